@@ -1,0 +1,1 @@
+"""The generator behind the `cudnn-gen` command."""

@@ -1,0 +1,42 @@
+"""Reads text files as people save them."""
+
+import codecs
+from pathlib import Path
+
+from ._errors import CodegenError
+
+# UTF-32 comes first: its little-endian mark starts with UTF-16's.
+_BYTE_ORDER_MARKS = (
+    (codecs.BOM_UTF32_LE, "utf-32"),
+    (codecs.BOM_UTF32_BE, "utf-32"),
+    (codecs.BOM_UTF8, "utf-8-sig"),
+    (codecs.BOM_UTF16_LE, "utf-16"),
+    (codecs.BOM_UTF16_BE, "utf-16"),
+)
+
+
+def decode(data: bytes) -> str:
+    """The text of `data`, with `\\n` line ends. What is not Unicode is read as Latin-1."""
+    encoding = next((name for mark, name in _BYTE_ORDER_MARKS if data.startswith(mark)), None)
+    if encoding:
+        text = data.decode(encoding, errors="replace")
+    else:
+        try:
+            text = data.decode("utf-8")
+        except UnicodeDecodeError:
+            text = data.decode("latin-1")
+    return text.replace("\r\n", "\n").replace("\r", "\n")
+
+
+def read_text(path: Path, *, max_bytes: int) -> str:
+    """The decoded text of a file of at most `max_bytes`."""
+    try:
+        with path.open("rb") as file:
+            data = file.read(max_bytes + 1)
+    except OSError as error:
+        raise CodegenError(f"cannot read {path}: {error.strerror}") from error
+    if len(data) > max_bytes:
+        raise CodegenError(
+            f"{path} is larger than the limit of {max_bytes // 2**20} MiB. Is it the right file?"
+        )
+    return decode(data)

@@ -1,0 +1,1 @@
+"""cuDNN operations on the arrays of any GPU framework."""

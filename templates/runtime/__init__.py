@@ -1,0 +1,1 @@
+"""The hand-written support code that every major's bindings share."""
