@@ -1,0 +1,31 @@
+"""The `cudnn-gen` command. Each subcommand is a module here that imports its work lazily."""
+
+import os
+import sys
+
+import typer
+
+from .._errors import CodegenError
+from . import doctor, fetch, generate, model
+
+app = typer.Typer(
+    help="Generate Python bindings for NVIDIA cuDNN, and compare its releases.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+)
+for _command in (generate.generate, fetch.fetch, model.model, doctor.doctor):
+    app.command()(_command)
+
+
+def main() -> None:
+    """Exit with 0 when all is well, 1 on findings, and 2 on bad input or failure."""
+    try:
+        app(prog_name="cudnn-gen")
+    except BrokenPipeError:
+        # The reader has left, as `head` does. Keep the final flush from failing too.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        sys.exit(2)
+    except (CodegenError, OSError) as error:
+        print(f"error: {error}", file=sys.stderr)
+        sys.exit(2)

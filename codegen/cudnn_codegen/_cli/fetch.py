@@ -1,0 +1,2 @@
+def fetch() -> None:
+    raise NotImplementedError

@@ -1,0 +1,2 @@
+def model() -> None:
+    raise NotImplementedError
