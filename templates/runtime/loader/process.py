@@ -1,0 +1,51 @@
+"""The shared libraries in this process."""
+
+from __future__ import annotations
+
+import ctypes
+import os
+import sys
+from pathlib import Path
+
+from ..errors import LibraryError
+
+
+def open_library(path: Path) -> ctypes.CDLL:
+    """Load one file for the life of the process."""
+    try:
+        return ctypes.CDLL(str(path))
+    except OSError as error:
+        raise LibraryError(f"Could not load {path}: {error}.") from None
+
+
+if sys.platform == "win32":
+
+    def resident(name: str) -> Path | None:
+        """The file that already answers to `name` in this process. Loads nothing."""
+        kernel = ctypes.WinDLL("kernel32")
+        kernel.GetModuleHandleW.restype = ctypes.c_void_p
+        handle = kernel.GetModuleHandleW(name)
+        if not handle:
+            return None
+        buffer = ctypes.create_unicode_buffer(32768)
+        kernel.GetModuleFileNameW(ctypes.c_void_p(handle), buffer, len(buffer))
+        return Path(buffer.value)
+
+else:
+    _RTLD_DI_LINKMAP = 2
+
+    class _LinkMap(ctypes.Structure):
+        _fields_ = (("address", ctypes.c_void_p), ("name", ctypes.c_char_p))
+
+    def resident(name: str) -> Path | None:
+        """The file that already answers to `name` in this process. Loads nothing."""
+        try:
+            handle = ctypes.c_void_p(ctypes.CDLL(name, os.RTLD_NOLOAD)._handle)
+        except OSError:
+            return None
+        linker = ctypes.CDLL("libdl.so.2")
+        link = ctypes.POINTER(_LinkMap)()
+        linker.dlinfo(handle, _RTLD_DI_LINKMAP, ctypes.byref(link))
+        path = Path(os.fsdecode(link.contents.name))
+        linker.dlclose(handle)
+        return path.absolute()
