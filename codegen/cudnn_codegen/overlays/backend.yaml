@@ -1,0 +1,683 @@
+# The backend descriptors of cuDNN 8 and 9: a class for each, and the type of each attribute.
+#
+# A key is what follows one of the descriptor's prefixes. A type is a CUDNN_TYPE_* without that
+# prefix, or the class of a descriptor. `[]` marks a list. `|` separates types that can each be set;
+# getting uses the first. `unknown` leaves the attribute to the generic get and set.
+#
+# cuDNN seldom checks the kind of a descriptor that it is given, and a wrong one can crash it.
+format: 1
+
+backend:
+  CUDNN_BACKEND_POINTWISE_DESCRIPTOR:
+    name: Pointwise
+    prefixes: [CUDNN_ATTR_POINTWISE_]
+    attributes:
+      MODE: POINTWISE_MODE
+      MATH_PREC: DATA_TYPE
+      NAN_PROPAGATION: NAN_PROPOGATION
+      RELU_LOWER_CLIP: DOUBLE|FLOAT
+      RELU_UPPER_CLIP: DOUBLE|FLOAT
+      RELU_LOWER_CLIP_SLOPE: DOUBLE|FLOAT
+      ELU_ALPHA: DOUBLE|FLOAT
+      SOFTPLUS_BETA: DOUBLE|FLOAT
+      SWISH_BETA: DOUBLE|FLOAT
+      AXIS: INT64
+
+  CUDNN_BACKEND_CONVOLUTION_DESCRIPTOR:
+    name: Convolution
+    prefixes: [CUDNN_ATTR_CONVOLUTION_]
+    attributes:
+      COMP_TYPE: DATA_TYPE
+      CONV_MODE: CONVOLUTION_MODE
+      DILATIONS: INT64[]
+      FILTER_STRIDES: INT64[]
+      POST_PADDINGS: INT64[]
+      PRE_PADDINGS: INT64[]
+      SPATIAL_DIMS: INT64
+
+  CUDNN_BACKEND_ENGINE_DESCRIPTOR:
+    name: Engine
+    prefixes: [CUDNN_ATTR_ENGINE_]
+    attributes:
+      OPERATION_GRAPH: OperationGraph
+      GLOBAL_INDEX: INT64
+      KNOB_INFO: {type: "KnobInfo[]", access: read}
+      NUMERICAL_NOTE: {type: "NUMERICAL_NOTE[]", access: read}
+      LAYOUT_INFO: {type: "LayoutInfo[]", access: read}
+      BEHAVIOR_NOTE: {type: "BEHAVIOR_NOTE[]", access: read}
+      SM_COUNT_TARGET: INT32
+      DEVICEPROP: {type: DeviceProperties, name: device_properties}
+      DISABLE_CLUSTER_COOPERATIVE: BOOLEAN
+      SHARED_MEMORY_LIMIT: INT32
+
+  CUDNN_BACKEND_ENGINECFG_DESCRIPTOR:
+    name: EngineConfig
+    prefixes: [CUDNN_ATTR_ENGINECFG_]
+    attributes:
+      ENGINE: Engine
+      INTERMEDIATE_INFO: {type: "IntermediateInfo[]", access: read}
+      KNOB_CHOICES: KnobChoice[]
+      WORKSPACE_SIZE: {type: INT64, access: read}
+      SHARED_MEMORY_USED: INT32
+
+  CUDNN_BACKEND_ENGINEHEUR_DESCRIPTOR:
+    name: EngineHeuristics
+    prefixes: [CUDNN_ATTR_ENGINEHEUR_]
+    attributes:
+      MODE: HEUR_MODE
+      OPERATION_GRAPH: OperationGraph
+      RESULTS: {type: "EngineConfig[]", access: read}
+      SM_COUNT_TARGET: INT32
+      DEVICEPROP: {type: DeviceProperties, name: device_properties}
+      SHARED_MEMORY_LIMIT: INT32
+
+  CUDNN_BACKEND_EXECUTION_PLAN_DESCRIPTOR:
+    name: ExecutionPlan
+    prefixes: [CUDNN_ATTR_EXECUTION_PLAN_]
+    attributes:
+      HANDLE: HANDLE
+      ENGINE_CONFIG: EngineConfig
+      WORKSPACE_SIZE: {type: INT64, access: read}
+      COMPUTED_INTERMEDIATE_UIDS: INT64[]
+      RUN_ONLY_INTERMEDIATE_UIDS: INT64[]
+      JSON_REPRESENTATION: CHAR[]
+      KERNEL_CACHE: KernelCache
+      DEVICEPROP: {type: DeviceProperties, name: device_properties}
+      CUDA_GRAPH_RETENTION: CUDA_GRAPH_RETENTION
+
+  CUDNN_BACKEND_INTERMEDIATE_INFO_DESCRIPTOR:
+    name: IntermediateInfo
+    prefixes: [CUDNN_ATTR_INTERMEDIATE_INFO_]
+    attributes:
+      UNIQUE_ID: {type: INT64, access: read}
+      SIZE: {type: INT64, access: read}
+      DEPENDENT_DATA_UIDS: {type: "INT64[]", access: read}
+      DEPENDENT_ATTRIBUTES: unknown
+
+  CUDNN_BACKEND_KNOB_CHOICE_DESCRIPTOR:
+    name: KnobChoice
+    prefixes: [CUDNN_ATTR_KNOB_CHOICE_]
+    attributes:
+      KNOB_TYPE: KNOB_TYPE
+      KNOB_VALUE: INT64
+
+  CUDNN_BACKEND_KNOB_INFO_DESCRIPTOR:
+    name: KnobInfo
+    prefixes: [CUDNN_ATTR_KNOB_INFO_]
+    attributes:
+      TYPE: {type: KNOB_TYPE, access: read}
+      MAXIMUM_VALUE: {type: INT64, access: read}
+      MINIMUM_VALUE: {type: INT64, access: read}
+      STRIDE: {type: INT64, access: read}
+
+  CUDNN_BACKEND_LAYOUT_INFO_DESCRIPTOR:
+    name: LayoutInfo
+    prefixes: [CUDNN_ATTR_LAYOUT_INFO_]
+    attributes:
+      TENSOR_UID: {type: INT64, access: read}
+      TYPES: {type: "LAYOUT_TYPE[]", access: read}
+
+  CUDNN_BACKEND_OPERATION_CONVOLUTION_FORWARD_DESCRIPTOR:
+    name: OperationConvolutionForward
+    prefixes: [CUDNN_ATTR_OPERATION_CONVOLUTION_FORWARD_]
+    attributes:
+      ALPHA: DOUBLE|FLOAT
+      BETA: DOUBLE|FLOAT
+      CONV_DESC: Convolution
+      W: Tensor
+      X: Tensor
+      Y: Tensor
+
+  CUDNN_BACKEND_OPERATION_CONVOLUTION_BACKWARD_FILTER_DESCRIPTOR:
+    name: OperationConvolutionBackwardFilter
+    prefixes: [CUDNN_ATTR_OPERATION_CONVOLUTION_BWD_FILTER_]
+    attributes:
+      ALPHA: DOUBLE|FLOAT
+      BETA: DOUBLE|FLOAT
+      CONV_DESC: Convolution
+      DW: Tensor
+      X: Tensor
+      DY: Tensor
+
+  CUDNN_BACKEND_OPERATION_CONVOLUTION_BACKWARD_DATA_DESCRIPTOR:
+    name: OperationConvolutionBackwardData
+    prefixes: [CUDNN_ATTR_OPERATION_CONVOLUTION_BWD_DATA_]
+    attributes:
+      ALPHA: DOUBLE|FLOAT
+      BETA: DOUBLE|FLOAT
+      CONV_DESC: Convolution
+      W: Tensor
+      DX: Tensor
+      DY: Tensor
+
+  CUDNN_BACKEND_OPERATION_POINTWISE_DESCRIPTOR:
+    name: OperationPointwise
+    prefixes: [CUDNN_ATTR_OPERATION_POINTWISE_]
+    attributes:
+      PW_DESCRIPTOR: {type: Pointwise, name: pointwise}
+      XDESC: Tensor
+      BDESC: Tensor
+      YDESC: Tensor
+      ALPHA1: DOUBLE|FLOAT
+      ALPHA2: DOUBLE|FLOAT
+      DXDESC: Tensor
+      DYDESC: Tensor
+      TDESC: Tensor
+
+  CUDNN_BACKEND_OPERATION_GEN_STATS_DESCRIPTOR:
+    name: OperationGenStats
+    prefixes: [CUDNN_ATTR_OPERATION_GENSTATS_]
+    attributes:
+      MODE: GENSTATS_MODE
+      MATH_PREC: DATA_TYPE
+      XDESC: Tensor
+      SUMDESC: Tensor
+      SQSUMDESC: {type: Tensor, name: sq_sum}
+
+  CUDNN_BACKEND_OPERATIONGRAPH_DESCRIPTOR:
+    name: OperationGraph
+    prefixes: [CUDNN_ATTR_OPERATIONGRAPH_]
+    attributes:
+      HANDLE: HANDLE
+      OPS: Operation[]
+      ENGINE_GLOBAL_COUNT: {type: INT64, access: read}
+      IS_DYNAMIC_SHAPE_ENABLED: BOOLEAN
+      IS_SAME_TOPOLOGY: unknown
+      IS_OVERRIDE_SHAPE_ENABLED: BOOLEAN
+      MODE: OPERATIONGRAPH_MODE
+
+  CUDNN_BACKEND_VARIANT_PACK_DESCRIPTOR:
+    name: VariantPack
+    prefixes: [CUDNN_ATTR_VARIANT_PACK_]
+    attributes:
+      UNIQUE_IDS: INT64[]
+      DATA_POINTERS: VOID_PTR[]
+      INTERMEDIATES: VOID_PTR[]
+      WORKSPACE: VOID_PTR
+      OVERRIDE_UNIQUE_IDS: INT64[]
+      # These two take the address of a C++ vector of vectors, which C cannot build.
+      OVERRIDE_SHAPES: unknown
+      OVERRIDE_STRIDES: unknown
+
+  CUDNN_BACKEND_TENSOR_DESCRIPTOR:
+    name: Tensor
+    prefixes: [CUDNN_ATTR_TENSOR_]
+    attributes:
+      BYTE_ALIGNMENT: INT64
+      DATA_TYPE: DATA_TYPE
+      DIMENSIONS: INT64[]
+      STRIDES: INT64[]
+      VECTOR_COUNT: INT64
+      VECTORIZED_DIMENSION: INT64
+      UNIQUE_ID: INT64
+      IS_VIRTUAL: BOOLEAN
+      IS_BY_VALUE: BOOLEAN
+      REORDERING_MODE: TENSOR_REORDERING_MODE
+      CONSTANT_VALUE: {type: VOID_PTR, host: true}
+      RAGGED_OFFSET_DESC: Tensor
+      RAGGED_OFFSET_MULTIPLIER: INT64
+
+  CUDNN_BACKEND_MATMUL_DESCRIPTOR:
+    name: Matmul
+    prefixes: [CUDNN_ATTR_MATMUL_]
+    attributes:
+      COMP_TYPE: DATA_TYPE
+      PADDING_VALUE: DOUBLE|FLOAT|INT64|INT32
+
+  CUDNN_BACKEND_OPERATION_MATMUL_DESCRIPTOR:
+    name: OperationMatmul
+    prefixes: [CUDNN_ATTR_OPERATION_MATMUL_]
+    attributes:
+      ADESC: Tensor
+      BDESC: Tensor
+      CDESC: Tensor
+      DESC: {type: Matmul, name: matmul}
+      IRREGULARLY_STRIDED_BATCH_COUNT: INT64
+      GEMM_M_OVERRIDE_DESC: Tensor
+      GEMM_N_OVERRIDE_DESC: Tensor
+      GEMM_K_OVERRIDE_DESC: Tensor
+
+  CUDNN_BACKEND_OPERATION_BN_FINALIZE_STATISTICS_DESCRIPTOR:
+    name: OperationBnFinalizeStatistics
+    prefixes: [CUDNN_ATTR_OPERATION_BN_FINALIZE_]
+    attributes:
+      STATS_MODE: BN_FINALIZE_STATS_MODE
+      MATH_PREC: DATA_TYPE
+      Y_SUM_DESC: Tensor
+      Y_SQ_SUM_DESC: Tensor
+      SCALE_DESC: Tensor
+      BIAS_DESC: Tensor
+      PREV_RUNNING_MEAN_DESC: Tensor
+      PREV_RUNNING_VAR_DESC: Tensor
+      UPDATED_RUNNING_MEAN_DESC: Tensor
+      UPDATED_RUNNING_VAR_DESC: Tensor
+      SAVED_MEAN_DESC: Tensor
+      SAVED_INV_STD_DESC: Tensor
+      EQ_SCALE_DESC: Tensor
+      EQ_BIAS_DESC: Tensor
+      ACCUM_COUNT_DESC: Tensor
+      EPSILON_DESC: Tensor
+      EXP_AVERATE_FACTOR_DESC: {type: Tensor, name: exp_average_factor}
+
+  CUDNN_BACKEND_REDUCTION_DESCRIPTOR:
+    name: Reduction
+    prefixes: [CUDNN_ATTR_REDUCTION_]
+    attributes:
+      OPERATOR: REDUCTION_OPERATOR_TYPE
+      COMP_TYPE: DATA_TYPE
+      IS_DETERMINISTIC: BOOLEAN
+
+  CUDNN_BACKEND_OPERATION_REDUCTION_DESCRIPTOR:
+    name: OperationReduction
+    prefixes: [CUDNN_ATTR_OPERATION_REDUCTION_]
+    attributes:
+      XDESC: Tensor
+      YDESC: Tensor
+      DESC: {type: Reduction, name: reduction}
+      GROUP_OFFSET_DESC: Tensor
+      DIMS: INT64[]
+      IDENTITY_VALUES: {type: "VOID_PTR[]", host: true}
+      INIT_VALUES: {type: "VOID_PTR[]", name: identity_values, host: true}
+      SUBGRAPH: OperationGraph
+      SUBGRAPH_LHS_UIDS: INT64[]
+      SUBGRAPH_ACCUMULATOR_UIDS: {type: "INT64[]", name: subgraph_lhs_uids}
+      SUBGRAPH_RHS_UIDS: INT64[]
+      SUBGRAPH_CURRENT_UIDS: {type: "INT64[]", name: subgraph_rhs_uids}
+      SUBGRAPH_OUTPUT_UIDS: INT64[]
+      SUBGRAPH_COMPUTE_TYPES: DATA_TYPE[]
+      IDENTITY_VALUE_TYPES: DATA_TYPE[]
+
+  CUDNN_BACKEND_OPERATION_BN_BWD_WEIGHTS_DESCRIPTOR:
+    name: OperationBnBackwardWeights
+    prefixes: [CUDNN_ATTR_OPERATION_BN_BWD_WEIGHTS_]
+    attributes:
+      MATH_PREC: DATA_TYPE
+      MEAN_DESC: Tensor
+      INVSTD_DESC: {type: Tensor, name: inv_std}
+      BN_SCALE_DESC: Tensor
+      X_DESC: Tensor
+      DY_DESC: Tensor
+      DBN_SCALE_DESC: Tensor
+      DBN_BIAS_DESC: Tensor
+      EQ_DY_SCALE_DESC: Tensor
+      EQ_X_SCALE_DESC: Tensor
+      EQ_BIAS: Tensor
+
+  CUDNN_BACKEND_RESAMPLE_DESCRIPTOR:
+    name: Resample
+    prefixes: [CUDNN_ATTR_RESAMPLE_]
+    attributes:
+      MODE: RESAMPLE_MODE
+      COMP_TYPE: DATA_TYPE
+      SPATIAL_DIMS: INT64
+      POST_PADDINGS: FRACTION[]|INT64[]
+      PRE_PADDINGS: FRACTION[]|INT64[]
+      STRIDES: FRACTION[]|INT64[]
+      WINDOW_DIMS: FRACTION[]|INT64[]
+      NAN_PROPAGATION: NAN_PROPOGATION
+      PADDING_MODE: PADDING_MODE
+
+  CUDNN_BACKEND_OPERATION_RESAMPLE_FWD_DESCRIPTOR:
+    name: OperationResampleForward
+    prefixes: [CUDNN_ATTR_OPERATION_RESAMPLE_FWD_]
+    attributes:
+      XDESC: Tensor
+      YDESC: Tensor
+      IDXDESC: Tensor
+      ALPHA: DOUBLE|FLOAT
+      BETA: DOUBLE|FLOAT
+      DESC: {type: Resample, name: resample}
+
+  CUDNN_BACKEND_OPERATION_RESAMPLE_BWD_DESCRIPTOR:
+    name: OperationResampleBackward
+    prefixes: [CUDNN_ATTR_OPERATION_RESAMPLE_BWD_]
+    attributes:
+      DXDESC: Tensor
+      DYDESC: Tensor
+      IDXDESC: Tensor
+      ALPHA: DOUBLE|FLOAT
+      BETA: DOUBLE|FLOAT
+      DESC: {type: Resample, name: resample}
+      XDESC: Tensor
+      YDESC: Tensor
+
+  CUDNN_BACKEND_OPERATION_CONCAT_DESCRIPTOR:
+    name: OperationConcat
+    prefixes: [CUDNN_ATTR_OPERATION_CONCAT_]
+    attributes:
+      AXIS: INT64
+      INPUT_DESCS: {type: "Tensor[]", name: inputs}
+      INPLACE_INDEX: INT64
+      OUTPUT_DESC: Tensor
+
+  CUDNN_BACKEND_OPERATION_SIGNAL_DESCRIPTOR:
+    name: OperationSignal
+    prefixes: [CUDNN_ATTR_OPERATION_SIGNAL_]
+    attributes:
+      MODE: SIGNAL_MODE
+      FLAGDESC: Tensor
+      VALUE: INT64
+      XDESC: Tensor
+      YDESC: Tensor
+
+  CUDNN_BACKEND_OPERATION_NORM_FORWARD_DESCRIPTOR:
+    name: OperationNormForward
+    prefixes: [CUDNN_ATTR_OPERATION_NORM_FWD_]
+    attributes:
+      MODE: NORM_MODE
+      PHASE: NORM_FWD_PHASE
+      XDESC: Tensor
+      MEAN_DESC: Tensor
+      INV_VARIANCE_DESC: Tensor
+      SCALE_DESC: Tensor
+      BIAS_DESC: Tensor
+      EPSILON_DESC: Tensor
+      EXP_AVG_FACTOR_DESC: Tensor
+      INPUT_RUNNING_MEAN_DESC: Tensor
+      INPUT_RUNNING_VAR_DESC: Tensor
+      OUTPUT_RUNNING_MEAN_DESC: Tensor
+      OUTPUT_RUNNING_VAR_DESC: Tensor
+      YDESC: Tensor
+      PEER_STAT_DESCS: {type: "Tensor[]", name: peer_stats}
+
+  CUDNN_BACKEND_OPERATION_NORM_BACKWARD_DESCRIPTOR:
+    name: OperationNormBackward
+    prefixes: [CUDNN_ATTR_OPERATION_NORM_BWD_]
+    attributes:
+      MODE: NORM_MODE
+      XDESC: Tensor
+      MEAN_DESC: Tensor
+      INV_VARIANCE_DESC: Tensor
+      DYDESC: Tensor
+      SCALE_DESC: Tensor
+      EPSILON_DESC: Tensor
+      DSCALE_DESC: Tensor
+      DBIAS_DESC: Tensor
+      DXDESC: Tensor
+      PEER_STAT_DESCS: {type: "Tensor[]", name: peer_stats}
+
+  CUDNN_BACKEND_OPERATION_RESHAPE_DESCRIPTOR:
+    name: OperationReshape
+    prefixes: [CUDNN_ATTR_OPERATION_RESHAPE_]
+    attributes:
+      XDESC: Tensor
+      YDESC: Tensor
+      MODE: RESHAPE_MODE
+
+  CUDNN_BACKEND_RNG_DESCRIPTOR:
+    name: Rng
+    prefixes: [CUDNN_ATTR_RNG_]
+    attributes:
+      DISTRIBUTION: RNG_DISTRIBUTION
+      NORMAL_DIST_MEAN: DOUBLE
+      NORMAL_DIST_STANDARD_DEVIATION: DOUBLE
+      UNIFORM_DIST_MAXIMUM: DOUBLE
+      UNIFORM_DIST_MINIMUM: DOUBLE
+      BERNOULLI_DIST_PROBABILITY: DOUBLE
+
+  CUDNN_BACKEND_OPERATION_RNG_DESCRIPTOR:
+    name: OperationRng
+    prefixes: [CUDNN_ATTR_OPERATION_RNG_]
+    attributes:
+      YDESC: Tensor
+      SEED: INT64|Tensor
+      DESC: {type: Rng, name: rng}
+      OFFSET_DESC: Tensor
+
+  CUDNN_BACKEND_KERNEL_CACHE_DESCRIPTOR:
+    name: KernelCache
+    prefixes: [CUDNN_ATTR_KERNEL_CACHE_]
+    attributes:
+      OPERATION_GRAPH: OperationGraph
+      # A query: the array carries an EngineConfig in, and the count is the answer.
+      IS_ENGINECFG_KERNEL_CACHED: {type: unknown, name: is_engine_config_kernel_cached}
+      JSON_REPRESENTATION: CHAR[]
+      REVISION: {type: INT64, access: read}
+      ENTRY_COUNT: {type: INT64, access: read}
+
+  CUDNN_BACKEND_OPERATION_PAGED_CACHE_LOAD_DESCRIPTOR:
+    name: OperationPagedCacheLoad
+    prefixes: [CUDNN_ATTR_OPERATION_PAGED_CACHE_LOAD_]
+    attributes:
+      CONTAINER_DESC: Tensor
+      YDESC: Tensor
+      SEQUENCE_DESC: Tensor
+      PAGE_TABLE_DESC: Tensor
+
+  CUDNN_BACKEND_OPERATION_BLOCK_SCALE_QUANTIZE_DESCRIPTOR:
+    name: OperationBlockScaleQuantize
+    prefixes: [CUDNN_ATTR_OPERATION_BLOCK_SCALE_QUANTIZE_]
+    attributes:
+      XDESC: Tensor
+      YDESC: Tensor
+      SCALE_DESC: Tensor
+      MATH_PREC: DATA_TYPE
+      BLOCK_SIZE: INT32
+      # Only in 9.7, which has no CUDNN_TYPE_* for it.
+      DENOM_FACTOR_MODE: unknown
+
+  CUDNN_BACKEND_OPERATION_BLOCK_SCALE_DEQUANTIZE_DESCRIPTOR:
+    name: OperationBlockScaleDequantize
+    prefixes: [CUDNN_ATTR_OPERATION_BLOCK_SCALE_DEQUANTIZE_]
+    attributes:
+      XDESC: Tensor
+      SCALE_DESC: Tensor
+      YDESC: Tensor
+      MATH_PREC: DATA_TYPE
+      BLOCK_SIZE: INT32[]
+      NEG_SCALE: BOOLEAN
+
+  CUDNN_BACKEND_DEVICEPROP_DESCRIPTOR:
+    name: DeviceProperties
+    prefixes: [CUDNN_ATTR_DEVICEPROP_]
+    attributes:
+      DEVICE_ID: INT32
+      HANDLE: HANDLE
+      JSON_REPRESENTATION: CHAR[]
+
+  CUDNN_BACKEND_OPERATION_EXPAND_BAND_MATRIX_DESCRIPTOR:
+    name: OperationExpandBandMatrix
+    prefixes: [CUDNN_ATTR_OPERATION_EXPAND_BAND_MATRIX_]
+    attributes:
+      XDESC: Tensor
+      YDESC: Tensor
+      LOWER_BANDWIDTH: INT64
+      UPPER_BANDWIDTH: INT64
+      AXIS: INT64
+      PAD_VALUE: FLOAT
+      KV_TOKEN_OFFSET_DESC: Tensor
+      SPECULATIVE_MASK_DESC: Tensor
+
+  CUDNN_BACKEND_OPERATION_CONTRACT_BAND_MATRIX_DESCRIPTOR:
+    name: OperationContractBandMatrix
+    prefixes: [CUDNN_ATTR_OPERATION_CONTRACT_BAND_MATRIX_, CUDNN_ATTR_OPERATION_CONTRACT_BAND_]
+    attributes:
+      XDESC: Tensor
+      YDESC: Tensor
+      LOWER_BANDWIDTH: INT64
+      UPPER_BANDWIDTH: INT64
+      AXIS: INT64
+      PAD_VALUE: FLOAT
+      MAX_TOKEN_VALUE: INT64
+
+  CUDNN_BACKEND_OPERATION_SDPA_FWD_DESCRIPTOR:
+    name: OperationSdpaForward
+    prefixes: [CUDNN_ATTR_OPERATION_SDPA_FWD_]
+    attributes:
+      QDESC: Tensor
+      KDESC: Tensor
+      VDESC: Tensor
+      ODESC: Tensor
+      STATSDESC: Tensor
+      SCALEDESC: Tensor
+      BLOCK_MASK_DESC: Tensor
+      PAGE_TABLE_KDESC: Tensor
+      PAGE_TABLE_VDESC: Tensor
+      SEQ_LEN_QDESC: Tensor
+      SEQ_LEN_KVDESC: Tensor
+      SUBGRAPH: OperationGraph
+      SUBGRAPH_INPUT_UID: INT64
+      SUBGRAPH_OUTPUT_UID: INT64
+      SOFTMAX_DESC: OperationSoftmax
+      DROPOUT_SEED_DESC: Tensor
+      DROPOUT_OFFSET_DESC: Tensor
+      DROPOUT_RNG_DUMP_DESC: Tensor
+      DROPOUT_PROBABILITY: FLOAT
+      UNFUSE_FMA: BOOLEAN
+      CU_SEQ_LEN_QDESC: Tensor
+      CU_SEQ_LEN_KVDESC: Tensor
+      DESCALE_QDESC: Tensor
+      DESCALE_KDESC: Tensor
+      DESCALE_VDESC: Tensor
+      DESCALE_SDESC: Tensor
+      SCALE_SDESC: Tensor
+      SCALE_ODESC: Tensor
+      AMAX_SDESC: Tensor
+      AMAX_ODESC: Tensor
+      COMP_TYPE: DATA_TYPE
+
+  CUDNN_BACKEND_OPERATION_MOE_GROUPED_MATMUL_DESCRIPTOR:
+    name: OperationMoeGroupedMatmul
+    prefixes: [CUDNN_ATTR_OPERATION_MOE_GROUPED_MATMUL_]
+    attributes:
+      MODE: MOE_GROUPED_MATMUL_MODE
+      MATH_PREC: DATA_TYPE
+      TOKEN_DESC: Tensor
+      WEIGHT_DESC: Tensor
+      FIRST_TOKEN_OFFSET_DESC: Tensor
+      OUTPUT_DESC: Tensor
+      TOKEN_INDEX_DESC: Tensor
+      TOKEN_KS_DESC: Tensor
+      TOP_K: INT32
+
+  CUDNN_BACKEND_OPERATION_SDPA_BWD_DESCRIPTOR:
+    name: OperationSdpaBackward
+    prefixes: [CUDNN_ATTR_OPERATION_SDPA_BWD_]
+    attributes:
+      QDESC: Tensor
+      KDESC: Tensor
+      VDESC: Tensor
+      ODESC: Tensor
+      STATSDESC: Tensor
+      SCALEDESC: Tensor
+      SEQ_LEN_QDESC: Tensor
+      SEQ_LEN_KVDESC: Tensor
+      DQDESC: Tensor
+      DKDESC: Tensor
+      DVDESC: Tensor
+      DODDESC: {type: Tensor, name: do}
+      SINK_DESC: Tensor
+      DSINK_DESC: Tensor
+      MAX_TOTAL_SEQ_LEN_Q: INT64
+      MAX_TOTAL_SEQ_LEN_KV: INT64
+      SUBGRAPH: OperationGraph
+      SUBGRAPH_INPUT_UID: INT64
+      SUBGRAPH_OUTPUT_UID: INT64
+      CU_SEQ_LEN_QDESC: Tensor
+      CU_SEQ_LEN_KVDESC: Tensor
+      DROPOUT_SEED_DESC: Tensor
+      DROPOUT_OFFSET_DESC: Tensor
+      DROPOUT_PROBABILITY: FLOAT
+      DBIAS_DESC: Tensor
+
+  CUDNN_BACKEND_OPERATION_DIAGONAL_BAND_MASK_DESCRIPTOR:
+    name: OperationDiagonalBandMask
+    prefixes: [CUDNN_ATTR_OPERATION_DIAGONAL_BAND_MASK_]
+    attributes:
+      XDESC: Tensor
+      SEQ_LEN_KVDESC: Tensor
+      SEQ_LEN_QDESC: Tensor
+      LEFT_BOUND_DESC: Tensor
+      SHIFT_RIGHT_BOUND_DESC: Tensor
+      BDESC: Tensor
+      YDESC: Tensor
+      COMPARISON_MODE: POINTWISE_MODE
+      CU_SEQ_LEN_KVDESC: Tensor
+      CU_SEQ_LEN_QDESC: Tensor
+
+  CUDNN_BACKEND_OPERATION_SOFTMAX_DESCRIPTOR:
+    name: OperationSoftmax
+    prefixes: [CUDNN_ATTR_OPERATION_SOFTMAX_]
+    attributes:
+      XDESC: Tensor
+      YDESC: Tensor
+      STATS_DESC: Tensor
+      MAX_DESC: Tensor
+      SUM_EXP_DESC: Tensor
+      SINK_DESC: Tensor
+      STATS_LOG2: BOOLEAN
+
+  CUDNN_BACKEND_OPERATION_TRANSPOSE_DESCRIPTOR:
+    name: OperationTranspose
+    prefixes: [CUDNN_ATTR_OPERATION_TRANSPOSE_]
+    attributes:
+      XDESC: Tensor
+      YDESC: Tensor
+      PERMUTATION: INT64[]
+
+  CUDNN_BACKEND_OPERATION_SLICE_DESCRIPTOR:
+    name: OperationSlice
+    prefixes: [CUDNN_ATTR_OPERATION_SLICE_]
+    attributes:
+      XDESC: Tensor
+      YDESC: Tensor
+      START_INDICES: INT64[]
+      LIMIT_INDICES: INT64[]
+      STRIDES: INT64[]
+
+  CUDNN_BACKEND_OPERATION_MOE_GROUPED_MATMUL_BWD_DESCRIPTOR:
+    name: OperationMoeGroupedMatmulBackward
+    prefixes: [CUDNN_ATTR_OPERATION_MOE_GROUPED_MATMUL_BWD_]
+    attributes:
+      MATH_PREC: DATA_TYPE
+      TOKEN_DESC: Tensor
+      DWEIGHT_DESC: Tensor
+      FIRST_TOKEN_OFFSET_DESC: Tensor
+      DOUTPUT_DESC: Tensor
+
+  CUDNN_BACKEND_OPERATION_ROPE_FWD_DESCRIPTOR:
+    name: OperationRopeForward
+    prefixes: [CUDNN_ATTR_OPERATION_ROPE_FWD_]
+    attributes:
+      XDESC: Tensor
+      YDESC: Tensor
+      FREQSDESC: Tensor
+      OUTPUT_SCALE: FLOAT
+      ROPE_DIM: INT64
+
+  CUDNN_BACKEND_OPERATION_ROPE_BWD_DESCRIPTOR:
+    name: OperationRopeBackward
+    prefixes: [CUDNN_ATTR_OPERATION_ROPE_BWD_]
+    attributes:
+      DYDESC: Tensor
+      DXDESC: Tensor
+      FREQSDESC: Tensor
+      OUTPUT_SCALE: FLOAT
+      ROPE_DIM: INT64
+
+backend_types:
+  DATA_TYPE: cudnnDataType_t
+  CONVOLUTION_MODE: cudnnConvolutionMode_t
+  HEUR_MODE: cudnnBackendHeurMode_t
+  KNOB_TYPE: cudnnBackendKnobType_t
+  NAN_PROPOGATION: cudnnNanPropagation_t
+  NUMERICAL_NOTE: cudnnBackendNumericalNote_t
+  LAYOUT_TYPE: cudnnBackendLayoutType_t
+  ATTRIB_NAME: cudnnBackendAttributeName_t
+  POINTWISE_MODE: cudnnPointwiseMode_t
+  GENSTATS_MODE: cudnnGenStatsMode_t
+  BN_FINALIZE_STATS_MODE: cudnnBnFinalizeStatsMode_t
+  REDUCTION_OPERATOR_TYPE: cudnnReduceTensorOp_t
+  BEHAVIOR_NOTE: cudnnBackendBehaviorNote_t
+  TENSOR_REORDERING_MODE: cudnnBackendTensorReordering_t
+  RESAMPLE_MODE: cudnnResampleMode_t
+  PADDING_MODE: cudnnPaddingMode_t
+  SIGNAL_MODE: cudnnSignalMode_t
+  FRACTION: cudnnFraction_t
+  NORM_MODE: cudnnBackendNormMode_t
+  NORM_FWD_PHASE: cudnnBackendNormFwdPhase_t
+  RNG_DISTRIBUTION: cudnnRngDistribution_t
+  MOE_GROUPED_MATMUL_MODE: cudnnMoeGroupedMatmulMode_t
+  RESHAPE_MODE: cudnnBackendReshapeMode_t
+  OPERATIONGRAPH_MODE: cudnnBackendOperationGraphMode_t
+  CUDA_GRAPH_RETENTION: cudnnCudaGraphRetention_t
