@@ -1,0 +1,106 @@
+"""Finds the headers of the cuDNN that the bindings would load, without loading it."""
+
+import os
+import re
+import sys
+from collections.abc import Iterator
+from pathlib import Path
+
+from .._errors import CodegenError
+from .layouts import find_header, top_header
+from .versions import parse_release
+
+_LIBRARY_MAJOR = re.compile(r"(?:libcudnn\.so\.|cudnn64_)([0-9]+)")
+_HEADER_MAJOR = re.compile(rb"#\s*define\s+CUDNN_MAJOR\s+([0-9]+)")
+# Folders between an install's root and its library, as in lib/x86_64-linux-gnu and bin/12.6/x64.
+_LIBRARY_FOLDERS = {"lib", "lib64", "bin"}
+_MOST_FOLDERS_UP = 3
+
+
+def installed_header() -> Path:
+    if chosen := os.environ.get("CUDNN_GEN_LIBRARY"):
+        return _header_of_chosen(Path(chosen).expanduser().absolute())
+    for folder in _installs():
+        if header := find_header(folder):
+            return header
+    raise CodegenError(
+        "no installed cuDNN headers were found. Give a release instead, such as `9` or `latest`, "
+        "or install cuDNN (`pip install nvidia-cudnn-cu12`, or your system's cuDNN development "
+        "package), or set CUDNN_GEN_LIBRARY to its library."
+    )
+
+
+def _header_of_chosen(path: Path) -> Path:
+    if not path.exists():
+        raise CodegenError(
+            f"CUDNN_GEN_LIBRARY names {path}, which does not exist. Correct it or unset it."
+        )
+    # A link's target comes first: that is the install that the library belongs to.
+    for place in (path.resolve(), path):
+        for root in _roots(place if place.is_dir() else place.parent):
+            if (header := find_header(root)) and (header := _of_major(header, _major(path))):
+                return header
+    raise CodegenError(
+        f"CUDNN_GEN_LIBRARY names {path}, but its install has no headers of that release. "
+        "Give the release instead, such as 9.19, or its include folder."
+    )
+
+
+def _roots(folder: Path) -> Iterator[Path]:
+    yield folder
+    for step in [folder, *folder.parents][:_MOST_FOLDERS_UP]:
+        if step.name.lower() in _LIBRARY_FOLDERS:
+            yield step.parent / "include"
+            return
+
+
+def _major(library: Path) -> int | None:
+    """The major of a library file, or the newest in a folder."""
+    files = library.iterdir() if library.is_dir() else [library.resolve(), library]
+    named = (_LIBRARY_MAJOR.match(file.name) for file in files)
+    return max((int(found[1]) for found in named if found), default=None)
+
+
+def _of_major(header: Path, major: int | None) -> Path | None:
+    """`header` or its copy for `major`. Linux packages install several majors side by side."""
+    if major is None:
+        return header
+    version = header.with_name(header.name.replace("cudnn", "cudnn_version", 1))
+    stated = _HEADER_MAJOR.search((version if version.is_file() else header).read_bytes())
+    if stated and int(stated[1]) == major:
+        return header
+    copies = (header.parent.glob(f"{below}cudnn_v{major}.h") for below in ("", "*/"))
+    return next((copy for found in copies for copy in sorted(found)), None)
+
+
+def _installs() -> Iterator[Path]:
+    """Include folders, in the loader's order."""
+    for entry in sys.path:
+        if top_header(wheel := Path(entry, "nvidia", "cudnn", "include").absolute()):
+            yield wheel
+    if found := _ask_pathfinder():
+        yield found
+    for prefix in filter(None, (os.environ.get("CONDA_PREFIX"), sys.prefix)):
+        yield Path(prefix, "include")
+        yield Path(prefix, "Library", "include")
+    for name in ("CUDNN_PATH", "CUDA_HOME", "CUDA_PATH"):
+        if root := os.environ.get(name):
+            yield Path(root, "include")
+    yield from _system_folders()
+
+
+def _ask_pathfinder() -> Path | None:
+    from cuda.pathfinder import find_nvidia_header_directory
+
+    try:
+        found = find_nvidia_header_directory("cudnn")
+    except RuntimeError:  # its older releases do not know cuDNN
+        return None
+    return Path(found) if found else None
+
+
+def _system_folders() -> list[Path]:
+    if sys.platform == "win32":
+        root = Path(os.environ.get("PROGRAMFILES", ""), "NVIDIA", "CUDNN")
+        return sorted(root.glob("v*"), key=lambda path: parse_release(path.name) or ())[::-1]
+    return [Path("/usr/local/cuda/include"), Path("/usr/local/include"), Path("/usr/include")]

@@ -1,0 +1,130 @@
+"""Lists NVIDIA's wheels in the places that pip would search."""
+
+import os
+from collections.abc import Iterable, Iterator
+from ipaddress import ip_address
+from pathlib import Path
+from urllib.parse import urlsplit
+
+from packaging.utils import InvalidWheelFilename, parse_wheel_filename
+from packaging.version import InvalidVersion
+from unearth import Link, PackageFinder
+from unearth.collector import IndexPage, parse_html_page, parse_json_response
+
+from .._errors import CodegenError
+from . import limits
+from .messages import redact
+from .network import Client, NetworkError, is_trusted
+from .package import Listing, Package
+from .pip_settings import PipSettings
+from .versions import parse_exact
+
+# In order of preference. The first has the most releases.
+_PROJECTS = ("nvidia-cudnn-cu12", "nvidia-cudnn-cu13", "nvidia-cudnn-cu11")
+
+_JSON_PAGE = "application/vnd.pypi.simple.v1+json"
+_PAGE_HEADERS = {"Accept": f"{_JSON_PAGE}, text/html;q=0.1", "Accept-Encoding": "gzip"}
+
+
+def list_wheels(client: Client) -> Listing:
+    """The wheels of every platform, because all have the same headers."""
+    places = [(place, False) for place in client.settings.find_links]
+    places += [(place, True) for place in _indexes(client.settings)]
+    packages: list[Package] = []
+    failures = []
+    for place, is_index in places:
+        try:
+            url = _as_url(place, client.settings)
+            pages = [f"{url.rstrip('/')}/{name}/" for name in _PROJECTS] if is_index else [url]
+            for page in pages:
+                packages += _wheels_among(_links(client, Link(page), is_index))
+        except CodegenError as error:
+            failures.append(str(error))
+        except OSError as error:
+            failures.append(f"cannot read {redact(place)}: {error.strerror}")
+        except (ValueError, LookupError, TypeError, AttributeError):
+            failures.append(f"{redact(place)} is not a package index. Check your pip settings.")
+    return Listing(tuple(sorted(packages, key=_preference)), tuple(failures))
+
+
+def _indexes(settings: PipSettings) -> list[str]:
+    if settings.no_index:
+        return []
+    # A finder that is told nothing holds the client library's default index.
+    return [settings.index_url or PackageFinder().sources[0]["url"], *settings.extra_index_urls]
+
+
+def _as_url(place: str, settings: PipSettings) -> str:
+    if "://" not in place and not place.startswith("file:"):
+        return Path(os.path.expanduser(place)).absolute().as_uri()  # noqa: PTH111
+    parts = urlsplit(place)
+    if parts.scheme == "http" and not (_is_local(parts.hostname) or is_trusted(place, settings)):
+        raise CodegenError(
+            f"{redact(place)} is skipped, as pip would, because it is not secure. "
+            "Use https, or add its host to pip's trusted-host setting."
+        )
+    return place
+
+
+def _is_local(host: str | None) -> bool:
+    try:
+        return host == "localhost" or ip_address(host or "").is_loopback
+    except ValueError:
+        return False
+
+
+def _links(client: Client, place: Link, is_index: bool) -> Iterable[Link]:
+    if place.is_wheel:
+        return [place]
+    if place.is_file:
+        return _local_links(place.file_path, is_index)
+    try:
+        page = client.retry(place.url, lambda: _get_page(client, place.url))
+    except NetworkError as error:
+        if error.status == 404:
+            return []
+        raise
+    is_json = page.content_type.lower().startswith(_JSON_PAGE)
+    return parse_json_response(page) if is_json else parse_html_page(page)
+
+
+def _local_links(path: Path, is_index: bool) -> Iterator[Link]:
+    if is_index:
+        files = [path / "index.html"]
+    else:
+        files = sorted(path.iterdir()) if path.is_dir() else [path]
+    for file in filter(Path.is_file, files):
+        link = Link.from_path(file)
+        if file.suffix in (".html", ".htm"):
+            yield from parse_html_page(IndexPage(link, file.read_bytes(), None, "text/html"))
+        else:
+            yield link
+
+
+def _get_page(client: Client, url: str) -> IndexPage:
+    content = bytearray()
+    with client.get(url, _PAGE_HEADERS) as response:
+        for chunk in response.iter_content(2**16):
+            content += chunk
+            limits.PAGE_SIZE.check(len(content), redact(url))
+    kind = response.headers.get("Content-Type", "")
+    return IndexPage(Link(response.url), bytes(content), response.encoding, kind)
+
+
+def _wheels_among(links: Iterable[Link]) -> Iterator[Package]:
+    for link in links:
+        try:
+            project, version, _, _ = parse_wheel_filename(link.filename)
+        except (InvalidWheelFilename, InvalidVersion):
+            continue
+        if project in _PROJECTS and (release := parse_exact(str(version))):
+            digests = (link.hash_option or {}).get("sha256")
+            sha256 = digests[0] if digests else None
+            yield Package(release, link.filename, link.url_without_fragment, sha256, link.is_yanked)
+
+
+def _preference(wheel: Package) -> tuple[bool, bool, int]:
+    """A file on disk first. Then the same wheel on every machine, so that line ends agree."""
+    project = parse_wheel_filename(wheel.filename)[0]
+    is_usual = "linux" in wheel.filename and "x86_64" in wheel.filename
+    return not wheel.url.startswith("file:"), not is_usual, _PROJECTS.index(project)
