@@ -3,6 +3,7 @@
 # A key is what follows one of the descriptor's prefixes. A type is a CUDNN_TYPE_* without that
 # prefix, or the class of a descriptor. `[]` marks a list. `|` separates types that can each be set;
 # getting uses the first. `unknown` leaves the attribute to the generic get and set.
+# `access: write` means that 9.29 refuses to get the attribute, unless a comment says otherwise.
 #
 # cuDNN seldom checks the kind of a descriptor that it is given, and a wrong one can crash it.
 format: 1
@@ -12,23 +13,24 @@ backend:
     name: Pointwise
     prefixes: [CUDNN_ATTR_POINTWISE_]
     attributes:
-      MODE: POINTWISE_MODE
-      MATH_PREC: DATA_TYPE
-      NAN_PROPAGATION: NAN_PROPOGATION
-      RELU_LOWER_CLIP: DOUBLE|FLOAT
-      RELU_UPPER_CLIP: DOUBLE|FLOAT
-      RELU_LOWER_CLIP_SLOPE: DOUBLE|FLOAT
-      ELU_ALPHA: DOUBLE|FLOAT
-      SOFTPLUS_BETA: DOUBLE|FLOAT
-      SWISH_BETA: DOUBLE|FLOAT
-      AXIS: INT64
+      MODE: {type: POINTWISE_MODE, access: write}
+      MATH_PREC: {type: DATA_TYPE, access: write}
+      NAN_PROPAGATION: {type: NAN_PROPOGATION, access: write}
+      RELU_LOWER_CLIP: {type: DOUBLE|FLOAT, access: write}
+      RELU_UPPER_CLIP: {type: DOUBLE|FLOAT, access: write}
+      RELU_LOWER_CLIP_SLOPE: {type: DOUBLE|FLOAT, access: write}
+      ELU_ALPHA: {type: DOUBLE|FLOAT, access: write}
+      SOFTPLUS_BETA: {type: DOUBLE|FLOAT, access: write}
+      SWISH_BETA: {type: DOUBLE|FLOAT, access: write}
+      AXIS: {type: INT64, access: write}
 
   CUDNN_BACKEND_CONVOLUTION_DESCRIPTOR:
     name: Convolution
     prefixes: [CUDNN_ATTR_CONVOLUTION_]
     attributes:
       COMP_TYPE: DATA_TYPE
-      CONV_MODE: CONVOLUTION_MODE
+      # Getting wants the type DATA_TYPE, which setting refuses.
+      CONV_MODE: {type: CONVOLUTION_MODE, access: write}
       DILATIONS: INT64[]
       FILTER_STRIDES: INT64[]
       POST_PADDINGS: INT64[]
@@ -79,12 +81,14 @@ backend:
       ENGINE_CONFIG: EngineConfig
       WORKSPACE_SIZE: {type: INT64, access: read}
       COMPUTED_INTERMEDIATE_UIDS: INT64[]
+      # The library takes exactly one element.
       RUN_ONLY_INTERMEDIATE_UIDS: INT64[]
       JSON_REPRESENTATION: CHAR[]
       KERNEL_CACHE: KernelCache
       DEVICEPROP: {type: DeviceProperties, name: device_properties}
       CUDA_GRAPH_RETENTION: CUDA_GRAPH_RETENTION
 
+  # The library refuses to create this descriptor.
   CUDNN_BACKEND_INTERMEDIATE_INFO_DESCRIPTOR:
     name: IntermediateInfo
     prefixes: [CUDNN_ATTR_INTERMEDIATE_INFO_]
@@ -121,8 +125,9 @@ backend:
     name: OperationConvolutionForward
     prefixes: [CUDNN_ATTR_OPERATION_CONVOLUTION_FORWARD_]
     attributes:
-      ALPHA: DOUBLE|FLOAT
-      BETA: DOUBLE|FLOAT
+      # In all three convolutions, getting alpha or beta needs the type that was set.
+      ALPHA: FLOAT|DOUBLE
+      BETA: FLOAT|DOUBLE
       CONV_DESC: Convolution
       W: Tensor
       X: Tensor
@@ -132,8 +137,8 @@ backend:
     name: OperationConvolutionBackwardFilter
     prefixes: [CUDNN_ATTR_OPERATION_CONVOLUTION_BWD_FILTER_]
     attributes:
-      ALPHA: DOUBLE|FLOAT
-      BETA: DOUBLE|FLOAT
+      ALPHA: FLOAT|DOUBLE
+      BETA: FLOAT|DOUBLE
       CONV_DESC: Convolution
       DW: Tensor
       X: Tensor
@@ -143,9 +148,9 @@ backend:
     name: OperationConvolutionBackwardData
     prefixes: [CUDNN_ATTR_OPERATION_CONVOLUTION_BWD_DATA_]
     attributes:
-      ALPHA: DOUBLE|FLOAT
-      BETA: DOUBLE|FLOAT
-      CONV_DESC: Convolution
+      ALPHA: FLOAT|DOUBLE
+      BETA: FLOAT|DOUBLE
+      CONV_DESC: {type: Convolution, access: write}
       W: Tensor
       DX: Tensor
       DY: Tensor
@@ -154,34 +159,35 @@ backend:
     name: OperationPointwise
     prefixes: [CUDNN_ATTR_OPERATION_POINTWISE_]
     attributes:
-      PW_DESCRIPTOR: {type: Pointwise, name: pointwise}
-      XDESC: Tensor
-      BDESC: Tensor
-      YDESC: Tensor
-      ALPHA1: DOUBLE|FLOAT
-      ALPHA2: DOUBLE|FLOAT
-      DXDESC: Tensor
-      DYDESC: Tensor
-      TDESC: Tensor
+      PW_DESCRIPTOR: {type: Pointwise, name: pointwise, access: write}
+      XDESC: {type: Tensor, access: write}
+      BDESC: {type: Tensor, access: write}
+      YDESC: {type: Tensor, access: write}
+      ALPHA1: {type: FLOAT|DOUBLE, access: write}
+      ALPHA2: {type: FLOAT|DOUBLE, access: write}
+      DXDESC: {type: Tensor, access: write}
+      DYDESC: {type: Tensor, access: write}
+      TDESC: {type: Tensor, access: write}
 
   CUDNN_BACKEND_OPERATION_GEN_STATS_DESCRIPTOR:
     name: OperationGenStats
     prefixes: [CUDNN_ATTR_OPERATION_GENSTATS_]
     attributes:
-      MODE: GENSTATS_MODE
-      MATH_PREC: DATA_TYPE
-      XDESC: Tensor
-      SUMDESC: Tensor
-      SQSUMDESC: {type: Tensor, name: sq_sum}
+      MODE: {type: GENSTATS_MODE, access: write}
+      MATH_PREC: {type: DATA_TYPE, access: write}
+      XDESC: {type: Tensor, access: write}
+      SUMDESC: {type: Tensor, access: write}
+      SQSUMDESC: {type: Tensor, name: sq_sum, access: write}
 
   CUDNN_BACKEND_OPERATIONGRAPH_DESCRIPTOR:
     name: OperationGraph
     prefixes: [CUDNN_ATTR_OPERATIONGRAPH_]
     attributes:
-      HANDLE: HANDLE
-      OPS: Operation[]
+      HANDLE: {type: HANDLE, access: write}
+      OPS: {type: "Operation[]", access: write}
       ENGINE_GLOBAL_COUNT: {type: INT64, access: read}
       IS_DYNAMIC_SHAPE_ENABLED: BOOLEAN
+      # A query: the array carries a descriptor in, and the count is the answer.
       IS_SAME_TOPOLOGY: unknown
       IS_OVERRIDE_SHAPE_ENABLED: BOOLEAN
       MODE: OPERATIONGRAPH_MODE
@@ -190,9 +196,9 @@ backend:
     name: VariantPack
     prefixes: [CUDNN_ATTR_VARIANT_PACK_]
     attributes:
-      UNIQUE_IDS: INT64[]
-      DATA_POINTERS: VOID_PTR[]
-      INTERMEDIATES: VOID_PTR[]
+      UNIQUE_IDS: {type: "INT64[]", access: write}
+      DATA_POINTERS: {type: "VOID_PTR[]", access: write}
+      INTERMEDIATES: {type: "VOID_PTR[]", access: write}
       WORKSPACE: VOID_PTR
       OVERRIDE_UNIQUE_IDS: INT64[]
       # These two take the address of a C++ vector of vectors, which C cannot build.
@@ -203,7 +209,7 @@ backend:
     name: Tensor
     prefixes: [CUDNN_ATTR_TENSOR_]
     attributes:
-      BYTE_ALIGNMENT: INT64
+      BYTE_ALIGNMENT: {type: INT64, access: write}
       DATA_TYPE: DATA_TYPE
       DIMENSIONS: INT64[]
       STRIDES: INT64[]
@@ -212,9 +218,12 @@ backend:
       UNIQUE_ID: INT64
       IS_VIRTUAL: BOOLEAN
       IS_BY_VALUE: BOOLEAN
-      REORDERING_MODE: TENSOR_REORDERING_MODE
+      # Getting wants the type INT64, which setting refuses, and writes four bytes.
+      REORDERING_MODE: {type: TENSOR_REORDERING_MODE, access: write}
+      # Points to one element, which is copied. Set it after DATA_TYPE and IS_BY_VALUE.
       CONSTANT_VALUE: {type: VOID_PTR, host: true}
-      RAGGED_OFFSET_DESC: Tensor
+      # Getting this crashes the library.
+      RAGGED_OFFSET_DESC: {type: Tensor, access: write}
       RAGGED_OFFSET_MULTIPLIER: INT64
 
   CUDNN_BACKEND_MATMUL_DESCRIPTOR:
@@ -222,6 +231,7 @@ backend:
     prefixes: [CUDNN_ATTR_MATMUL_]
     attributes:
       COMP_TYPE: DATA_TYPE
+      # Getting copies the eight stored bytes, whichever type is asked for.
       PADDING_VALUE: DOUBLE|FLOAT|INT64|INT32
 
   CUDNN_BACKEND_OPERATION_MATMUL_DESCRIPTOR:
@@ -232,6 +242,7 @@ backend:
       BDESC: Tensor
       CDESC: Tensor
       DESC: {type: Matmul, name: matmul}
+      # Getting writes only the low four bytes.
       IRREGULARLY_STRIDED_BATCH_COUNT: INT64
       GEMM_M_OVERRIDE_DESC: Tensor
       GEMM_N_OVERRIDE_DESC: Tensor
@@ -241,23 +252,23 @@ backend:
     name: OperationBnFinalizeStatistics
     prefixes: [CUDNN_ATTR_OPERATION_BN_FINALIZE_]
     attributes:
-      STATS_MODE: BN_FINALIZE_STATS_MODE
-      MATH_PREC: DATA_TYPE
-      Y_SUM_DESC: Tensor
-      Y_SQ_SUM_DESC: Tensor
-      SCALE_DESC: Tensor
-      BIAS_DESC: Tensor
-      PREV_RUNNING_MEAN_DESC: Tensor
-      PREV_RUNNING_VAR_DESC: Tensor
-      UPDATED_RUNNING_MEAN_DESC: Tensor
-      UPDATED_RUNNING_VAR_DESC: Tensor
-      SAVED_MEAN_DESC: Tensor
-      SAVED_INV_STD_DESC: Tensor
-      EQ_SCALE_DESC: Tensor
-      EQ_BIAS_DESC: Tensor
-      ACCUM_COUNT_DESC: Tensor
-      EPSILON_DESC: Tensor
-      EXP_AVERATE_FACTOR_DESC: {type: Tensor, name: exp_average_factor}
+      STATS_MODE: {type: BN_FINALIZE_STATS_MODE, access: write}
+      MATH_PREC: {type: DATA_TYPE, access: write}
+      Y_SUM_DESC: {type: Tensor, access: write}
+      Y_SQ_SUM_DESC: {type: Tensor, access: write}
+      SCALE_DESC: {type: Tensor, access: write}
+      BIAS_DESC: {type: Tensor, access: write}
+      PREV_RUNNING_MEAN_DESC: {type: Tensor, access: write}
+      PREV_RUNNING_VAR_DESC: {type: Tensor, access: write}
+      UPDATED_RUNNING_MEAN_DESC: {type: Tensor, access: write}
+      UPDATED_RUNNING_VAR_DESC: {type: Tensor, access: write}
+      SAVED_MEAN_DESC: {type: Tensor, access: write}
+      SAVED_INV_STD_DESC: {type: Tensor, access: write}
+      EQ_SCALE_DESC: {type: Tensor, access: write}
+      EQ_BIAS_DESC: {type: Tensor, access: write}
+      ACCUM_COUNT_DESC: {type: Tensor, access: write}
+      EPSILON_DESC: {type: Tensor, access: write}
+      EXP_AVERATE_FACTOR_DESC: {type: Tensor, name: exp_average_factor, access: write}
 
   CUDNN_BACKEND_REDUCTION_DESCRIPTOR:
     name: Reduction
@@ -271,11 +282,13 @@ backend:
     name: OperationReduction
     prefixes: [CUDNN_ATTR_OPERATION_REDUCTION_]
     attributes:
+      # With a subgraph, x and y may be lists; the generic set takes those.
       XDESC: Tensor
       YDESC: Tensor
       DESC: {type: Reduction, name: reduction}
       GROUP_OFFSET_DESC: Tensor
       DIMS: INT64[]
+      # Set it after YDESC or IDENTITY_VALUE_TYPES, which give the size of each value.
       IDENTITY_VALUES: {type: "VOID_PTR[]", host: true}
       INIT_VALUES: {type: "VOID_PTR[]", name: identity_values, host: true}
       SUBGRAPH: OperationGraph
@@ -291,17 +304,17 @@ backend:
     name: OperationBnBackwardWeights
     prefixes: [CUDNN_ATTR_OPERATION_BN_BWD_WEIGHTS_]
     attributes:
-      MATH_PREC: DATA_TYPE
-      MEAN_DESC: Tensor
-      INVSTD_DESC: {type: Tensor, name: inv_std}
-      BN_SCALE_DESC: Tensor
-      X_DESC: Tensor
-      DY_DESC: Tensor
-      DBN_SCALE_DESC: Tensor
-      DBN_BIAS_DESC: Tensor
-      EQ_DY_SCALE_DESC: Tensor
-      EQ_X_SCALE_DESC: Tensor
-      EQ_BIAS: Tensor
+      MATH_PREC: {type: DATA_TYPE, access: write}
+      MEAN_DESC: {type: Tensor, access: write}
+      INVSTD_DESC: {type: Tensor, name: inv_std, access: write}
+      BN_SCALE_DESC: {type: Tensor, access: write}
+      X_DESC: {type: Tensor, access: write}
+      DY_DESC: {type: Tensor, access: write}
+      DBN_SCALE_DESC: {type: Tensor, access: write}
+      DBN_BIAS_DESC: {type: Tensor, access: write}
+      EQ_DY_SCALE_DESC: {type: Tensor, access: write}
+      EQ_X_SCALE_DESC: {type: Tensor, access: write}
+      EQ_BIAS: {type: Tensor, access: write}
 
   CUDNN_BACKEND_RESAMPLE_DESCRIPTOR:
     name: Resample
@@ -324,8 +337,9 @@ backend:
       XDESC: Tensor
       YDESC: Tensor
       IDXDESC: Tensor
-      ALPHA: DOUBLE|FLOAT
-      BETA: DOUBLE|FLOAT
+      # Getting alpha or beta yields the address of the number, not the number.
+      ALPHA: {type: DOUBLE|FLOAT, access: write}
+      BETA: {type: DOUBLE|FLOAT, access: write}
       DESC: {type: Resample, name: resample}
 
   CUDNN_BACKEND_OPERATION_RESAMPLE_BWD_DESCRIPTOR:
@@ -335,8 +349,9 @@ backend:
       DXDESC: Tensor
       DYDESC: Tensor
       IDXDESC: Tensor
-      ALPHA: DOUBLE|FLOAT
-      BETA: DOUBLE|FLOAT
+      # Getting alpha or beta yields the address of the number, not the number.
+      ALPHA: {type: DOUBLE|FLOAT, access: write}
+      BETA: {type: DOUBLE|FLOAT, access: write}
       DESC: {type: Resample, name: resample}
       XDESC: Tensor
       YDESC: Tensor
@@ -346,7 +361,8 @@ backend:
     prefixes: [CUDNN_ATTR_OPERATION_CONCAT_]
     attributes:
       AXIS: INT64
-      INPUT_DESCS: {type: "Tensor[]", name: inputs}
+      # Getting this crashes the library.
+      INPUT_DESCS: {type: "Tensor[]", name: inputs, access: write}
       INPLACE_INDEX: INT64
       OUTPUT_DESC: Tensor
 
@@ -364,37 +380,37 @@ backend:
     name: OperationNormForward
     prefixes: [CUDNN_ATTR_OPERATION_NORM_FWD_]
     attributes:
-      MODE: NORM_MODE
-      PHASE: NORM_FWD_PHASE
-      XDESC: Tensor
-      MEAN_DESC: Tensor
-      INV_VARIANCE_DESC: Tensor
-      SCALE_DESC: Tensor
-      BIAS_DESC: Tensor
-      EPSILON_DESC: Tensor
-      EXP_AVG_FACTOR_DESC: Tensor
-      INPUT_RUNNING_MEAN_DESC: Tensor
-      INPUT_RUNNING_VAR_DESC: Tensor
-      OUTPUT_RUNNING_MEAN_DESC: Tensor
-      OUTPUT_RUNNING_VAR_DESC: Tensor
-      YDESC: Tensor
-      PEER_STAT_DESCS: {type: "Tensor[]", name: peer_stats}
+      MODE: {type: NORM_MODE, access: write}
+      PHASE: {type: NORM_FWD_PHASE, access: write}
+      XDESC: {type: Tensor, access: write}
+      MEAN_DESC: {type: Tensor, access: write}
+      INV_VARIANCE_DESC: {type: Tensor, access: write}
+      SCALE_DESC: {type: Tensor, access: write}
+      BIAS_DESC: {type: Tensor, access: write}
+      EPSILON_DESC: {type: Tensor, access: write}
+      EXP_AVG_FACTOR_DESC: {type: Tensor, access: write}
+      INPUT_RUNNING_MEAN_DESC: {type: Tensor, access: write}
+      INPUT_RUNNING_VAR_DESC: {type: Tensor, access: write}
+      OUTPUT_RUNNING_MEAN_DESC: {type: Tensor, access: write}
+      OUTPUT_RUNNING_VAR_DESC: {type: Tensor, access: write}
+      YDESC: {type: Tensor, access: write}
+      PEER_STAT_DESCS: {type: "Tensor[]", name: peer_stats, access: write}
 
   CUDNN_BACKEND_OPERATION_NORM_BACKWARD_DESCRIPTOR:
     name: OperationNormBackward
     prefixes: [CUDNN_ATTR_OPERATION_NORM_BWD_]
     attributes:
-      MODE: NORM_MODE
-      XDESC: Tensor
-      MEAN_DESC: Tensor
-      INV_VARIANCE_DESC: Tensor
-      DYDESC: Tensor
-      SCALE_DESC: Tensor
-      EPSILON_DESC: Tensor
-      DSCALE_DESC: Tensor
-      DBIAS_DESC: Tensor
-      DXDESC: Tensor
-      PEER_STAT_DESCS: {type: "Tensor[]", name: peer_stats}
+      MODE: {type: NORM_MODE, access: write}
+      XDESC: {type: Tensor, access: write}
+      MEAN_DESC: {type: Tensor, access: write}
+      INV_VARIANCE_DESC: {type: Tensor, access: write}
+      DYDESC: {type: Tensor, access: write}
+      SCALE_DESC: {type: Tensor, access: write}
+      EPSILON_DESC: {type: Tensor, access: write}
+      DSCALE_DESC: {type: Tensor, access: write}
+      DBIAS_DESC: {type: Tensor, access: write}
+      DXDESC: {type: Tensor, access: write}
+      PEER_STAT_DESCS: {type: "Tensor[]", name: peer_stats, access: write}
 
   CUDNN_BACKEND_OPERATION_RESHAPE_DESCRIPTOR:
     name: OperationReshape
@@ -448,11 +464,11 @@ backend:
     name: OperationBlockScaleQuantize
     prefixes: [CUDNN_ATTR_OPERATION_BLOCK_SCALE_QUANTIZE_]
     attributes:
-      XDESC: Tensor
-      YDESC: Tensor
-      SCALE_DESC: Tensor
-      MATH_PREC: DATA_TYPE
-      BLOCK_SIZE: INT32
+      XDESC: {type: Tensor, access: write}
+      YDESC: {type: Tensor, access: write}
+      SCALE_DESC: {type: Tensor, access: write}
+      MATH_PREC: {type: DATA_TYPE, access: write}
+      BLOCK_SIZE: {type: INT32, access: write}
       # Only in 9.7, which has no CUDNN_TYPE_* for it.
       DENOM_FACTOR_MODE: unknown
 
@@ -460,11 +476,11 @@ backend:
     name: OperationBlockScaleDequantize
     prefixes: [CUDNN_ATTR_OPERATION_BLOCK_SCALE_DEQUANTIZE_]
     attributes:
-      XDESC: Tensor
-      SCALE_DESC: Tensor
-      YDESC: Tensor
-      MATH_PREC: DATA_TYPE
-      BLOCK_SIZE: INT32[]
+      XDESC: {type: Tensor, access: write}
+      SCALE_DESC: {type: Tensor, access: write}
+      YDESC: {type: Tensor, access: write}
+      MATH_PREC: {type: DATA_TYPE, access: write}
+      BLOCK_SIZE: {type: "INT32[]", access: write}
       NEG_SCALE: BOOLEAN
 
   CUDNN_BACKEND_DEVICEPROP_DESCRIPTOR:
