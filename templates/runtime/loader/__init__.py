@@ -1,6 +1,7 @@
-"""Chooses, checks and loads the cuDNN shared libraries."""
+"""Chooses, checks and loads cuDNN's shared libraries."""
 
-from .loading import Library, choose_major, load
+from .choosing import choose_major
+from .loading import Library, load
 from .versions import split_version
 
 __all__ = ["Library", "choose_major", "load", "split_version"]

@@ -1,22 +1,23 @@
-"""What cuDNN's files are called on each platform."""
+"""What the files of cuDNN and CUDA are called on each platform."""
 
 from __future__ import annotations
 
 import re
 import sys
-from typing import NamedTuple
+from dataclasses import dataclass
+
+from .versions import Version
 
 WINDOWS = sys.platform == "win32"
 
-_LINUX_NAME = r"libcudnn(?:_([a-z0-9_]+))?\.so\.(\d+)(?:\.\d+)*"
-_WINDOWS_NAME = r"cudnn(?:_([a-z0-9_]+))?64_(\d+)\.dll"
 
-
-class FileName(NamedTuple):
+@dataclass(frozen=True)
+class FileName:
     """`part` is "ops" for libcudnn_ops.so.9, and empty for the main library."""
 
     part: str
     major: int
+    version: Version | None = None
 
 
 def file_name(major: int, part: str = "", windows: bool = WINDOWS) -> str:
@@ -26,14 +27,28 @@ def file_name(major: int, part: str = "", windows: bool = WINDOWS) -> str:
 
 
 def parse_name(name: str, windows: bool = WINDOWS) -> FileName | None:
-    match = (
-        re.fullmatch(_WINDOWS_NAME, name.lower()) if windows else re.fullmatch(_LINUX_NAME, name)
-    )
-    return FileName(match[1] or "", int(match[2])) if match else None
+    """What a file's name says, or None if it is not one of cuDNN's."""
+    if windows:
+        match = re.fullmatch(r"cudnn(?:_(\w+))?64_(\d+)\.dll", name.lower())
+        return FileName(match[1] or "", int(match[2])) if match else None
+    match = re.fullmatch(r"libcudnn(?:_(\w+))?\.so\.(\d+)(?:\.(\d+)(?:\.(\d+))?)?", name)
+    if match is None:
+        return None
+    major = int(match[2])
+    version = (major, int(match[3]), int(match[4])) if match[4] else None
+    return FileName(match[1] or "", major, version)
 
 
-def part_named(text: bytes, windows: bool = WINDOWS) -> str | None:
-    """The sub-library that a string in a binary names. cuDNN may append the version at run time."""
-    pattern = rb"cudnn_([a-z0-9_]+?)64_(?:\d+\.dll|%|\0)" if windows else rb"cudnn_([a-z0-9_]+)\.so"
-    match = re.match(pattern, text)
-    return match[1].decode() if match else None
+def part_reference(windows: bool = WINDOWS) -> re.Pattern[bytes]:
+    """Matches a sub-library's name inside a binary. On Linux, cuDNN 9 appends the version later."""
+    return re.compile(rb"cudnn_(\w+)64_\d+\.dll\0" if windows else rb"cudnn_(\w+)\.so(?:\.\d+)?\0")
+
+
+def version_check_name(part: str) -> str:
+    """The function in which a part compares its release with that of the others."""
+    return f"cudnn{part.title().replace('_', '')}VersionCheck"
+
+
+def cuda_pattern(stem: str, cuda_major: int, windows: bool = WINDOWS) -> str:
+    """A glob for a CUDA library, whose name may carry a minor version too."""
+    return f"{stem}64_{cuda_major}*.dll" if windows else f"lib{stem}.so.{cuda_major}*"

@@ -7,18 +7,16 @@ import os
 import sys
 from pathlib import Path
 
-from ..errors import LibraryError
-
-
-def open_library(path: Path) -> ctypes.CDLL:
-    """Load one file for the life of the process."""
-    try:
-        return ctypes.CDLL(str(path))
-    except OSError as error:
-        raise LibraryError(f"Could not load {path}: {error}.") from None
-
-
 if sys.platform == "win32":
+    _LOAD_WITH_ALTERED_SEARCH_PATH = 8
+
+    def open_library(path: Path) -> ctypes.CDLL:
+        """Load one file for the life of the process."""
+        try:
+            return ctypes.CDLL(str(path))
+        except OSError:
+            # Python leaves PATH out of the search, but cuDNN 8 expects zlib and cuBLAS there.
+            return ctypes.CDLL(str(path), winmode=_LOAD_WITH_ALTERED_SEARCH_PATH)
 
     def resident(name: str) -> Path | None:
         """The file that already answers to `name` in this process. Loads nothing."""
@@ -37,13 +35,17 @@ else:
     class _LinkMap(ctypes.Structure):
         _fields_ = (("address", ctypes.c_void_p), ("name", ctypes.c_char_p))
 
+    def open_library(path: Path) -> ctypes.CDLL:
+        """Load one file for the life of the process."""
+        return ctypes.CDLL(str(path))
+
     def resident(name: str) -> Path | None:
         """The file that already answers to `name` in this process. Loads nothing."""
         try:
             handle = ctypes.c_void_p(ctypes.CDLL(name, os.RTLD_NOLOAD)._handle)
         except OSError:
             return None
-        linker = ctypes.CDLL("libdl.so.2")
+        linker = ctypes.CDLL(None)
         link = ctypes.POINTER(_LinkMap)()
         linker.dlinfo(handle, _RTLD_DI_LINKMAP, ctypes.byref(link))
         path = Path(os.fsdecode(link.contents.name))
