@@ -57,11 +57,11 @@ def is_archive(start: bytes) -> bool:
 
 
 @contextmanager
-def reading(name: str) -> Iterator[None]:
+def reading(name: str, *other_damage: type[Exception]) -> Iterator[None]:
     """Turns the many ways in which an archive can be unreadable into one error."""
     try:
         yield
-    except _DAMAGE as error:
+    except _DAMAGE + other_damage as error:
         raise CodegenError(
             f"cannot read {name}: it is damaged, cut short or not a supported archive ({error}). "
             "Download it again, or unpack it and give its include folder."

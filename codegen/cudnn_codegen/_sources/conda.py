@@ -5,6 +5,7 @@ import json
 import os
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+from typing import Final
 
 import rattler
 import yaml
@@ -20,7 +21,7 @@ from .versions import format_release, parse_exact
 
 _CHANNEL = "conda-forge"
 # Every platform has the same headers, and this one has every release.
-_PLATFORM = "linux-64"
+_PLATFORM: Final = "linux-64"
 
 
 def list_conda_packages(settings: PipSettings) -> Listing:
@@ -39,9 +40,7 @@ def list_conda_packages(settings: PipSettings) -> Listing:
     finally:
         pool.shutdown(wait=False)
     packages = (
-        Package(
-            release, record.file_name, record.url, (record.sha256 and record.sha256.hex()) or None
-        )
+        Package(release, record.file_name, record.url, (record.sha256 or b"").hex() or None)
         for record in sorted(records, key=lambda record: (record.size or 0, record.file_name))
         if (release := parse_exact(str(record.version)))
     )

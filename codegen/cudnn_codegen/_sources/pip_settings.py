@@ -82,7 +82,7 @@ def _config_files() -> list[Path]:
         elif not own.is_dir():
             own = home / ".config" / "pip"
     user = [] if chosen and Path(chosen).exists() else [old, own]
-    files = [Path(folder, name) for folder in (*shared, *user, sys.prefix)]
+    files = [folder / name for folder in (*map(Path, shared), *user, Path(sys.prefix))]
     return [*files, Path(chosen)] if chosen else files
 
 

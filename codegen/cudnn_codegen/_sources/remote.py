@@ -86,7 +86,7 @@ class _Fetcher(remotezip.RemoteFetcher):  # type: ignore[misc]
 def _read_ranges(client: Client, package: Package, from_end: bool) -> Headers:
     fetcher = _Fetcher(client, package.url, from_end)
     with (
-        archives.reading(package.filename),
+        archives.reading(package.filename, remotezip.RemoteZipError),
         remotezip.RemoteZip(package.url, fetcher=lambda *_, **__: fetcher) as archive,
     ):
         return archives.headers_of_open_zip(archive, package.filename)

@@ -41,7 +41,7 @@ def list_wheels(client: Client) -> Listing:
         except CodegenError as error:
             failures.append(str(error))
         except OSError as error:
-            failures.append(f"cannot read {redact(place)}: {error.strerror}")
+            failures.append(f"cannot read {redact(place)}: {error.strerror or error}")
         except (ValueError, LookupError, TypeError, AttributeError):
             failures.append(f"{redact(place)} is not a package index. Check your pip settings.")
     return Listing(tuple(sorted(packages, key=_preference)), tuple(failures))
