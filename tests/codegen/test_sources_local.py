@@ -221,6 +221,7 @@ def bare_machine(monkeypatch):
     """Hides whatever cuDNN is installed here."""
     for name in ("CUDNN_GEN_LIBRARY", "CONDA_PREFIX", "CUDNN_PATH", "CUDA_HOME", "CUDA_PATH"):
         monkeypatch.delenv(name, raising=False)
+    monkeypatch.setenv(installed._LIBRARY_PATH, "")
     monkeypatch.setattr(sys, "path", [p for p in sys.path if "site-packages" not in p])
     monkeypatch.setattr(sys, "prefix", "")
     monkeypatch.setattr(installed, "_ask_pathfinder", lambda: None)
@@ -231,6 +232,9 @@ def bare_machine(monkeypatch):
 def test_installed_follows_the_loaders_order(tmp_path, monkeypatch):
     with pytest.raises(CodegenError, match=r"no installed cuDNN.*Give a release"):
         resolve("installed")
+    linked = write_files(tmp_path / "l", {"lib/libcudnn.so.9": b"", **under("include", HEADERS)})
+    monkeypatch.setenv(installed._LIBRARY_PATH, f"{tmp_path}{os.pathsep}{linked / 'lib'}")
+    assert resolve("installed").header == linked / "include/cudnn.h"
     monkeypatch.setenv("CONDA_PREFIX", str(write_files(tmp_path / "c", under("include", HEADERS))))
     assert resolve("installed").header == tmp_path / "c/include/cudnn.h"
     sys.path.append(str(write_files(tmp_path / "site", under("nvidia/cudnn/include", HEADERS))))

@@ -131,6 +131,14 @@ def test_conda_channel_alias(index, tmp_path):
     assert "/mirror/conda-forge/linux-64/repodata.json" in index.requests
 
 
+def test_conda_mirror_with_credentials(index, tmp_path, monkeypatch):
+    index.add_conda("7.6.5.32", "a", support.tar_bytes(invented_headers("7.6.5.32"), "bz2"))
+    index.login = "me:word"
+    monkeypatch.setenv("WORD", "word")
+    write_files(tmp_path, {"condarc": f"channel_alias: http://me:$WORD@{index.address}".encode()})
+    assert headers_beside(resolve("7").header) == invented_headers("7.6.5.32")
+
+
 @pytest.mark.parametrize("place", ["url", "netrc"])
 def test_credentials(index, tmp_path, monkeypatch, place):
     index.add_wheel(RELEASE)

@@ -3,7 +3,7 @@
 import os
 import re
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from .._errors import CodegenError
@@ -15,14 +15,18 @@ _HEADER_MAJOR = re.compile(rb"#\s*define\s+CUDNN_MAJOR\s+([0-9]+)")
 # Folders between an install's root and its library, as in lib/x86_64-linux-gnu and bin/12.6/x64.
 _LIBRARY_FOLDERS = {"lib", "lib64", "bin"}
 _MOST_FOLDERS_UP = 3
+_LIBRARY_PATH = "PATH" if sys.platform == "win32" else "LD_LIBRARY_PATH"
 
 
 def installed_header() -> Path:
-    if chosen := os.environ.get("CUDNN_GEN_LIBRARY"):
-        return _header_of_chosen(Path(chosen).expanduser().absolute())
-    for folder in _installs():
-        if header := find_header(folder):
-            return header
+    for chosen in _listed_paths("CUDNN_GEN_LIBRARY"):
+        if not chosen.exists():
+            raise CodegenError(
+                f"CUDNN_GEN_LIBRARY names {chosen}, which does not exist. Correct it or unset it."
+            )
+        return _header_of_library(chosen)
+    if header := next(filter(None, _headers_in_order()), None):
+        return header
     raise CodegenError(
         "no installed cuDNN headers were found. Give a release instead, such as `9` or `latest`, "
         "or install cuDNN (`pip install nvidia-cudnn-cu12`, or your system's cuDNN development "
@@ -30,18 +34,20 @@ def installed_header() -> Path:
     )
 
 
-def _header_of_chosen(path: Path) -> Path:
-    if not path.exists():
-        raise CodegenError(
-            f"CUDNN_GEN_LIBRARY names {path}, which does not exist. Correct it or unset it."
-        )
+def _listed_paths(variable: str) -> list[Path]:
+    entries = filter(None, os.environ.get(variable, "").split(os.pathsep))
+    return [Path(os.path.expanduser(entry)).absolute() for entry in entries]  # noqa: PTH111
+
+
+def _header_of_library(path: Path) -> Path:
+    """The header that belongs to a library, its folder or its install. Another would mislead."""
     # A link's target comes first: that is the install that the library belongs to.
     for place in (path.resolve(), path):
         for root in _roots(place if place.is_dir() else place.parent):
             if (header := find_header(root)) and (header := _of_major(header, _major(path))):
                 return header
     raise CodegenError(
-        f"CUDNN_GEN_LIBRARY names {path}, but its install has no headers of that release. "
+        f"the cuDNN to be loaded is {path}, but its install has no headers of that release. "
         "Give the release instead, such as 9.19, or its include folder."
     )
 
@@ -56,7 +62,7 @@ def _roots(folder: Path) -> Iterator[Path]:
 
 def _major(library: Path) -> int | None:
     """The major of a library file, or the newest in a folder."""
-    files = library.iterdir() if library.is_dir() else [library.resolve(), library]
+    files = library.glob("*cudnn*") if library.is_dir() else [library.resolve(), library]
     named = (_LIBRARY_MAJOR.match(file.name) for file in files)
     return max((int(found[1]) for found in named if found), default=None)
 
@@ -73,20 +79,26 @@ def _of_major(header: Path, major: int | None) -> Path | None:
     return next((copy for found in copies for copy in sorted(found)), None)
 
 
-def _installs() -> Iterator[Path]:
-    """Include folders, in the loader's order."""
-    for entry in sys.path:
-        if top_header(wheel := Path(entry, "nvidia", "cudnn", "include").absolute()):
-            yield wheel
+def _headers_in_order() -> Iterator[Path | None]:
+    """One answer for each place, in the loader's order."""
+    sites = [Path(entry).absolute() for entry in sys.path]
+    yield from (top_header(site / "nvidia" / "cudnn" / "include") for site in sites)
+    yield from _headers_of_libraries(site / "torch" / "lib" for site in sites)
+    own = [Path(sys.prefix)] if Path(sys.prefix, "conda-meta").is_dir() else []
+    for prefix in own + _listed_paths("CONDA_PREFIX"):
+        yield top_header(prefix / "include") or top_header(prefix / "Library" / "include")
+    yield from _headers_of_libraries(_listed_paths(_LIBRARY_PATH))
     if found := _ask_pathfinder():
-        yield found
-    for prefix in filter(None, (os.environ.get("CONDA_PREFIX"), sys.prefix)):
-        yield Path(prefix, "include")
-        yield Path(prefix, "Library", "include")
+        yield top_header(found)
     for name in ("CUDNN_PATH", "CUDA_HOME", "CUDA_PATH"):
-        if root := os.environ.get(name):
-            yield Path(root, "include")
-    yield from _system_folders()
+        yield from (find_header(root / "include") for root in _listed_paths(name))
+    yield from map(find_header, _system_folders())
+
+
+def _headers_of_libraries(folders: Iterable[Path]) -> Iterator[Path]:
+    for folder in filter(os.path.isdir, folders):
+        if _major(folder) is not None:
+            yield _header_of_library(folder)
 
 
 def _ask_pathfinder() -> Path | None:
