@@ -205,6 +205,8 @@ class Declarations:
         return self._body_names[node]
 
     def _signature(self, node: Node) -> Signature:
+        if isinstance(node.type, c_ast.FuncDecl | c_ast.ArrayDecl):  # C can return neither
+            raise syntax_error(self._token(node))
         parameters = []
         variadic = False
         for each in node.args.params if node.args else ():
