@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import importlib
 import os
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
@@ -45,9 +46,8 @@ class Candidate:
 def ask_pathfinder() -> str | None:
     """The main library that cuda-pathfinder finds. It can tell only by loading it."""
     try:
-        from cuda.pathfinder import load_nvidia_dynamic_lib
-
-        return load_nvidia_dynamic_lib("cudnn").abs_path
+        found = importlib.import_module("cuda.pathfinder").load_nvidia_dynamic_lib("cudnn")
+        return str(found.abs_path) if found.abs_path else None
     except Exception:  # It is optional, and its releases differ in how they say "not found".
         return None
 

@@ -1,11 +1,12 @@
 """Checking that an install is whole and of one release, before any of it is loaded.
 
 The main library only forwards calls. It opens each sub-library at the first call that needs it,
-and aborts the process if that fails.
+and can abort the process if that fails.
 """
 
 from __future__ import annotations
 
+from contextlib import suppress
 from dataclasses import dataclass
 from graphlib import CycleError, TopologicalSorter
 from pathlib import Path
@@ -60,9 +61,10 @@ def inspect(candidate: Candidate) -> Install:
         return install
     if not candidate.explicit:
         # Nothing can stop cuDNN from taking those files, but a whole set of them is as good.
-        substitute = _assemble(candidate.major, main, rival.parent)
-        if substitute.version == install.version and _rival(substitute) is None:
-            return substitute
+        with suppress(LibraryError):
+            substitute = _assemble(candidate.major, main, rival.parent)
+            if substitute.version == install.version and _rival(substitute) is None:
+                return substitute
     raise LibraryError(
         f"Two installs of cuDNN would be mixed: {main.path} would load {rival} in place of its "
         f"own, since it asks for that name first. Set {VARIABLE} to {rival.parent}, or take that "
