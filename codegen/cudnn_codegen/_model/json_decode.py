@@ -88,8 +88,9 @@ class Value:
     def expected(self, what: str) -> NoReturn:
         if self.data is None:
             self.fail(f"is missing: it must be {what}")
-        found = {dict: "an object", list: "a list"}.get(type(self.data)) or repr(self.data)[:80]
-        self.fail(f"must be {what}, not {found}")
+        if isinstance(self.data, dict | list):
+            self.fail(f"must be {what}")
+        self.fail(f"must be {what}, not {self.data!r:.80}")
 
     def fail(self, problem: str, hint: str = "") -> NoReturn:
         raise CodegenError(
