@@ -10,7 +10,7 @@ MACRO_DEPTH = 64  # macros that expand to macros
 MACRO_CHARACTERS = 4_096  # of one macro's definition, or of one expansion
 EXPANDED_CHARACTERS = 1_000_000  # of all expansions together
 NESTING = 32  # brackets within brackets, and the pointers and arrays of one type
-RUN_TOKENS = 20_000  # of one `#if`, or between commas and semicolons outside parentheses
+RUN_TOKENS = 20_000  # of one line, or between commas and semicolons outside parentheses
 
 
 def exceeded(where: Location, what: str, limit: int) -> CodegenError:

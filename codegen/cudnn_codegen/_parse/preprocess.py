@@ -144,7 +144,6 @@ class Preprocessor(pcpp.Preprocessor):  # type: ignore[misc]
 
     def evalexpr(self, tokens: list[Token]) -> tuple[bool, None]:
         where = self._where = self.lastdirective.location
-        self._check("a condition's length in tokens", len(tokens), limits.RUN_TOKENS)
         expanded = self._resolve_defined(self._expand(self._resolve_defined(tokens), ()))
         try:
             return evaluate_condition(parse_expression(_names_to_zero(expanded), ())), None

@@ -9,6 +9,7 @@ import re
 from collections.abc import Iterator
 
 from .._errors import CodegenError, Location
+from . import limits
 
 NAME = "CPP_ID"
 NUMBER = "CPP_INTEGER"
@@ -107,6 +108,8 @@ def tokenize(line: str, source: str, number: int) -> list[Token]:
         if token.type == SPACE:
             token.value = " "
         tokens.append(token)
+        if len(tokens) > limits.RUN_TOKENS:
+            raise limits.exceeded(token.location, "a line's length in tokens", limits.RUN_TOKENS)
     return tokens
 
 
