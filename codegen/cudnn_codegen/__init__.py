@@ -1,1 +1,3 @@
 """The generator behind the `cudnn-gen` command."""
+
+__version__ = "0.1.0"

@@ -4,6 +4,7 @@
 # prefix, or the class of a descriptor. `[]` marks a list. `|` separates types that can each be set;
 # getting uses the first. `unknown` leaves the attribute to the generic get and set.
 # `access: write` means that 9.29 refuses to get the attribute, unless a comment says otherwise.
+# `needs_one_of` names attributes without which finalizing crashes the library.
 #
 # cuDNN seldom checks the kind of a descriptor that it is given, and a wrong one can crash it.
 format: 1
@@ -55,6 +56,7 @@ backend:
   CUDNN_BACKEND_ENGINECFG_DESCRIPTOR:
     name: EngineConfig
     prefixes: [CUDNN_ATTR_ENGINECFG_]
+    needs_one_of: [engine]
     attributes:
       ENGINE: Engine
       INTERMEDIATE_INFO: {type: "IntermediateInfo[]", access: read}
@@ -76,6 +78,7 @@ backend:
   CUDNN_BACKEND_EXECUTION_PLAN_DESCRIPTOR:
     name: ExecutionPlan
     prefixes: [CUDNN_ATTR_EXECUTION_PLAN_]
+    needs_one_of: [engine_config, json_representation]
     attributes:
       HANDLE: HANDLE
       ENGINE_CONFIG: EngineConfig

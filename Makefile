@@ -1,0 +1,72 @@
+# The releases that the committed bindings are generated from.
+V7 := 7.6.5.32
+V8 := 8.9.7.29
+V9 := 9.29.0.40
+
+PYTHON ?= python3
+VENV ?= .venv
+BIN := $(VENV)/bin
+READY := $(VENV)/.ready
+BINDINGS := generated/cudnn_bindings
+GENERATE := $(BIN)/cudnn-gen generate --out $(BINDINGS) --strict
+# GPU tests and benchmarks use the environment that has your frameworks and their cuDNN.
+GPU_PYTHON ?= $(BIN)/python
+CHECKOUT := PYTHONPATH=.:codegen:generated$(if $(PYTHONPATH),:$(PYTHONPATH))
+
+.PHONY: v9 generate check lint format test test-old test-all-releases test-gpu \
+	bench-bindings release clean
+
+v9: $(READY)
+	$(GENERATE) $(V9)
+
+generate: $(READY)
+	$(GENERATE) $(V7) $(V8) $(V9)
+	$(BIN)/python -m cudnn_codegen._lock_names $(V7) $(V8) $(V9)
+
+check: $(READY)
+	$(GENERATE) --check $(V7) $(V8) $(V9)
+
+lint: $(READY)
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/mypy
+
+format: $(READY)
+	$(BIN)/ruff check --fix
+	$(BIN)/ruff format
+
+test: $(READY)
+	$(BIN)/pytest
+
+# The bindings' tests, with the real 8.9.7 and 7.6.5 as well. Downloads 900 MB once.
+test-old: $(READY)
+	CUDNN_TEST_LIBRARY_8="$$($(BIN)/python -m tests.libraries $(V8))" \
+	CUDNN_TEST_LIBRARY_7="$$($(BIN)/python -m tests.libraries $(V7))" \
+	$(BIN)/pytest tests/bindings
+
+# The generator's tests, on the headers of every release. Downloads 3 GB once.
+test-all-releases: $(READY)
+	CUDNN_GEN_TEST_ALL_RELEASES=1 $(BIN)/pytest tests/codegen
+
+test-gpu: $(if $(filter $(BIN)/python,$(GPU_PYTHON)),$(READY))
+	$(CHECKOUT) $(GPU_PYTHON) -m pytest -m gpu --require-gpu
+
+bench-bindings: $(READY)
+	$(BIN)/python benchmarks/bindings.py $(V9)
+
+# Takes in a release: `make release RELEASE=9.30`, or the newest without RELEASE.
+RELEASE ?= latest
+release: $(READY)
+	$(BIN)/python -m cudnn_codegen._history
+	$(BIN)/python -m cudnn_codegen._pin $(RELEASE) Makefile
+	$(MAKE) generate
+
+clean:
+	rm -rf $(VENV) .hypothesis .mypy_cache .pytest_cache .ruff_cache
+
+# The tests call the real library, which loads without a GPU. It needs cuBLAS only to compute.
+$(READY): pyproject.toml Makefile
+	$(PYTHON) -m venv $(VENV)
+	$(BIN)/pip install --quiet --editable '.[dev]'
+	$(BIN)/pip install --quiet --no-deps nvidia-cudnn-cu12==$(V9)
+	touch $@

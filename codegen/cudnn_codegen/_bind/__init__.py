@@ -1,0 +1,72 @@
+"""Binding: the API model and the overlays become the bound model."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from .._errors import CodegenError, Problems
+from .._model import Api, Function
+from .._overlay import Overlay
+from .backend import bind_backend
+from .ctypes import LIBRARY_PROPERTY, STATUS
+from .differences import find_differences
+from .enums import bind_values
+from .functions import FunctionBinder
+from .handles import bind_handles, has_backend
+from .lock import MajorLock, read_lock
+from .model import Bindings
+from .promises import keep_promises
+from .scope import Scope
+from .structs import bind_structs
+
+__all__ = ["Bindings", "bind"]
+
+
+def bind(declared: Api, overlay: Overlay, history: Sequence[Api], problems: Problems) -> Bindings:
+    """Bind all that is safe to bind. Entries of the user's that do not fit go to `problems`."""
+    if not any(each.name == STATUS for each in declared.enums):
+        raise CodegenError(f"these headers declare no {STATUS}. Is the source a whole cudnn.h?")
+    lock = read_lock().get(declared.version.major, MajorLock())
+    api, retired = keep_promises(declared, lock, history)
+    api = replace(api, enums=(*api.enums, LIBRARY_PROPERTY))
+    scope = Scope(api, overlay, lock, problems)
+
+    values = bind_values(scope, retired)
+    structs, struct_gaps = bind_structs(scope)
+    binder = FunctionBinder(scope, lambda function: _deprecation(scope, function))
+    functions, function_gaps = binder.bind_all()
+    wrappers = {each.c_name: each for each in functions}
+
+    known = {each.name for release in history for each in release.functions}
+    return Bindings(
+        api=api,
+        declared=declared,
+        enums=tuple(values.enums),
+        flags=tuple(values.flags),
+        constants=tuple(values.constants),
+        structs=tuple(structs),
+        handles=tuple(bind_handles(scope, binder, wrappers)),
+        functions=tuple(functions),
+        backend=bind_backend(scope) if has_backend(scope, wrappers) else None,
+        differences=find_differences(api, declared, retired, history),
+        gaps=(*struct_gaps, *function_gaps),
+        inferred=tuple(
+            f"{c_name}: {each.c_name} is `{each.role}`"
+            for c_name, parameters in binder.roles.items()
+            for each in parameters
+            if each.inferred and c_name in wrappers and c_name not in known
+        ),
+        unprefixed_enums=tuple(
+            each.name for each in declared.enums if each.name and each.name not in overlay.enums
+        ),
+    )
+
+
+def _deprecation(scope: Scope, function: Function) -> str:
+    """The message that type checkers show."""
+    declared = {each.name for each in scope.api.functions}
+    entries = [e for e in scope.overlay.replacements if e.pattern.matches(function.name)]
+    use = [name for name in (entries[-1].use if entries else ()) if name in declared]
+    cure = f"; use {scope.speller.function(use[0])}" if use else ""
+    return f"Deprecated in cuDNN {scope.api.version.major}{cure}"

@@ -1,0 +1,195 @@
+"""Assembles each function's wrapper from its lowered parameters."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import replace
+
+from .._model import Function
+from .._overlay.schema import Role
+from . import inputs, outputs
+from .body import Body, Lowered
+from .ctypes import STATUS, Kind
+from .model import BoundFunction, Call, Gap, Statement, Variable
+from .names import class_name
+from .roles import Classified, classify
+from .scope import Scope, UnboundError, merged_rule
+
+BACKEND_HANDLE = "cudnnBackendDescriptor_t"
+_LOWERINGS = inputs.LOWERINGS | outputs.LOWERINGS
+_TUPLE_METHODS = ("count", "index")
+
+
+class FunctionBinder:
+    """Binds on demand, since one wrapper may call another, such as a descriptor's getter."""
+
+    def __init__(self, scope: Scope, deprecation: Callable[[Function], str]) -> None:
+        self.scope = scope
+        self.roles: dict[str, list[Classified]] = {}
+        self._deprecation = deprecation
+        self._declared = {each.name: each for each in scope.api.functions}
+        self._done: dict[str, BoundFunction | UnboundError] = {}
+        self._output_names: dict[tuple[str, str], str] = {}
+        self._names: dict[str, str] = {}
+        for c_name in scope.oldest_first(self._declared, str):
+            stated = merged_rule(scope.overlay.functions, c_name, "name")
+            self._names[c_name] = scope.names.claim(
+                stated or scope.speller.function(c_name), c_name
+            )
+        for c_name, function in self._declared.items():
+            try:
+                self.roles[c_name] = classify(scope, function)
+            except UnboundError as error:
+                self._done[c_name] = error
+
+    def bind_all(self) -> tuple[list[BoundFunction], list[Gap]]:
+        wrappers, gaps = [], []
+        for c_name, function in self._declared.items():
+            try:
+                wrappers.append(self.wrapper(c_name))
+            except UnboundError as error:
+                self.scope.blame(error)
+                gaps.append(
+                    Gap(
+                        c_name=c_name,
+                        location=function.location,
+                        reason=error.reason,
+                        proposals=error.proposals,
+                    )
+                )
+        return wrappers, gaps
+
+    def wrapper(self, c_name: str) -> BoundFunction:
+        if c_name not in self._done:
+            self._done[c_name] = UnboundError(f"{c_name} is missing, or its wrapper needs itself")
+            try:
+                if c_name in self._declared:
+                    self._done[c_name] = self._bind(self._declared[c_name])
+            except UnboundError as error:
+                self._done[c_name] = error
+        if isinstance(done := self._done[c_name], UnboundError):
+            raise done
+        return done
+
+    def output_name(self, c_function: str, c_parameter: str) -> str:
+        return self._output_names.get((c_function, c_parameter), "")
+
+    def with_role(self, role: Role, c_type: str) -> list[tuple[str, Classified]]:
+        """The functions in which a handle of this type has this role."""
+        return [
+            (c_name, each)
+            for c_name, parameters in self.roles.items()
+            for each in parameters
+            if each.role is role and each.kind.name == c_type
+        ]
+
+    def destroyer(self, c_type: str) -> tuple[str, Classified] | None:
+        return next(iter(self.with_role(Role.DESTROYED, c_type)), None)
+
+    def _bind(self, function: Function) -> BoundFunction:
+        parameters = {each.c_name: each for each in self.roles[function.name]}
+        body = Body(self.scope, self, function, parameters, lambda b, p: _LOWERINGS[p.role](b, p))
+        lowered = {c_name: body.lowered(c_name) for c_name in parameters}
+        results = {c_name: each for c_name, each in lowered.items() if each.output}
+        delegate = merged_rule(self.scope.overlay.functions, function.name, "delegate")
+        roles = {each.role for each in parameters.values()}
+        if not delegate and roles & {Role.ATTRIBUTE, Role.OUT_ATTRIBUTE}:
+            raise UnboundError("an attribute's elements need a `delegate`")
+        arguments = _inputs(body, lowered)
+
+        if delegate:
+            statements = [self._delegation(delegate, arguments, bool(results))]
+        elif Role.DESTROYED in roles:
+            statements = body.after
+        else:
+            statements, returned = self._c_call(body, list(lowered.values()))
+            results = ({"": returned} if returned else {}) | results
+            statements = [*body.setup, *statements, *body.after]
+
+        fields = [each.output for each in results.values() if each.output]
+        result_class = None
+        if len(fields) > 1:
+            fields = [
+                replace(f, name=f"{f.name}_") if f.name in _TUPLE_METHODS else f for f in fields
+            ]
+            stem = class_name(function.name).replace("_v", "V")
+            result_class = self.scope.names.claim(f"{stem}Result")
+            pairs = list(zip(results.items(), fields, strict=True))
+            self._output_names |= {(function.name, c): field.name for (c, _), field in pairs}
+            values = tuple(f"{field.name}={each.result}" for (_, each), field in pairs)
+            statements.append(Call(result_class, values, "return "))
+        elif fields and not delegate:
+            statements = _returning(statements, next(iter(results.values())).result)
+        return BoundFunction(
+            name=self._names[function.name],
+            c_name=function.name,
+            c_declaration=function.signature.declare(function.name),
+            c_parameters=tuple(each.name for each in function.signature.parameters),
+            inputs=arguments,
+            outputs=tuple(fields),
+            result_class=result_class,
+            body=tuple(statements),
+            notes=tuple(body.notes),
+            deprecation=self._deprecation(function) if function.deprecated else None,
+            tables=tuple(body.tables),
+        )
+
+    def _c_call(self, body: Body, lowered: list[Lowered]) -> tuple[list[Statement], Lowered | None]:
+        """The call with its status check, and the C result where that is no status."""
+        c_name = body.function.name
+        callee, arguments = f"_c.{c_name}", tuple(each.argument for each in lowered)
+        result = self.scope.types.resolve(body.function.signature.result)
+        if (result.kind, result.depth) == (Kind.VOID, 0):
+            return [Call(callee, arguments)], None
+        if (result.name, result.depth) != (STATUS, 0):
+            name = body.local("result")
+            annotation, value = self.scope.read(result, name)
+            returned = Lowered("", output=Variable(name, annotation), result=value)
+            return [Call(callee, arguments, f"{name} = ")], returned
+        status = body.local("status")
+        check: list[Statement] = [
+            f"if {status}:",
+            Call("_library.error", (status, f'"{c_name}"'), "    raise "),
+        ]
+        statements = [Call(callee, arguments, f"{status} = "), *check]
+        if body.after_probe:
+            probe = tuple(each.probe_argument or each.argument for each in lowered)
+            first: list[Statement] = [
+                "# This call only asks for the length.",
+                Call(callee, probe, f"{status} = "),
+            ]
+            statements = [*first, *check, *body.after_probe, *statements]
+        return statements, None
+
+    def _delegation(self, method: str, arguments: tuple[Variable, ...], returns: bool) -> Statement:
+        if BACKEND_HANDLE not in self.scope.classes or not arguments:
+            raise UnboundError("only the backend API's own calls can have a `delegate`")
+        kind, names = self.scope.classes[BACKEND_HANDLE], tuple(each.name for each in arguments)
+        prefix = "return " if returns else ""
+        if method == "create":
+            return Call(f"{kind}._create", names, prefix)
+        return Call(f'_arg.checked({names[0]}, {kind}, "{names[0]}").{method}', names[1:], prefix)
+
+
+def _returning(statements: list[Statement], value: str) -> list[Statement]:
+    last = statements[-1]
+    if isinstance(last, Call) and last.prefix == f"{value} = ":
+        return [*statements[:-1], replace(last, prefix="return ")]
+    return [*statements, f"return {value}"]
+
+
+def _inputs(body: Body, lowered: dict[str, Lowered]) -> tuple[Variable, ...]:
+    """The Python parameters, in C's order. Only trailing ones can keep a default."""
+    capacities = {
+        getattr(each.rule.capacity, "name", None)
+        for each in body.parameters.values()
+        if each.role is Role.OUT_ATTRIBUTE
+    }
+    variables: list[Variable] = []
+    for c_name, each in reversed(lowered.items()):
+        if variable := each.input:
+            if c_name in capacities:  # the runtime asks cuDNN for the count
+                variable = Variable(variable.name, "int | None", "None")
+            trailing = all(later.default for later in variables)
+            variables.append(variable if trailing else replace(variable, default=None))
+    return tuple(reversed(variables))

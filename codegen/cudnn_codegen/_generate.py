@@ -1,0 +1,114 @@
+"""The whole of `generate`: sources and overlays in, a package's files out."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from . import __version__, _history
+from ._bind import Bindings, bind
+from ._errors import CodegenError, Problems
+from ._load import api_of
+from ._model import Api
+from ._output.manifest import NAME, Manifest, Origin
+from ._overlay import read_overlays, report_stale_entries
+from ._render import render_major, render_shared
+from ._sources import resolve
+
+INSTALLED = "installed"
+
+
+@dataclass(frozen=True, slots=True)
+class Job:
+    """One major to generate."""
+
+    api: Api
+    overlays: tuple[Path, ...]
+    origin: Origin
+
+
+@dataclass(frozen=True, slots=True)
+class Package:
+    files: dict[str, str]
+    manifest: Manifest
+    summaries: tuple[str, ...]
+    is_complete: bool  # every declaration has a wrapper
+
+
+def job_for(source: str, overlays: Sequence[Path], out: Path) -> Job:
+    resolved = resolve(source)
+    recorded = resolved.release or (source if source == INSTALLED else _relative(source, out))
+    origin = Origin(recorded, tuple(_relative(each, out) for each in overlays), __version__)
+    return Job(api_of(resolved), tuple(overlays), origin)
+
+
+def recorded_job(origin: Origin, out: Path) -> Job:
+    """The job that a manifest describes."""
+    source = _beside(origin.source, out) if origin.source.startswith((".", "/")) else origin.source
+    return job_for(source, [Path(_beside(each, out)) for each in origin.overlays], out)
+
+
+def bind_jobs(jobs: Sequence[Job]) -> list[Bindings]:
+    """Raises one error with every mistake in the overlays."""
+    problems, history = Problems(), _history.all_apis()
+    overlays = {files: read_overlays(files, problems) for files in {job.overlays for job in jobs}}
+    for overlay in overlays.values():
+        report_stale_entries(overlay, [*history, *(job.api for job in jobs)], problems)
+    bound = [bind(job.api, overlays[job.overlays], history, problems) for job in jobs]
+    problems.raise_if_any()
+    return bound
+
+
+def build_package(jobs: Sequence[Job], before: Manifest, out: Path) -> Package:
+    """Render the jobs' majors, and keep the other majors that `before` lists."""
+    by_major: dict[int, Job] = {}
+    for job in jobs:
+        major = job.api.version.major
+        if major in by_major:
+            raise CodegenError(
+                f"{by_major[major].origin.source} and {job.origin.source} are both cuDNN {major}, "
+                f"and a package has one v{major}. Name one, or use two --out folders."
+            )
+        by_major[major] = job
+    # All majors share one runtime, which only fits those of the same cudnn-gen.
+    for major, origin in before.majors.items():
+        if major not in by_major and origin.generator != __version__:
+            try:
+                by_major[major] = recorded_job(origin, out)
+            except CodegenError as error:
+                raise CodegenError(
+                    f"v{major} in {out} is from cudnn-gen {origin.generator} and must be "
+                    f"regenerated too, but its source in {NAME} fails: {error}\n"
+                    f"Name a source for cuDNN {major} as well."
+                ) from error
+
+    bound = bind_jobs([job for _, job in sorted(by_major.items())])
+    rendered = [render_major(each) for each in bound]
+    origins = before.majors | {major: job.origin for major, job in by_major.items()}
+    files = render_shared(origins)
+    for each in rendered:
+        files |= each.files
+    kept = tuple(f"v{major}/" for major in before.majors if major not in by_major)
+    owned = frozenset(files) | {name for name in before.files if name.startswith(kept)}
+    return Package(
+        files,
+        Manifest(origins, owned),
+        tuple(each.summary for each in rendered),
+        is_complete=not any(each.gaps for each in bound),
+    )
+
+
+def _relative(path: str | Path, out: Path) -> str:
+    """Starts with a dot or a slash, which tells it from a release."""
+    absolute = Path(path).expanduser().resolve()
+    try:
+        relative = Path(os.path.relpath(absolute, out.resolve())).as_posix()
+    except ValueError:  # on another Windows drive
+        return absolute.as_posix()
+    return relative if relative.startswith(".") else f"./{relative}"
+
+
+def _beside(recorded: str, out: Path) -> str:
+    return os.path.normpath(out.resolve() / recorded)

@@ -1,0 +1,277 @@
+"""Reads one overlay's YAML tree into the schema, collecting every mistake."""
+
+from __future__ import annotations
+
+import enum
+import keyword
+import re
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import replace
+from typing import Any, TypeVar
+
+from .._errors import Problems, did_you_mean
+from .document import Node
+from .expression import Expression, parse_expression
+from .schema import (
+    FORMAT,
+    ROLE_KEYS,
+    Access,
+    AttributeRule,
+    AttributeType,
+    BackendRule,
+    EnumRule,
+    FunctionRule,
+    HandleRule,
+    Overlay,
+    ParameterRule,
+    Pattern,
+    Replacement,
+    Role,
+    is_identifier,
+)
+
+Choice = TypeVar("Choice", bound=enum.StrEnum)
+ValueReader = Callable[[Node], Any]
+
+DELEGATES = ("create", "finalize", "get", "set")
+
+
+class Reader:
+    """A method that meets a mistake reports it and returns None, or nothing."""
+
+    def __init__(self, overlay: Overlay, problems: Problems) -> None:
+        self.overlay = overlay
+        self.problems = problems
+
+    def read(self, root: Node) -> None:
+        # An overlay with no `format` is of format 1, now and in later releases.
+        version = root.value.get("format") if isinstance(root.value, dict) else None
+        if version is not None and version.value != str(FORMAT):
+            self.problems.add(
+                version.where,
+                f"this cudnn-gen reads overlay format {FORMAT}; upgrade it, or correct `format`",
+            )
+            return
+        sections: dict[str, Callable[[str, Node], None]] = {
+            "words": self.word,
+            "functions": self.function,
+            "structs": self.struct,
+            "enums": self.enum,
+            "flags": self.flags,
+            "handles": self.handle,
+            "backend": self.backend,
+            "backend_types": self.backend_type,
+            "replacements": self.replacement,
+        }
+        for section, node in self.known_items(root, ["format", *sections]):
+            if section != "format":
+                for key, entry in self.items(node):
+                    sections[section](key, entry)
+
+    # Sections
+
+    def word(self, key: str, node: Node) -> None:
+        if mended := self.name(node):
+            self.overlay.words[key] = (mended, node.where)
+
+    def function(self, key: str, node: Node) -> None:
+        values = self.record(
+            node,
+            name=self.public_name,
+            method=self.public_name,
+            delegate=lambda each: self.one_of(each, DELEGATES),
+            parameters=self.parameters,
+        )
+        self.overlay.functions.append(FunctionRule(pattern=self.pattern(key, node), **values))
+
+    def struct(self, key: str, node: Node) -> None:
+        values = self.record(node, name=self.public_name, fields=self.parameters)
+        values["parameters"] = values.pop("fields", ())
+        self.overlay.structs.append(FunctionRule(pattern=self.pattern(key, node), **values))
+
+    def enum(self, key: str, node: Node) -> None:
+        values = self.record(
+            node,
+            name=self.public_name,
+            prefixes=self.names,
+            sentinels=self.pattern_value,
+            members=self.member_names,
+        )
+        earlier = self.overlay.enums.get(key, EnumRule(where=node.where))
+        values["members"] = earlier.members + values.get("members", ())
+        self.overlay.enums[key] = replace(earlier, where=node.where, **values)
+
+    def flags(self, key: str, node: Node) -> None:
+        values = self.record(node, prefixes=self.names, macros=self.pattern_value)
+        if "macros" not in values:
+            self.problems.add(node.where, "a flags class needs `macros`")
+        elif self.public_name(Node(node.where, key)):
+            self.overlay.flags[key] = EnumRule(where=node.where, **values)
+
+    def handle(self, key: str, node: Node) -> None:
+        values = self.record(node, name=self.public_name, getter=self.name)
+        earlier = self.overlay.handles.get(key, HandleRule(where=node.where))
+        self.overlay.handles[key] = replace(earlier, where=node.where, **values)
+
+    def backend(self, key: str, node: Node) -> None:
+        values = self.record(
+            node,
+            name=self.public_name,
+            prefixes=self.names,
+            needs_one_of=self.names,
+            attributes=lambda each: {name: self.attribute(rule) for name, rule in self.items(each)},
+        )
+        earlier = self.overlay.backend.get(key, BackendRule(where=node.where))
+        values["attributes"] = earlier.attributes | values.get("attributes", {})
+        self.overlay.backend[key] = replace(earlier, where=node.where, **values)
+
+    def backend_type(self, key: str, node: Node) -> None:
+        if c_type := self.name(node):
+            self.overlay.backend_types[key] = (c_type, node.where)
+
+    def replacement(self, key: str, node: Node) -> None:
+        values = self.record(self.short_for("use", node), use=self.names, note=self.text)
+        use = tuple(name for name in values.get("use", ()) if name != "none")
+        note = " ".join(values.get("note", "").split())
+        self.overlay.replacements.append(Replacement(self.pattern(key, node), use, note))
+
+    # Parts of entries
+
+    def parameters(self, node: Node) -> tuple[tuple[Pattern, ParameterRule], ...]:
+        return tuple(
+            (self.pattern(key, rule), self.parameter(rule)) for key, rule in self.items(node)
+        )
+
+    def parameter(self, node: Node) -> ParameterRule:
+        values = self.record(
+            self.short_for("role", node),
+            role=lambda each: self.choice(each, Role),
+            name=self.public_name,
+            cases=lambda each: self.by_pattern(each, self.name),
+            **dict.fromkeys(("nullable", "probe"), self.boolean),
+            **dict.fromkeys(("retained_by", "flags", "kind", "label", "copy", "owner"), self.name),
+            **dict.fromkeys(
+                ("default", "value", "length", "at_least", "capacity", "data_type"), self.expression
+            ),
+        )
+        if role := values.get("role"):
+            required, optional = ROLE_KEYS.get(role, ((), ()))
+            for key in values.keys() - {"role", "name", *required, *optional}:
+                self.problems.add(node.where, f"the role `{role}` takes no `{key}`; remove it")
+        return ParameterRule(where=node.where, **values)
+
+    def attribute(self, node: Node) -> AttributeRule:
+        values = self.record(
+            self.short_for("type", node),
+            type=self.attribute_types,
+            v8=self.attribute_types,
+            name=self.public_name,
+            access=lambda each: self.choice(each, Access),
+            binary=self.boolean,
+            host=self.boolean,
+        )
+        return AttributeRule(where=node.where, types=values.pop("type", ()), **values)
+
+    def attribute_types(self, node: Node) -> tuple[AttributeType, ...] | None:
+        if (text := self.text(node)) is None:
+            return None
+        if not re.fullmatch(r"\w+(\[\])?(\|\w+(\[\])?)*", text, re.ASCII):
+            self.problems.add(node.where, f"{text!r} is no type; write it like INT64[]|Tensor")
+            return None
+        parts = [] if text == "unknown" else text.split("|")
+        return tuple(AttributeType(part.removesuffix("[]"), part.endswith("[]")) for part in parts)
+
+    def member_names(self, node: Node) -> tuple[tuple[Pattern, str], ...]:
+        return self.by_pattern(node, self.public_name)
+
+    # Shapes
+
+    def items(self, node: Node) -> Iterator[tuple[str, Node]]:
+        if isinstance(node.value, dict):
+            yield from node.value.items()
+        elif node.value != "":
+            self.problems.add(node.where, "expected `key: value` pairs here")
+
+    def known_items(
+        self, node: Node, known: list[str] | Mapping[str, object]
+    ) -> Iterator[tuple[str, Node]]:
+        for key, value in self.items(node):
+            if key in known:
+                yield key, value
+            else:
+                cure = did_you_mean(key, known) or f" The keys here are {', '.join(known)}."
+                self.problems.add(value.where, f"unknown key {key!r}.{cure}")
+
+    def record(self, node: Node, /, **readers: ValueReader) -> dict[str, Any]:
+        values = {key: readers[key](value) for key, value in self.known_items(node, readers)}
+        return {key: value for key, value in values.items() if value is not None}
+
+    def by_pattern(self, node: Node, read: ValueReader) -> tuple[tuple[Pattern, str], ...]:
+        pairs = ((self.pattern(key, value), read(value)) for key, value in self.items(node))
+        return tuple((pattern, value) for pattern, value in pairs if value is not None)
+
+    @staticmethod
+    def short_for(key: str, node: Node) -> Node:
+        """`x: device` is short for `x: {role: device}`."""
+        return node if isinstance(node.value, dict) else Node(node.where, {key: node})
+
+    # Values
+
+    def text(self, node: Node) -> str | None:
+        if isinstance(node.value, str):
+            return node.value
+        self.problems.add(node.where, "expected a single value here")
+        return None
+
+    def one_of(self, node: Node, allowed: tuple[str, ...]) -> str | None:
+        text = self.text(node)
+        if text is None or text in allowed:
+            return text
+        cure = did_you_mean(text, allowed) or f" Use one of {', '.join(allowed)}."
+        self.problems.add(node.where, f"{text!r} is not allowed here.{cure}")
+        return None
+
+    def choice(self, node: Node, kind: type[Choice]) -> Choice | None:
+        text = self.one_of(node, tuple(each.value for each in kind))
+        return None if text is None else kind(text)
+
+    def boolean(self, node: Node) -> bool | None:
+        text = self.one_of(node, ("true", "false", "True", "False"))
+        return None if text is None else text.lower() == "true"
+
+    def name(self, node: Node) -> str | None:
+        text = self.text(node)
+        if text is None or is_identifier(text):
+            return text
+        self.problems.add(node.where, f"{text!r} is no name; use letters, digits and _")
+        return None
+
+    def public_name(self, node: Node) -> str | None:
+        text = self.name(node)
+        if text is not None and (text.startswith("_") or keyword.iskeyword(text)):
+            self.problems.add(node.where, f"{text!r} cannot be a public Python name; pick another")
+            return None
+        return text
+
+    def names(self, node: Node) -> tuple[str, ...]:
+        nodes = node.value if isinstance(node.value, list) else [node]
+        return tuple(name for each in nodes if (name := self.name(each)))
+
+    def pattern(self, text: str, node: Node) -> Pattern:
+        if not re.fullmatch(r"\s*[\w*][\w*\s]*", text, re.ASCII):
+            self.problems.add(node.where, f"{text!r} is no pattern; use names, spaces and *")
+            return Pattern((), node.where)
+        return Pattern(tuple(text.split()), node.where)
+
+    def pattern_value(self, node: Node) -> Pattern:
+        nodes = node.value if isinstance(node.value, list) else [node]
+        return self.pattern(" ".join(self.text(each) or "" for each in nodes), node)
+
+    def expression(self, node: Node) -> Expression | None:
+        if (text := self.text(node)) is None:
+            return None
+        try:
+            return parse_expression(text)
+        except ValueError as error:
+            self.problems.add(node.where, str(error))
+            return None

@@ -1,0 +1,135 @@
+"""Finds overlay entries that match nothing in any release, so that none can rot unseen."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Mapping
+
+from .._errors import Location, Problems, did_you_mean
+from .._model import Api
+from .schema import BackendRule, EnumRule, FunctionRule, Overlay, Pattern, matches
+
+ANY_BACKEND_CLASS = ("Descriptor", "Operation")
+
+
+class _Symbols:
+    """Every name that any of the releases declares."""
+
+    def __init__(self, apis: Iterable[Api]) -> None:
+        self.functions: dict[str, set[str]] = defaultdict(set)
+        self.structs: dict[str, set[str]] = defaultdict(set)
+        self.enums: dict[str, set[str]] = defaultdict(set)
+        self.handles: set[str] = set()
+        self.macros: set[str] = set()
+        self.other_types: set[str] = set()
+        seen: set[int] = set()  # the history's releases share most declarations
+        for api in apis:
+            for function in api.functions:
+                if id(function) not in seen:
+                    seen.add(id(function))
+                    self.functions[function.name] |= {p.name for p in function.signature.parameters}
+            for enum in api.enums:
+                if id(enum) not in seen:
+                    seen.add(id(enum))
+                    self.enums[enum.name] |= {each.name for each in enum.enumerators}
+            for record in api.records:
+                self.structs[record.name] |= {each.name for each in record.fields}
+            self.handles |= {handle.name for handle in api.handles}
+            self.macros |= {macro.name for macro in api.macros}
+            self.other_types |= {each.name for each in (*api.callbacks, *api.typedefs)}
+        self.enumerators = set().union(*self.enums.values())
+        self.types = {*self.structs, *self.enums, *self.handles, *self.other_types}
+        self.all = {*self.functions, *self.types, *self.macros, *self.enumerators}
+
+
+class _Checker:
+    def __init__(self, overlay: Overlay, symbols: _Symbols, problems: Problems) -> None:
+        self.overlay, self.symbols, self.problems = overlay, symbols, problems
+
+    def check(self) -> None:
+        overlay, symbols = self.overlay, self.symbols
+        for rule in overlay.functions:
+            self.function(rule, symbols.functions, "function", "parameter")
+        for rule in overlay.structs:
+            self.function(rule, symbols.structs, "struct", "field")
+        for name, enum in overlay.enums.items():
+            if self.name(name, enum.where, symbols.enums, "enum"):
+                self.enum(enum, symbols.enums[name], f"enumerator of {name}")
+        for flags in overlay.flags.values():
+            self.enum(flags, symbols.macros, "macro")
+        for name, handle in overlay.handles.items():
+            self.name(name, handle.where, symbols.handles, "handle type")
+            if handle.getter:
+                self.name(handle.getter, handle.where, symbols.functions, "function")
+        for name, descriptor in overlay.backend.items():
+            self.name(name, descriptor.where, symbols.enumerators, "backend descriptor type")
+            self.backend(descriptor)
+        for name, (c_type, where) in overlay.backend_types.items():
+            self.name(f"CUDNN_TYPE_{name}", where, symbols.enumerators, "attribute type")
+            self.name(c_type, where, symbols.types, "type")
+        for replacement in overlay.replacements:
+            self.pattern(replacement.pattern, symbols.all, "symbol")
+            for name in replacement.use:
+                self.name(name, replacement.pattern.where, symbols.all, "symbol")
+        self.words()
+
+    def function(
+        self, rule: FunctionRule, known: Mapping[str, set[str]], what: str, part: str
+    ) -> None:
+        matched = self.pattern(rule.pattern, known, what)
+        parts = set().union(*(known[name] for name in matched))
+        for pattern, parameter in rule.parameters if matched else ():
+            self.pattern(pattern, parts, f"{part} of this {what}")
+            if parameter.flags:
+                self.name(parameter.flags, pattern.where, self.overlay.flags, "flags class")
+            if parameter.kind:
+                self.name(parameter.kind, pattern.where, self.symbols.enumerators, "enumerator")
+            for labels, _ in parameter.cases or ():
+                self.pattern(labels, self.symbols.enumerators, "enumerator")
+
+    def enum(self, rule: EnumRule, known: set[str], what: str) -> None:
+        prefixes = Pattern(tuple(f"{prefix}*" for prefix in rule.prefixes), rule.where)
+        for pattern in (prefixes, rule.sentinels, rule.macros, *(key for key, _ in rule.members)):
+            if pattern:
+                self.pattern(pattern, known, what)
+
+    def backend(self, rule: BackendRule) -> None:
+        enumerators = self.symbols.enumerators
+        classes = {*ANY_BACKEND_CLASS, *(each.name or "" for each in self.overlay.backend.values())}
+        for key, attribute in rule.attributes.items():
+            c_names = rule.c_names(key) or (key,)
+            if enumerators.isdisjoint(c_names):
+                self.name(c_names[0], attribute.where, enumerators, "attribute")
+            for kind in (*attribute.types, *(attribute.v8 or ())):
+                if kind.name not in classes:
+                    self.name(f"CUDNN_TYPE_{kind.name}", attribute.where, enumerators, "type")
+
+    def words(self) -> None:
+        symbols = self.symbols
+        parts = set().union(*symbols.functions.values(), *symbols.structs.values())
+        letters = " ".join([*symbols.functions, *parts]).lower().replace("_", "")
+        for word, (_, where) in self.overlay.words.items():
+            if word.replace("_", "") not in letters:
+                self.problems.add(where, f"no name in any release has the words {word!r}")
+
+    def pattern(self, pattern: Pattern, known: Collection[str], what: str) -> set[str]:
+        matched: set[str] = set()
+        for alternative in pattern.alternatives:
+            if "*" in alternative:
+                found = {name for name in known if matches(alternative, name)}
+            else:
+                found = {alternative} if alternative in known else set()
+            if not found:
+                self.name(alternative, pattern.where, known, what)
+            matched |= found
+        return matched
+
+    def name(self, name: str, where: Location, known: Collection[str], what: str) -> bool:
+        if name not in known:
+            cure = did_you_mean(name, known) or " Correct or remove it."
+            self.problems.add(where, f"{name} matches no {what} in any release.{cure}")
+        return name in known
+
+
+def report_stale_entries(overlay: Overlay, apis: Iterable[Api], problems: Problems) -> None:
+    _Checker(overlay, _Symbols(apis), problems).check()

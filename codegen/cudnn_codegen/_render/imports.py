@@ -1,0 +1,48 @@
+"""Works out a generated module's imports from the names that its code uses."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable, Mapping
+
+from .layout import WIDTH
+
+PLACEHOLDER = "\0imports\0"
+
+_STANDARD = {
+    "collections.abc": ("Callable", "Sequence"),
+    "dataclasses": ("dataclass",),
+    "typing": ("TYPE_CHECKING", "Any", "ClassVar", "NamedTuple", "Never"),
+}
+_STRINGS = re.compile(r'""".*?"""|"[^"\n]*"|#[^\n]*', re.DOTALL)
+_NAMES = re.compile(r"(?<![\w.])[A-Za-z_]\w*")
+
+
+def add_imports(code: str, offered: Mapping[str, Iterable[str]]) -> str:
+    """Replace the placeholder with imports of those offered names that `code` uses."""
+    used = set(_NAMES.findall(_STRINGS.sub("", code)))
+    # Only annotations name it, and importing typing_extensions is slow.
+    needs_buffer = "Buffer" in used
+    used |= {"TYPE_CHECKING"} if needs_buffer else set()
+    groups = [
+        "from __future__ import annotations" if "def " in code else "",
+        _statements(_STANDARD, used),
+        _statements(offered, used),
+        "if TYPE_CHECKING:\n    from typing_extensions import Buffer" * needs_buffer,
+    ]
+    return code.replace(PLACEHOLDER, "\n\n".join(filter(None, groups)))
+
+
+def _statements(offered: Mapping[str, Iterable[str]], used: set[str]) -> str:
+    lines = []
+    for module, names in offered.items():
+        if wanted := sorted(used.intersection(names), key=_isort_order):
+            line = f"from {module} import {', '.join(wanted)}"
+            if len(line) > WIDTH:
+                line = "\n".join([f"from {module} import (", *(f"    {n}," for n in wanted), ")"])
+            lines.append(line)
+    return "\n".join(lines)
+
+
+def _isort_order(name: str) -> tuple[int, str]:
+    return 0 if name.isupper() else 1 if name[0].isupper() else 2, name.lower()

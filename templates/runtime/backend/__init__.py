@@ -1,0 +1,1 @@
+"""What the generated `backend` modules are built from."""
