@@ -8,7 +8,7 @@ from importlib import import_module
 from typing import Any, NamedTuple
 
 from .enums import Enum
-from .errors import CudnnError, VersionError, error_class
+from .errors import CudnnError, LibraryError, VersionError, error_class
 
 Version = tuple[int, int, int]
 
@@ -39,6 +39,7 @@ class Library:
         self._lib: Any = None
         self._description = ""
         self._refusals: dict[str, str] = {}
+        self._companions: set[str] = set()
         self._lock = threading.RLock()
 
     def load(self, path: str | os.PathLike[str] | None = None) -> Any:
@@ -66,6 +67,23 @@ class Library:
                 f"{_dotted(self._release)}: load that release, or regenerate them for this one.",
                 function=name,
             ) from None
+
+    def require(self, companion: str, user: str) -> None:
+        """Refuse a call that would abort the process for want of one of CUDA's libraries."""
+        if companion not in self._companions:
+            from . import loader
+
+            self.load()
+            if lack := loader.lack_of(companion, self._release[0]):
+                raise LibraryError(f"{user} needs {companion}, but {self._description} {lack}")
+            self._companions.add(companion)
+
+    def require_with_gpu(self, companion: str, user: str) -> None:
+        """Without a driver the call fails before it needs anything, and cuDNN says why."""
+        from .loader import driver
+
+        if companion not in self._companions and driver.is_installed():
+            self.require(companion, user)
 
     def error(self, code: int, function: str) -> CudnnError:
         """The exception for a failed call. Make it at once: the next failure replaces the text."""

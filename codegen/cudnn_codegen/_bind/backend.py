@@ -118,6 +118,7 @@ class _BackendBinder:
         return BackendClass(
             name=rule.name or "",
             c_name=c_name,
+            needs=rule.needs,
             needs_one_of=tuple(name for name in rule.needs_one_of if name in attributes),
             is_operation=c_name.startswith("CUDNN_BACKEND_OPERATION_"),
             attributes=tuple(attributes.values()),

@@ -106,6 +106,10 @@ class FunctionBinder:
             results = ({"": returned} if returned else {}) | results
             statements = [*body.setup, *statements, *body.after]
 
+        if needs := merged_rule(self.scope.overlay.functions, function.name, "needs"):
+            check = Call("_library.require_with_gpu", (f'"{needs}"', f'"{function.name}"'))
+            statements = [check, *statements]
+
         fields = [each.output for each in results.values() if each.output]
         result_class = None
         if len(fields) > 1:

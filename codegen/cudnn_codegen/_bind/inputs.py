@@ -173,6 +173,8 @@ def array(body: Body, p: Classified) -> Lowered:
     at_least = p.rule.at_least or next(iter(p.c_type.array), None)
     if at_least is not None:
         arguments.append(f"at_least={body.spell(p, at_least)}")
+    if p.rule.at_most is not None:
+        arguments.append(f"at_most={body.spell(p, p.rule.at_most)}")
     c_name = body.local(f"c_{name}")
     if p.rule.nullable:
         body.setup += [f"{c_name}: Any = ffi.NULL", f"if {name} is not None:"]

@@ -124,6 +124,7 @@ class BackendClass:
     name: str
     c_name: str
     is_operation: bool
+    needs: str | None
     needs_one_of: tuple[str, ...]
     attributes: tuple[BoundAttribute, ...]
     untyped: tuple[str, ...]

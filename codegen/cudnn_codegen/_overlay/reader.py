@@ -34,6 +34,7 @@ Choice = TypeVar("Choice", bound=enum.StrEnum)
 ValueReader = Callable[[Node], Any]
 
 DELEGATES = ("create", "finalize", "get", "set")
+COMPANIONS = ("cuBLAS",)  # what cuDNN opens late, and aborts the process without
 
 
 class Reader:
@@ -80,6 +81,7 @@ class Reader:
             name=self.public_name,
             method=self.public_name,
             delegate=lambda each: self.one_of(each, DELEGATES),
+            needs=lambda each: self.one_of(each, COMPANIONS),
             parameters=self.parameters,
         )
         self.overlay.functions.append(FunctionRule(pattern=self.pattern(key, node), **values))
@@ -118,6 +120,7 @@ class Reader:
             node,
             name=self.public_name,
             prefixes=self.names,
+            needs=lambda each: self.one_of(each, COMPANIONS),
             needs_one_of=self.names,
             attributes=lambda each: {name: self.attribute(rule) for name, rule in self.items(each)},
         )
@@ -150,9 +153,8 @@ class Reader:
             cases=lambda each: self.by_pattern(each, self.name),
             **dict.fromkeys(("nullable", "probe"), self.boolean),
             **dict.fromkeys(("retained_by", "flags", "kind", "label", "copy", "owner"), self.name),
-            **dict.fromkeys(
-                ("default", "value", "length", "at_least", "capacity", "data_type"), self.expression
-            ),
+            **dict.fromkeys(("default", "value", "data_type"), self.expression),
+            **dict.fromkeys(("length", "at_least", "at_most", "capacity"), self.expression),
         )
         if role := values.get("role"):
             required, optional = ROLE_KEYS.get(role, ((), ()))

@@ -68,7 +68,7 @@ ROLE_KEYS: dict[Role, tuple[tuple[str, ...], tuple[str, ...]]] = {
     Role.COMPUTED: (("value",), ()),
     Role.DEVICE: ((), ("nullable", "retained_by")),
     Role.HOST: (("length",), ()),
-    Role.ARRAY: ((), ("length", "at_least", "nullable")),
+    Role.ARRAY: ((), ("length", "at_least", "at_most", "nullable")),
     Role.SCALE: (("data_type",), ()),
     Role.ELEMENT: (("data_type",), ("nullable",)),
     Role.LABELLED: (("label", "cases"), ("retained_by",)),
@@ -101,6 +101,7 @@ class ParameterRule:
     value: Expression | None = None
     length: Expression | None = None
     at_least: Expression | None = None
+    at_most: Expression | None = None
     capacity: Expression | None = None
     probe: bool | None = None
     data_type: Expression | None = None
@@ -128,6 +129,7 @@ class FunctionRule:
     name: str | None = None
     method: str | None = None
     delegate: str | None = None
+    needs: str | None = None
     parameters: tuple[tuple[Pattern, ParameterRule], ...] = ()
 
 
@@ -178,6 +180,7 @@ class BackendRule:
     where: Location
     name: str | None = None
     prefixes: tuple[str, ...] = ()
+    needs: str | None = None
     needs_one_of: tuple[str, ...] = ()
     attributes: dict[str, AttributeRule] = field(default_factory=dict)
 

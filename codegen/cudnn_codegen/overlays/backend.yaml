@@ -5,6 +5,7 @@
 # getting uses the first. `unknown` leaves the attribute to the generic get and set.
 # `access: write` means that 9.29 refuses to get the attribute, unless a comment says otherwise.
 # `needs_one_of` names attributes without which finalizing crashes the library.
+# `needs: cuBLAS` marks those that consult the engines, which abort the process without it.
 #
 # cuDNN seldom checks the kind of a descriptor that it is given, and a wrong one can crash it.
 format: 1
@@ -41,6 +42,7 @@ backend:
   CUDNN_BACKEND_ENGINE_DESCRIPTOR:
     name: Engine
     prefixes: [CUDNN_ATTR_ENGINE_]
+    needs: cuBLAS
     attributes:
       OPERATION_GRAPH: OperationGraph
       GLOBAL_INDEX: INT64
@@ -67,6 +69,7 @@ backend:
   CUDNN_BACKEND_ENGINEHEUR_DESCRIPTOR:
     name: EngineHeuristics
     prefixes: [CUDNN_ATTR_ENGINEHEUR_]
+    needs: cuBLAS
     attributes:
       MODE: HEUR_MODE
       OPERATION_GRAPH: OperationGraph
@@ -78,6 +81,7 @@ backend:
   CUDNN_BACKEND_EXECUTION_PLAN_DESCRIPTOR:
     name: ExecutionPlan
     prefixes: [CUDNN_ATTR_EXECUTION_PLAN_]
+    needs: cuBLAS
     needs_one_of: [engine_config, json_representation]
     attributes:
       HANDLE: HANDLE

@@ -2,6 +2,8 @@
 format: 1
 
 functions:
+  # Which calls reach cuBLAS depends on the release, the GPU and the shapes, but all take a handle.
+  cudnnCreate: {needs: cuBLAS}
   cudnnSetStream:
     method: set_stream
     parameters:

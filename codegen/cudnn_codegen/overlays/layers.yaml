@@ -38,7 +38,7 @@ functions:
 
   cudnnSetSpatialTransformerNdDescriptor:
     parameters:
-      dimA: {role: array, length: nbDims}
+      dimA: {role: array, length: nbDims, at_most: CUDNN_DIM_MAX}  # cuDNN 7 does not check
   cudnnSpatialTfGridGenerator*:
     parameters:
       theta grid dtheta dgrid: device

@@ -49,9 +49,10 @@ functions:
     parameters:
       keys cAttn iAttn queries dcAttn dkeys: *optional
       kDesc iDesc qDesc dcDesc dkDesc: {nullable: true}
+  # Given NULL for the weights, this call and the two older ones return offsets.
   cudnnGetRNNWeightParams:
     parameters:
-      weightSpace: device
+      weightSpace: *optional
       mDesc bDesc: filled
       mAddr bAddr: out
 
@@ -63,7 +64,7 @@ functions:
       sizeInBytes: out
   cudnnGetRNNLinLayer*Params:
     parameters:
-      w: device
+      w: *optional
       linLayerMatDesc linLayerBiasDesc: filled
       linLayerMat linLayerBias: out
   cudnnCreatePersistentRNNPlan:

@@ -5,6 +5,10 @@ functions:
   cudnnSetTensorNdDescriptor*:
     parameters:
       dimA strideA: {role: array, length: nbDims}
+  # cuDNN copies these before it checks how many there are.
+  cudnnSetTensorNdDescriptorEx:
+    parameters:
+      dimA: {at_most: CUDNN_DIM_MAX}
   cudnnGetTensorNdDescriptor cudnnGetFilterNdDescriptor:
     parameters:
       nbDimsRequested: {role: computed, value: CUDNN_DIM_MAX}

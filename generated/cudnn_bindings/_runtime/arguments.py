@@ -4,6 +4,8 @@
 from __future__ import annotations
 
 import enum
+import operator
+import sys
 from collections.abc import Iterable, Sized
 from numbers import Integral
 from typing import Any, TypeVar
@@ -15,6 +17,8 @@ from .errors import VersionError
 from .library import Library
 
 D = TypeVar("D", bound=Descriptor)
+
+_ANY = sys.maxsize
 
 
 def _type_name(kind: type) -> str:
@@ -94,26 +98,43 @@ class Arguments:
             return self._ffi.NULL
         return self._ffi.new("char[]", scalars.pack_element(value, data_type, name))
 
-    def array(self, values: Any, c_type: str, name: str, *, at_least: int = 0) -> Any:
-        """A host array of numbers, long enough for cuDNN to read."""
-        items = self._items(values, name, at_least)
+    def array(
+        self, values: Any, c_type: str, name: str, *, at_least: int = 0, at_most: int = _ANY
+    ) -> Any:
+        """A host array of numbers, of a length that is safe for cuDNN to read."""
+        items = self._items(values, name, at_least, at_most)
         try:
+            if "int" in c_type:  # cffi would truncate NumPy's floats
+                items = list(map(operator.index, items))
             return self._ffi.new(f"{c_type}[]", items)
         except (TypeError, OverflowError) as error:
             raise type(error)(f"{name} must hold values of C type {c_type}: {error}") from None
 
     def enum_array(
-        self, values: Any, c_type: str, kind: type[Enum], name: str, *, at_least: int = 0
+        self,
+        values: Any,
+        c_type: str,
+        kind: type[Enum],
+        name: str,
+        *,
+        at_least: int = 0,
+        at_most: int = _ANY,
     ) -> Any:
         self._library.load()  # only then do members know whether they are refused
-        items = self._items(values, name, at_least)
+        items = self._items(values, name, at_least, at_most)
         return self.array([self.enum(item, kind, name) for item in items], c_type, name)
 
     def descriptor_array(
-        self, values: Any, kind: type[Descriptor], name: str, *, at_least: int = 0
+        self,
+        values: Any,
+        kind: type[Descriptor],
+        name: str,
+        *,
+        at_least: int = 0,
+        at_most: int = _ANY,
     ) -> list[Any]:
         """A list, which cffi copies: its pointers keep the objects alive through the call."""
-        items = self._items(values, name, at_least)
+        items = self._items(values, name, at_least, at_most)
         return [self.descriptor(item, kind, f"{name}[{index}]") for index, item in enumerate(items)]
 
     def common_length(self, **arrays: Sized) -> int:
@@ -131,16 +152,17 @@ class Arguments:
             raise OverflowError(f"{name} is {capacity}, which is no possible length")
         return self._ffi.new(f"{c_type}[]", int(capacity))
 
-    def _items(self, values: Any, name: str, at_least: int) -> list[Any]:
+    def _items(self, values: Any, name: str, at_least: int, at_most: int) -> list[Any]:
         if type(values) is not list:
             if hasattr(values, "__cuda_array_interface__"):
                 raise TypeError(f"{name} is read on the host; pass a list, not a device array")
             if isinstance(values, (str, bytes, set, dict)) or not isinstance(values, Iterable):
                 raise TypeError(f"{name} must be a sequence, not {type(values).__name__}")
-            # NumPy's floats would pass for ints in cffi; Python's own do not.
             values = values.tolist() if hasattr(values, "tolist") else list(values)
         if len(values) < at_least:
             raise ValueError(f"{name} has {len(values)} items, but cuDNN reads {at_least}")
+        if len(values) > at_most:
+            raise ValueError(f"{name} has {len(values)} items, but cuDNN takes at most {at_most}")
         return values  # type: ignore[no-any-return]
 
 

@@ -459,6 +459,7 @@ def get_property(type: LibraryPropertyType) -> int:
 
 def create() -> Handle:
     """`cudnnStatus_t cudnnCreate(cudnnHandle_t *handle)`"""
+    _library.require_with_gpu("cuBLAS", "cudnnCreate")
     handle = ffi.new("cudnnHandle_t *")
     status = _c.cudnnCreate(handle)
     if status:
@@ -638,7 +639,7 @@ def set_tensor_nd_descriptor_ex(
     """`cudnnStatus_t cudnnSetTensorNdDescriptorEx(cudnnTensorDescriptor_t tensorDesc,
     cudnnTensorFormat_t format, cudnnDataType_t dataType, int nbDims, const int dimA[])`
     """
-    c_dims = _arg.array(dims, "int", "dims")
+    c_dims = _arg.array(dims, "int", "dims", at_most=_enums.CUDNN_DIM_MAX)
     status = _c.cudnnSetTensorNdDescriptorEx(
         _arg.descriptor(tensor_desc, TensorDescriptor, "tensor_desc"),
         _arg.enum(format, TensorFormat, "format"),
@@ -2054,7 +2055,7 @@ def set_spatial_transformer_nd_descriptor(
     """`cudnnStatus_t cudnnSetSpatialTransformerNdDescriptor(cudnnSpatialTransformerDescriptor_t stDesc,
     cudnnSamplerType_t samplerType, cudnnDataType_t dataType, const int nbDims, const int dimA[])`
     """
-    c_dims = _arg.array(dims, "int", "dims")
+    c_dims = _arg.array(dims, "int", "dims", at_most=_enums.CUDNN_DIM_MAX)
     status = _c.cudnnSetSpatialTransformerNdDescriptor(
         _arg.descriptor(st_desc, SpatialTransformerDescriptor, "st_desc"),
         _arg.enum(sampler_type, SamplerType, "sampler_type"),
@@ -4030,7 +4031,7 @@ def get_rnn_lin_layer_matrix_params(
     pseudo_layer: int,
     x_desc: TensorDescriptor,
     w_desc: FilterDescriptor,
-    w: DevicePointer,
+    w: DevicePointer | None,
     lin_layer_id: int,
 ) -> GetRNNLinLayerMatrixParamsResult:
     """`cudnnStatus_t cudnnGetRNNLinLayerMatrixParams(cudnnHandle_t handle,
@@ -4046,7 +4047,7 @@ def get_rnn_lin_layer_matrix_params(
         pseudo_layer,
         _arg.descriptor(x_desc, TensorDescriptor, "x_desc"),
         _arg.descriptor(w_desc, FilterDescriptor, "w_desc"),
-        _arg.device(w, "w"),
+        _arg.device(w, "w", nullable=True),
         lin_layer_id,
         lin_layer_mat_desc._ptr,
         lin_layer_mat,
@@ -4070,7 +4071,7 @@ def get_rnn_lin_layer_bias_params(
     pseudo_layer: int,
     x_desc: TensorDescriptor,
     w_desc: FilterDescriptor,
-    w: DevicePointer,
+    w: DevicePointer | None,
     lin_layer_id: int,
 ) -> GetRNNLinLayerBiasParamsResult:
     """`cudnnStatus_t cudnnGetRNNLinLayerBiasParams(cudnnHandle_t handle,
@@ -4086,7 +4087,7 @@ def get_rnn_lin_layer_bias_params(
         pseudo_layer,
         _arg.descriptor(x_desc, TensorDescriptor, "x_desc"),
         _arg.descriptor(w_desc, FilterDescriptor, "w_desc"),
-        _arg.device(w, "w"),
+        _arg.device(w, "w", nullable=True),
         lin_layer_id,
         lin_layer_bias_desc._ptr,
         lin_layer_bias,
@@ -4110,7 +4111,7 @@ def get_rnn_weight_params(
     rnn_desc: RNNDescriptor,
     pseudo_layer: int,
     weight_space_size: int,
-    weight_space: DevicePointer,
+    weight_space: DevicePointer | None,
     lin_layer_id: int,
 ) -> GetRNNWeightParamsResult:
     """`cudnnStatus_t cudnnGetRNNWeightParams(cudnnHandle_t handle, cudnnRNNDescriptor_t rnnDesc,
@@ -4126,7 +4127,7 @@ def get_rnn_weight_params(
         _arg.descriptor(rnn_desc, RNNDescriptor, "rnn_desc"),
         pseudo_layer,
         weight_space_size,
-        _arg.device(weight_space, "weight_space"),
+        _arg.device(weight_space, "weight_space", nullable=True),
         lin_layer_id,
         m_desc._ptr,
         m_addr,

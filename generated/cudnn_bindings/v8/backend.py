@@ -185,6 +185,7 @@ class Engine(Descriptor):
 
     __slots__ = ()
     _type = _enums.CUDNN_BACKEND_ENGINE_DESCRIPTOR
+    _needs = "cuBLAS"
 
     operation_graph: Attribute[OperationGraph, OperationGraph] = Attribute(
         _enums.CUDNN_ATTR_ENGINE_OPERATION_GRAPH, "OperationGraph"
@@ -256,6 +257,7 @@ class EngineHeuristics(Descriptor):
 
     __slots__ = ()
     _type = _enums.CUDNN_BACKEND_ENGINEHEUR_DESCRIPTOR
+    _needs = "cuBLAS"
 
     mode: Attribute[_enums.BackendHeurMode, _enums.BackendHeurMode] = Attribute(
         _enums.CUDNN_ATTR_ENGINEHEUR_MODE, "HEUR_MODE"
@@ -291,6 +293,7 @@ class ExecutionPlan(Descriptor):
 
     __slots__ = ()
     _type = _enums.CUDNN_BACKEND_EXECUTION_PLAN_DESCRIPTOR
+    _needs = "cuBLAS"
     _needs_one_of = ("engine_config", "json_representation")
 
     handle: Attribute[_api.Handle, _api.Handle] = Attribute(

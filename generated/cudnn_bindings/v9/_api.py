@@ -442,6 +442,7 @@ def get_property(type: LibraryPropertyType) -> int:
 
 def create() -> Handle:
     """`cudnnStatus_t cudnnCreate(cudnnHandle_t *handle)`"""
+    _library.require_with_gpu("cuBLAS", "cudnnCreate")
     handle = ffi.new("cudnnHandle_t *")
     status = _c.cudnnCreate(handle)
     if status:
@@ -808,7 +809,7 @@ def set_tensor_nd_descriptor_ex(
     """`cudnnStatus_t cudnnSetTensorNdDescriptorEx(cudnnTensorDescriptor_t tensorDesc,
     cudnnTensorFormat_t format, cudnnDataType_t dataType, int nbDims, const int dimA[])`
     """
-    c_dims = _arg.array(dims, "int", "dims")
+    c_dims = _arg.array(dims, "int", "dims", at_most=_enums.CUDNN_DIM_MAX)
     status = _c.cudnnSetTensorNdDescriptorEx(
         _arg.descriptor(tensor_desc, TensorDescriptor, "tensor_desc"),
         _arg.enum(format, TensorFormat, "format"),
@@ -2273,7 +2274,7 @@ def set_spatial_transformer_nd_descriptor(
     """`cudnnStatus_t cudnnSetSpatialTransformerNdDescriptor(cudnnSpatialTransformerDescriptor_t stDesc,
     cudnnSamplerType_t samplerType, cudnnDataType_t dataType, const int nbDims, const int dimA[])`
     """
-    c_dims = _arg.array(dims, "int", "dims")
+    c_dims = _arg.array(dims, "int", "dims", at_most=_enums.CUDNN_DIM_MAX)
     status = _c.cudnnSetSpatialTransformerNdDescriptor(
         _arg.descriptor(st_desc, SpatialTransformerDescriptor, "st_desc"),
         _arg.enum(sampler_type, SamplerType, "sampler_type"),
@@ -3723,7 +3724,7 @@ def get_rnn_weight_params(
     rnn_desc: RNNDescriptor,
     pseudo_layer: int,
     weight_space_size: int,
-    weight_space: DevicePointer,
+    weight_space: DevicePointer | None,
     lin_layer_id: int,
 ) -> GetRNNWeightParamsResult:
     """`cudnnStatus_t cudnnGetRNNWeightParams(cudnnHandle_t handle, cudnnRNNDescriptor_t rnnDesc,
@@ -3739,7 +3740,7 @@ def get_rnn_weight_params(
         _arg.descriptor(rnn_desc, RNNDescriptor, "rnn_desc"),
         pseudo_layer,
         weight_space_size,
-        _arg.device(weight_space, "weight_space"),
+        _arg.device(weight_space, "weight_space", nullable=True),
         lin_layer_id,
         m_desc._ptr,
         m_addr,

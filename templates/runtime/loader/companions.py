@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import mmap
 import re
 from collections.abc import Iterable
 from contextlib import suppress
@@ -11,6 +12,9 @@ from .folders import cuda_wheel_folders, entries, searched_first_by, system_fold
 from .install import Install
 from .names import cuda_pattern
 from .process import open_library, resident
+
+# By the name that overlays use: the start of its files' names, and its wheel.
+_REQUIRABLE = {"cuBLAS": ("cublas", "nvidia-cublas")}
 
 
 def linked_cuda_major(install: Install) -> int | None:
@@ -47,6 +51,49 @@ def missing(install: Install, cuda_major: int) -> list[str]:
         *system_folders(),
     ]
     return [stem for stem in _stems(install.major) if _find(stem, cuda_major, places) is None]
+
+
+def lack_of(companion: str, install: Install, cuda_major: int) -> str | None:
+    """None once cuDNN is sure to get all that it asks for of `companion`."""
+    prefix, wheel = _REQUIRABLE[companion]
+    for stem in _stems(install.major):
+        name = cuda_pattern(stem, cuda_major).replace("*", "")
+        if not stem.startswith(prefix) or resident(name):
+            continue
+        own = _find(stem, cuda_major, searched_first_by(install.core))
+        places = [*cuda_wheel_folders(install.main.path, cuda_major), *system_folders()]
+        # The bare name leaves the choice to the linker, as cuDNN does.
+        paths = filter(None, [own, Path(name), _find(stem, cuda_major, places)])
+        if not any(map(_opens, paths)) and _asks_for(install, name):
+            return (
+                f"cannot load {name}. Install it with "
+                f'`pip install "{requirement(wheel, cuda_major)}"`, '
+                "or put its folder on the library path."
+            )
+    return None
+
+
+def requirement(wheel: str, cuda_major: int) -> str:
+    """What to give pip for one of CUDA's wheels. From CUDA 13 on, they have no suffix."""
+    return f"{wheel}-cu{cuda_major}" if cuda_major < 13 else f"{wheel}=={cuda_major}.*"
+
+
+def _opens(path: Path) -> bool:
+    try:
+        open_library(path)
+    except OSError:
+        return False
+    return True
+
+
+def _asks_for(install: Install, name: str) -> bool:
+    """Some builds have the library compiled in, and then no part holds its file's name."""
+    paths = (part.binary.path for part in install.parts)
+    for path in sorted(paths, key=lambda each: each.stat().st_size):
+        with path.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as data:
+            if data.find(name.encode()) >= 0:
+                return True
+    return False
 
 
 def _stems(major: int) -> tuple[str, ...]:

@@ -29,6 +29,7 @@ class Library:
 
 _lock = threading.RLock()
 _loaded: dict[int, Library] = {}
+_installs: dict[int, Install] = {}
 
 
 def load(major: int, path: str | os.PathLike[str] | None = None) -> Library:
@@ -40,8 +41,15 @@ def load(major: int, path: str | os.PathLike[str] | None = None) -> Library:
             candidate = choose(major, path)
             _refuse_other_copy(candidate)
             if major not in _loaded:
-                _loaded[major] = load_install(inspect(candidate))
+                _installs[major] = inspect(candidate)
+                _loaded[major] = load_install(_installs[major])
         return _loaded[major]
+
+
+def lack_of(companion: str, major: int) -> str | None:
+    """What a loaded major cannot open of one of CUDA's libraries, with the cure."""
+    install = _installs[major]
+    return companions.lack_of(companion, install, query(install, "cudnnGetCudartVersion") // 1000)
 
 
 def load_install(install: Install) -> Library:

@@ -23,11 +23,16 @@ class BackendBase(Descriptor):
 
     _package: ClassVar[str]
     _type: ClassVar[Enum | None] = None
+    _needs: ClassVar[str | None] = None
     _needs_one_of: ClassVar[tuple[str, ...]] = ()
     _attributes: ClassVar[dict[int, Attribute[Any, Any]]] = {}
 
     def __init__(self, descriptor_type: int) -> None:
-        self._become(self._create(descriptor_type))
+        created = self._create(descriptor_type)
+        if not isinstance(created, type(self)):
+            raise TypeError(f"{descriptor_type!r} is no type of backend.{type(self).__name__}")
+        self.__class__ = type(created)  # whose checks keep cuDNN from crashing
+        self._become(created)
 
     @classmethod
     def borrow(cls, pointer: Any) -> Self:

@@ -76,10 +76,13 @@ class Schema:
     def create(self, descriptor_type: int) -> BackendBase:
         create = self._library.functions.cudnnBackendCreateDescriptor
         kind = self._member(descriptor_type, self._enums.BackendDescriptorType, "descriptor_type")
+        cls = self.classes.get(kind, self._base)
+        if cls._needs:
+            self._library.require(cls._needs, f"backend.{cls.__name__}")
         cell = self._ffi.new("void **")
         if status := create(kind, cell):
             raise self._library.error(status, "cudnnBackendCreateDescriptor")
-        return self.classes.get(kind, self._base)._own(cell[0])
+        return cls._own(cell[0])
 
     def set(self, descriptor: BackendBase, key: int, attribute_type: int, elements: Any) -> None:
         pointer = descriptor._open_pointer()

@@ -134,12 +134,12 @@ def _install_findings(found: Found, driver: Driver | None) -> Iterator[str]:
             f"CUDA {driver.cuda // 1000}, such as the wheel nvidia-cudnn-cu{driver.cuda // 1000}."
         )
     if driver.gpus and found.trial.missing_companions:
-        # From CUDA 13 on, these wheels have no suffix.
-        suffix = f"-cu{cuda}" if cuda < 13 else f"=={cuda}.*"
+        cublas = companions.requirement("nvidia-cublas", cuda)
+        nvrtc = companions.requirement("nvidia-cuda-nvrtc", cuda)
         yield (
             f"{path} cannot find {', '.join(found.trial.missing_companions)} for CUDA {cuda}, "
             "which some operations need. Install with "
-            f'`pip install "nvidia-cublas{suffix}" "nvidia-cuda-nvrtc{suffix}"`.'
+            f'`pip install "{cublas}" "{nvrtc}"`.'
         )
 
 

@@ -21,11 +21,14 @@ class Driver:
     error: str = ""
 
 
+def is_installed() -> bool:
+    """Does not start CUDA."""
+    return _open() is not None
+
+
 def query_driver() -> Driver | None:
     """None if there is no driver. Starts CUDA, which a forked child can then no longer use."""
-    try:
-        cuda = ctypes.CDLL("nvcuda.dll" if WINDOWS else "libcuda.so.1")
-    except OSError:
+    if (cuda := _open()) is None:
         return None
     version, count = ctypes.c_int(), ctypes.c_int()
     cuda.cuDriverGetVersion(ctypes.byref(version))
@@ -37,6 +40,13 @@ def query_driver() -> Driver | None:
         cuda.cuGetErrorName(status, ctypes.byref(name))
         return Driver(version.value, error=name.value.decode() if name.value else f"error {status}")
     return Driver(version.value, tuple(_describe(cuda, index) for index in range(count.value)))
+
+
+def _open() -> ctypes.CDLL | None:
+    try:
+        return ctypes.CDLL("nvcuda.dll" if WINDOWS else "libcuda.so.1")
+    except OSError:
+        return None
 
 
 def _describe(cuda: ctypes.CDLL, index: int) -> str:
