@@ -1,0 +1,37 @@
+"""GPU tests skip where there is no GPU, unless --require-gpu makes that a failure."""
+
+import ctypes
+import os
+import sys
+from functools import cache
+
+import pytest
+
+# JAX would take most of the GPU's memory for itself.
+os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
+
+
+@cache
+def why_no_gpu():
+    try:
+        driver = ctypes.CDLL("nvcuda.dll" if sys.platform == "win32" else "libcuda.so.1")
+    except OSError:
+        return "no NVIDIA driver is installed"
+    count = ctypes.c_int()
+    if driver.cuInit(0) or driver.cuDeviceGetCount(ctypes.byref(count)) or not count.value:
+        return "the NVIDIA driver finds no GPU"
+    return None
+
+
+def pytest_addoption(parser):
+    parser.addoption("--require-gpu", action="store_true", help="fail if there is no GPU")
+
+
+def pytest_configure(config):
+    if config.getoption("--require-gpu") and why_no_gpu():
+        pytest.exit(f"the GPU tests cannot run: {why_no_gpu()}", returncode=1)
+
+
+def pytest_runtest_setup(item):
+    if item.get_closest_marker("gpu") and why_no_gpu():
+        pytest.skip(f"needs a GPU: {why_no_gpu()}")
