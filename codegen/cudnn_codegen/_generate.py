@@ -9,11 +9,11 @@ from pathlib import Path
 
 from . import __version__, _history
 from ._bind import Bindings, bind
-from ._errors import CodegenError, Problems
+from ._errors import CodegenError, Location, Problems
 from ._load import api_of
 from ._model import Api
-from ._output.manifest import NAME, Manifest, Origin
-from ._overlay import read_overlays, report_stale_entries
+from ._output.manifest import NAME, UNFINISHED, Manifest, Origin
+from ._overlay import Overlay, read_overlays, report_stale_entries
 from ._render import render_major, render_shared
 from ._sources import resolve
 
@@ -54,11 +54,28 @@ def bind_jobs(jobs: Sequence[Job]) -> list[Bindings]:
     """Raises one error with every mistake in the overlays."""
     problems, history = Problems(), _history.all_apis()
     overlays = {files: read_overlays(files, problems) for files in {job.overlays for job in jobs}}
-    for overlay in overlays.values():
-        report_stale_entries(overlay, [*history, *(job.api for job in jobs)], problems)
     bound = [bind(job.api, overlays[job.overlays], history, problems) for job in jobs]
+    # Entries go by the locked names of parameters, which is what the bound models have.
+    for overlay in overlays.values():
+        report_stale_entries(overlay, [*history, *(each.api for each in bound)], problems)
+    problems.raise_if_any()
+    for job, bindings in zip(jobs, bound, strict=True):
+        if job.overlays and bindings.gaps:
+            _report_lost_wrappers(bindings, overlays[job.overlays], problems)
     problems.raise_if_any()
     return bound
+
+
+def _report_lost_wrappers(bindings: Bindings, overlay: Overlay, problems: Problems) -> None:
+    """An entry that fits its own parameter can still break a built-in one that builds on it."""
+    plain = bind(bindings.declared, read_overlays((), problems), _history.all_apis(), problems)
+    gaps_anyway = {gap.c_name for gap in plain.gaps}
+    for gap in bindings.gaps:
+        if gap.c_name not in gaps_anyway:
+            patterns = [rule.pattern for rule in (*overlay.functions, *overlay.structs)]
+            own = [e.where for e in patterns if overlay.is_users(e.where) and e.matches(gap.c_name)]
+            where = own[-1] if own else Location(min(overlay.user_files), 1)
+            problems.add(where, f"your overlay costs {gap.c_name} its wrapper: {gap.reason}")
 
 
 def build_package(jobs: Sequence[Job], before: Manifest, out: Path) -> Package:
@@ -72,32 +89,45 @@ def build_package(jobs: Sequence[Job], before: Manifest, out: Path) -> Package:
                 f"and a package has one v{major}. Name one, or use two --out folders."
             )
         by_major[major] = job
-    # All majors share one runtime, which only fits those of the same cudnn-gen.
+    others = {}
     for major, origin in before.majors.items():
-        if major not in by_major and origin.generator != __version__:
-            try:
-                by_major[major] = recorded_job(origin, out)
-            except CodegenError as error:
-                raise CodegenError(
-                    f"v{major} in {out} is from cudnn-gen {origin.generator} and must be "
-                    f"regenerated too, but its source in {NAME} fails: {error}\n"
-                    f"Name a source for cuDNN {major} as well."
-                ) from error
+        on_disk = [(out / name).is_file() for name in before.files_of(major)]
+        if major in by_major or not any(on_disk):  # deleting a major's folder drops it
+            continue
+        # All majors share one runtime, which only fits those of the same cudnn-gen.
+        if origin.generator == __version__ and all(on_disk):
+            others[major] = origin
+        else:
+            by_major[major] = _job_to_mend(major, origin, out)
 
     bound = bind_jobs([job for _, job in sorted(by_major.items())])
     rendered = [render_major(each) for each in bound]
-    origins = before.majors | {major: job.origin for major, job in by_major.items()}
+    origins = others | {major: job.origin for major, job in by_major.items()}
     files = render_shared(origins)
     for each in rendered:
         files |= each.files
-    kept = tuple(f"v{major}/" for major in before.majors if major not in by_major)
-    owned = frozenset(files) | {name for name in before.files if name.startswith(kept)}
+    owned = frozenset(files).union(*map(before.files_of, others))
     return Package(
         files,
         Manifest(origins, owned),
         tuple(each.summary for each in rendered),
         is_complete=not any(each.gaps for each in bound),
     )
+
+
+def _job_to_mend(major: int, origin: Origin, out: Path) -> Job:
+    is_older = origin.generator not in (__version__, UNFINISHED)
+    state = f"from cudnn-gen {origin.generator}" if is_older else "incomplete"
+    try:
+        job = recorded_job(origin, out)
+        if job.api.version.major != major:
+            raise CodegenError(f"{origin.source} is now cuDNN {job.api.version}.")
+    except CodegenError as error:
+        raise CodegenError(
+            f"v{major} in {out} is {state} and must be regenerated too, but its source in {NAME} "
+            f"fails: {error}\nName a source for cuDNN {major} as well, or delete v{major} there."
+        ) from error
+    return job
 
 
 def _relative(path: str | Path, out: Path) -> str:

@@ -41,6 +41,6 @@ def main(releases: Sequence[str]) -> None:
 if __name__ == "__main__":
     try:
         main(sys.argv[1:])
-    except CodegenError as error:
+    except (CodegenError, OSError) as error:
         print(f"error: {error}", file=sys.stderr)
         sys.exit(2)

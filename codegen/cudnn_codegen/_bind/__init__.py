@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from .._errors import CodegenError, Problems
-from .._model import Api, Function
+from .._model import Api
 from .._overlay import Overlay
 from .backend import bind_backend
 from .ctypes import LIBRARY_PROPERTY, STATUS
@@ -27,14 +27,15 @@ def bind(declared: Api, overlay: Overlay, history: Sequence[Api], problems: Prob
     """Bind all that is safe to bind. Entries of the user's that do not fit go to `problems`."""
     if not any(each.name == STATUS for each in declared.enums):
         raise CodegenError(f"these headers declare no {STATUS}. Is the source a whole cudnn.h?")
-    lock = read_lock().get(declared.version.major, MajorLock())
+    locks = read_lock()
+    lock = locks.get(declared.version.major, MajorLock())
     api, retired = keep_promises(declared, lock, history)
     api = replace(api, enums=(*api.enums, LIBRARY_PROPERTY))
-    scope = Scope(api, overlay, lock, problems)
+    scope = Scope(api, overlay, locks, problems)
 
     values = bind_values(scope, retired)
     structs, struct_gaps = bind_structs(scope)
-    binder = FunctionBinder(scope, lambda function: _deprecation(scope, function))
+    binder = FunctionBinder(scope)
     functions, function_gaps = binder.bind_all()
     wrappers = {each.c_name: each for each in functions}
 
@@ -46,7 +47,7 @@ def bind(declared: Api, overlay: Overlay, history: Sequence[Api], problems: Prob
         flags=tuple(values.flags),
         constants=tuple(values.constants),
         structs=tuple(structs),
-        handles=tuple(bind_handles(scope, binder, wrappers)),
+        handles=bind_handles(scope, binder, wrappers),
         functions=tuple(functions),
         backend=bind_backend(scope) if has_backend(scope, wrappers) else None,
         differences=find_differences(api, declared, retired, history),
@@ -61,12 +62,3 @@ def bind(declared: Api, overlay: Overlay, history: Sequence[Api], problems: Prob
             each.name for each in declared.enums if each.name and each.name not in overlay.enums
         ),
     )
-
-
-def _deprecation(scope: Scope, function: Function) -> str:
-    """The message that type checkers show."""
-    declared = {each.name for each in scope.api.functions}
-    entries = [e for e in scope.overlay.replacements if e.pattern.matches(function.name)]
-    use = [name for name in (entries[-1].use if entries else ()) if name in declared]
-    cure = f"; use {scope.speller.function(use[0])}" if use else ""
-    return f"Deprecated in cuDNN {scope.api.version.major}{cure}"

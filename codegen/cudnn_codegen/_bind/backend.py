@@ -10,13 +10,16 @@ from .._errors import Location
 from .._model import Enumerator
 from .._overlay.schema import Access, AttributeRule, AttributeType, BackendRule
 from .model import BackendClass, BoundAttribute, BoundBackend
-from .names import Namespace, usable
+from .names import Namespace, capitalized, usable
 from .scope import Scope
 
 _DESCRIPTOR_TYPES = "cudnnBackendDescriptorType_t"
 _ATTRIBUTE_NAMES = "cudnnBackendAttributeName_t"
 _INHERITED = ("borrow", "close", "closed", "finalize", "finalized", "get", "ptr", "set")
-_MODULE_NAMES = ("Any", "Attribute", "Descriptor", "Operation", "Schema", "Sequence")
+_MODULE_NAMES = (
+    *("Any", "Attribute", "Buffer", "Callable", "Descriptor", "DevicePointer", "NamedTuple"),
+    *("Never", "Operation", "Schema", "Sequence", "TYPE_CHECKING", "CHAR"),
+)
 # What getting returns and what setting takes, for the types that the runtime knows by name.
 _PLAIN_TYPES = {
     "BOOLEAN": ("bool", "bool"),
@@ -39,7 +42,7 @@ class _BackendBinder:
             if f"CUDNN_TYPE_{name}" in scope.members
             and (c_type in scope.types.enums or c_type in scope.structs)
         }
-        names = Namespace(_MODULE_NAMES)
+        names = scope.namespace([*_MODULE_NAMES, *_PLAIN_TYPES, *self.element_classes])
         c_names = [each.name for each in self._enumerators(_DESCRIPTOR_TYPES)]
         rules = {c: self._rule(c, names) for c in scope.oldest_first(c_names, str)}
         self.rules = {c_name: rules[c_name] for c_name in c_names}
@@ -75,7 +78,11 @@ class _BackendBinder:
         rule = self.scope.overlay.backend.get(c_name) or BackendRule(where=Location("", 0))
         return replace(
             rule,
-            name=names.claim(rule.name or usable(stem.title().replace("_", "")), c_name),
+            name=names.claim(
+                rule.name or capitalized(stem.title().replace("_", "")),
+                capitalized(c_name),
+                rule.where if rule.name else None,
+            ),
             prefixes=rule.prefixes or (f"CUDNN_ATTR_{stem}_",),
         )
 
@@ -104,20 +111,28 @@ class _BackendBinder:
 
     def _class(self, c_name: str, rule: BackendRule) -> BackendClass:
         attributes: dict[str, BoundAttribute] = {}
-        stated = list(self._stated(rule))
-        for attribute_name, key, attribute in stated:
-            stem = re.sub(r"(?<=[A-Z0-9])_?DESC$", "", key.removeprefix("CUDNN_ATTR_"))
-            name = attribute.name or usable(stem.lower())
-            name += "_" * (name in _INHERITED)
+        places: dict[str, Location] = {}
+        for attribute_name, key, attribute in self._stated(rule):
+            name, types = _attribute_name(key, attribute), self._types(attribute)
+            if attribute.types and not types:
+                cure = "an enum or struct needs an entry under `backend_types`"
+                self.scope.blame(attribute.where, f"the type of {key} cannot be used; {cure}")
             # Of two C names for one attribute, the first that is not deprecated serves.
             earlier = attributes.get(name)
             if earlier and not self.attributes[earlier.c_name].deprecated:
-                continue
-            if types := self._types(attribute):
+                if not self.attributes[attribute_name].deprecated:
+                    for where in (places[name], attribute.where):
+                        self.scope.blame(where, f"two attributes are {name}; give one a `name`")
+            elif types:
                 attributes[name] = self._attribute(name, attribute_name, attribute, types)
+                places[name] = attribute.where
+        known = {_attribute_name(key, each) for key, each in rule.attributes.items()}
+        for name in set(rule.needs_one_of) - known:
+            self.scope.blame(rule.where, f"`needs_one_of` names {name}, which is no attribute")
         return BackendClass(
             name=rule.name or "",
             c_name=c_name,
+            alias=self.scope.constants[c_name],
             needs=rule.needs,
             needs_one_of=tuple(name for name in rule.needs_one_of if name in attributes),
             is_operation=c_name.startswith("CUDNN_BACKEND_OPERATION_"),
@@ -145,7 +160,10 @@ class _BackendBinder:
         self, name: str, c_name: str, rule: AttributeRule, types: list[AttributeType]
     ) -> BoundAttribute:
         annotations = [self._annotations(each, rule) for each in types]
-        arguments = [f"_enums.{c_name}", *(f'"{t.name}{"[]" * t.many}"' for t in types)]
+        arguments = [
+            f"_enums.{self.scope.constants[c_name]}",
+            *(f'"{t.name}{"[]" * t.many}"' for t in types),
+        ]
         arguments += [f"{option}=True" for option in ("binary", "host") if getattr(rule, option)]
         if rule.access is not Access.BOTH:
             arguments.append(f'access="{rule.access}"')
@@ -166,6 +184,12 @@ class _BackendBinder:
         if rule.host and kind.name == "VOID_PTR":
             taken = "object"
         return (f"list[{got}]", f"Sequence[{taken}]") if kind.many else (got, taken)
+
+
+def _attribute_name(key: str, rule: AttributeRule) -> str:
+    stem = re.sub(r"(?<=[A-Z0-9])_?DESC$", "", key.removeprefix("CUDNN_ATTR_"))
+    name = rule.name or usable(stem.lower())
+    return f"{name}_" if name in _INHERITED else name
 
 
 def bind_backend(scope: Scope) -> BoundBackend:

@@ -2,21 +2,19 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from typing import NoReturn, Protocol
 
 from .._model import Function
 from .._overlay import expression as tree
 from .._overlay.schema import Role
 from .ctypes import Kind
-from .model import BoundFunction, Call, LabelTable, Statement, Variable
-from .names import Namespace
+from .model import BoundFunction, LabelTable, Statement, Variable
 from .roles import Classified
 from .scope import Scope, UnboundError
 
 _SIZED_BY_CALLER = (Role.ARRAY, Role.HOST, Role.DESTROYED, Role.ATTRIBUTE)
-_WRITTEN = frozenset(role for role in Role if role.startswith("out"))
 
 
 @dataclass(slots=True)
@@ -34,9 +32,11 @@ class Lowered:
 class Functions(Protocol):
     def wrapper(self, c_name: str) -> BoundFunction: ...
 
-    def output_name(self, c_function: str, c_parameter: str) -> str: ...
+    def result_field(self, c_function: str, c_parameter: str) -> Variable | None: ...
 
     def destroyer(self, c_type: str) -> object: ...
+
+    def needs_no_arguments(self, c_type: str) -> bool: ...
 
 
 @dataclass
@@ -53,31 +53,57 @@ class Body:
     tables: list[LabelTable] = field(default_factory=list)
 
     def __post_init__(self) -> None:
-        self._locals = Namespace()
-        self._lowered: dict[str, Lowered | None] = {}
-        self._shared: dict[str, str] = {}
+        # A class that fell back on its C name may be in lower case.
+        self._locals = self.scope.namespace(self.scope.classes.values())
+        self._lowered: dict[str, Lowered | UnboundError] = {}
+        self._shared: dict[Statement, str] = {}
         self.names = {
-            c_name: self._locals.claim(each.rule.name or self.scope.speller.snake(c_name))
+            c_name: self._locals.claim(
+                each.rule.name or self.scope.speller.snake(c_name),
+                where=each.rule.where if each.rule.name else None,
+            )
             for c_name, each in self.parameters.items()
         }
+
+    def lower_all(self) -> dict[str, Lowered]:
+        """Tries every parameter before it raises, so that one run shows all that do not fit."""
+        errors = []
+        for c_name in self.parameters:
+            try:
+                self.lowered(c_name)
+            except UnboundError as error:
+                self.scope.blame(error.where, error.reason)
+                errors.append(error)
+        if errors:
+            raise errors[0]
+        return {c_name: self.lowered(c_name) for c_name in self.parameters}
 
     def lowered(self, c_name: str) -> Lowered:
         """Lowering on demand puts each statement after those that it depends on."""
         if c_name not in self._lowered:
-            self._lowered[c_name] = None
-            self._lowered[c_name] = self.lower_one(self, self.parameters[c_name])
-        if (done := self._lowered[c_name]) is None:
-            self.refuse(self.parameters[c_name], "depends on itself")
+            parameter = self.parameters[c_name]
+            self._lowered[c_name] = self._error(parameter, "depends on itself")
+            try:
+                self._lowered[c_name] = self.lower_one(self, parameter)
+            except UnboundError as error:
+                if error.where is None and parameter.rule.role:
+                    error = self._error(parameter, f"cannot be `{parameter.role}`: {error.reason}")
+                self._lowered[c_name] = error
+        if isinstance(done := self._lowered[c_name], UnboundError):
+            raise done
         return done
 
     def local(self, wanted: str) -> str:
-        return self._locals.claim(wanted)
+        return self._locals.fresh(wanted)
 
-    def shared(self, wanted: str, value: str) -> str:
+    def shared(self, wanted: str, value: Statement) -> str:
         """A local that holds `value`, which is worked out once."""
         if value not in self._shared:
-            self._shared[value] = self.local(wanted)
-            self.setup.append(f"{self._shared[value]} = {value}")
+            name = self._shared[value] = self.local(wanted)
+            target = f"{name} = "
+            self.setup.append(
+                target + value if isinstance(value, str) else replace(value, prefix=target)
+            )
         return self._shared[value]
 
     def measured_by(self, length: Classified) -> list[Classified]:
@@ -98,55 +124,35 @@ class Body:
             self.refuse(user, f"refers to {c_name}, which is no input descriptor")
         return self.names[other.c_name]
 
-    def spell(self, user: Classified, expression: tree.Expression | None) -> str:
-        """Python for an overlay expression in the entry of `user`."""
-        match expression:
-            case tree.Name(name) if name in self.parameters:
-                early = self.parameters[name].role in _WRITTEN and user.role not in _WRITTEN
-                if early or (value := self.lowered(name).value) is None:
-                    self.refuse(user, f"refers to {name}, which has no value to read")
-                return value
-            case tree.Name(name) if isinstance(self.scope.macros.get(name), int):
-                return f"_enums.{name}"
-            case tree.Name(name):
-                self.refuse(user, f"refers to {name}, which is no parameter and no macro")
-            case tree.Member(parameter, output):
-                return self._member(user, parameter, output)
-            case tree.Item(sequence, index):
-                return f"{self.spell(user, sequence)}[{index}]"
-            case tree.Minus(left, right):
-                return f"{self.spell(user, left)} - {right}"
-            case tree.Call(function, arguments):
-                callee = function if function in tree.BUILTINS else self.callee(user, function)
-                return f"{callee}({', '.join(self.spell(user, each) for each in arguments)})"
-        return str(expression)
+    def owner_parameter(self, user: Classified, c_name: str | None) -> str:
+        """The same, for a descriptor that holds `user` and so must be there."""
+        name = self.descriptor_parameter(user, c_name)
+        if c_name == user.c_name or self.parameters[c_name or ""].rule.nullable:
+            self.refuse(user, f"cannot be held by {c_name}, which is itself or may be None")
+        return name
 
-    def callee(self, user: Classified, c_function: str) -> str:
+    def callee(self, user: Classified, c_function: str, given: Sequence[str]) -> BoundFunction:
+        """The wrapper that an entry has this one call, with arguments of the `given` types."""
         try:
-            return self.functions.wrapper(c_function).name
+            callee = self.functions.wrapper(c_function)
         except UnboundError:
             self.refuse(user, f"needs {c_function}, which has no wrapper in this release")
+        taken = [each.annotation.removesuffix(" | None") for each in callee.inputs]
+        if taken != list(given):
+            self.refuse(
+                user, f"calls {c_function} with ({', '.join(given)}), not ({', '.join(taken)})"
+            )
+        if callee.name in self.names.values():
+            self.refuse(user, f"needs {c_function}, which the parameter {callee.name} hides")
+        self._locals.fresh(callee.name)
+        return callee
 
     def refuse(self, parameter: Classified, reason: str) -> NoReturn:
-        raise UnboundError(
-            f"{parameter.c_name} of {self.function.name} {reason}", parameter.rule.where
-        )
+        raise self._error(parameter, reason)
 
-    def _member(self, user: Classified, parameter: str, output: str) -> str:
-        name = self.descriptor_parameter(user, parameter)
-        c_type = self.parameters[parameter].kind.name
-        rule = self.scope.overlay.handles.get(c_type)
-        if rule is None or rule.getter is None:
-            self.refuse(user, f"reads {parameter}.{output}, but {c_type} has no `getter`")
-        getter = self.callee(user, rule.getter)
-        if not (field_name := self.functions.output_name(rule.getter, output)):
-            self.refuse(user, f"reads {parameter}.{output}, which {rule.getter} does not return")
-        checked = f'_arg.checked({name}, {self.scope.classes[c_type]}, "{name}")'
-        wanted = f"{name.removesuffix('_desc')}_layout"
-        if checked not in self._shared:
-            self._shared[checked] = self.local(wanted)
-            self.setup.append(Call(getter, (checked,), f"{self._shared[checked]} = "))
-        return f"{self._shared[checked]}.{field_name}"
+    def _error(self, parameter: Classified, reason: str) -> UnboundError:
+        text = f"{parameter.c_name} of {self.function.name} {reason}"
+        return UnboundError(text, parameter.rule.where)
 
     def _naming(self, named: Classified, key: str, roles: tuple[Role, ...]) -> list[Classified]:
         return [

@@ -9,6 +9,7 @@ from dataclasses import dataclass, replace
 from .._model import Api, Callback, CType, Enum, Enumerator, Handle, Record, Signature
 
 STATUS = "cudnnStatus_t"
+BACKEND_HANDLE = "cudnnBackendDescriptor_t"
 CUDA_OBJECTS = {"cudaStream_t": "struct CUstream_st", "cudaGraph_t": "struct CUgraph_st"}
 LIBRARY_PROPERTY = Enum(
     name="libraryPropertyType",
@@ -46,6 +47,10 @@ class Resolved:
     depth: int
     const: bool
 
+    @property
+    def is_number(self) -> bool:
+        return self.kind in NUMBERS
+
 
 class Types:
     def __init__(self, api: Api) -> None:
@@ -59,8 +64,15 @@ class Types:
             for each in api.records
             if each.tag
         }
+        self._resolved: dict[tuple[str, int, bool], Resolved] = {}
 
     def resolve(self, c_type: CType) -> Resolved:
+        key = (c_type.name, c_type.depth, c_type.const)
+        if key not in self._resolved:
+            self._resolved[key] = self._follow(c_type)
+        return self._resolved[key]
+
+    def _follow(self, c_type: CType) -> Resolved:
         depth, const, seen = c_type.depth, c_type.const, set()
         while c_type.name in self.typedefs and c_type.name not in seen:
             seen.add(c_type.name)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Hashable, Iterator, Sequence
+from functools import cached_property
 
 from .._model import Api, CType, Record, Signature
 from .ctypes import LIBRARY_PROPERTY, Kind, Types
@@ -13,26 +14,32 @@ from .model import Difference
 class _Abi:
     """The binary interface of one release, with names and spellings left out."""
 
-    def __init__(self, api: Api) -> None:
+    def __init__(self, api: Api, layouts: dict[Hashable, int]) -> None:
+        """Releases that share `layouts` give equal layouts one number, however deep they nest."""
         self.types = Types(api)
         self.functions = {each.name: each.signature for each in api.functions}
         self.values = {each.name: each.value for enum in api.enums for each in enum.enumerators}
+        self.layouts: dict[str, int] = {}
+        for record in api.records:  # C defines a struct before any that holds it
+            self.layouts[record.name] = layouts.setdefault(self._fields(record), len(layouts))
 
-    def layout(self, name: str) -> Hashable:
-        record = self.types.records.get(name)
-        return record and self._fields(record)
+    @cached_property
+    def structs_taken(self) -> dict[str, set[str]]:
+        return {name: self._structs_in(each) for name, each in self.functions.items()}
 
     def signature(self, signature: Signature) -> Hashable:
         types = (signature.result, *(each.type for each in signature.parameters))
         return tuple(self._type(each) for each in types)
 
-    def structs_in(self, signature: Signature) -> Iterator[str]:
-        for each in signature.parameters:
-            kind = self.types.resolve(each.type)
-            if kind.kind is Kind.CALLBACK:
-                yield from self.structs_in(self.types.callbacks[kind.name].signature)
-            elif kind.kind is Kind.RECORD:
-                yield kind.name
+    def _structs_in(self, signature: Signature) -> set[str]:
+        seen: set[str] = set()
+        pending = list(signature.parameters)
+        while pending:
+            name = self.types.resolve(pending.pop().type).name
+            if name not in seen and name in self.types.callbacks:
+                pending += self.types.callbacks[name].signature.parameters
+            seen.add(name)
+        return seen & self.layouts.keys()
 
     def _type(self, c_type: CType) -> Hashable:
         kind = self.types.resolve(c_type)
@@ -48,7 +55,7 @@ class _Abi:
             return self._fields(c_type.inline)
         kind = self.types.resolve(c_type)
         by_value = kind.kind is Kind.RECORD and not c_type.pointers
-        return self.layout(kind.name) if by_value else self._type(c_type)
+        return self.layouts.get(kind.name) if by_value else self._type(c_type)
 
 
 _SAME_TYPES = {"int32_t": "int", "uint32_t": "unsigned int"}
@@ -62,12 +69,13 @@ def find_differences(
     """Compare what is bound with each known release of its major. Gaps follow the one before."""
     releases = {e.version: e for e in history if e.version.major == declared.version.major}
     releases[declared.version] = declared
-    ours = _Abi(bound)
+    layouts: dict[Hashable, int] = {}
+    ours = _Abi(bound, layouts)
     spans: dict[str, list[Difference]] = defaultdict(list)
     open_spans: dict[str, Difference] = {}
     known: dict[tuple[str, int], bool] = {}
     for index, (version, api) in enumerate(sorted(releases.items())):
-        found = dict(_compare(ours, bound, retired, _Abi(api), known))
+        found = dict(_compare(ours, bound, retired, _Abi(api, layouts), known))
         for symbol, span in list(open_spans.items()):
             if found.get(symbol, _SAME) != span.how:
                 spans[symbol].append(Difference(span.first, version, span.how))
@@ -87,7 +95,7 @@ def _compare(
     theirs: _Abi,
     known: dict[tuple[str, int], bool],
 ) -> Iterator[tuple[str, str | None]]:
-    changed = {name for name in ours.types.records if ours.layout(name) != theirs.layout(name)}
+    changed = {name for name, layout in ours.layouts.items() if layout != theirs.layouts.get(name)}
     for name, signature in ours.functions.items():
         if (other := theirs.functions.get(name)) is None:
             yield name, _MISSING
@@ -97,7 +105,7 @@ def _compare(
             known[key] = ours.signature(signature) == theirs.signature(other)
         if not known[key]:
             yield name, "has another signature"
-        elif changed and (structs := changed.intersection(ours.structs_in(signature))):
+        elif structs := changed & ours.structs_taken[name]:
             yield name, f"takes a {min(structs)} of another layout"
     for enum in bound.enums:
         # Aliases are one Python object, which is usable if any of its names is.

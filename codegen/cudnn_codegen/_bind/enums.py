@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from .._model import Enumerator
 from .._overlay.schema import EnumRule
 from .model import BoundEnum, Constant, Member
-from .names import Namespace, member_name
+from .names import capitalized, member_name
 from .scope import Scope
 
 
@@ -28,7 +28,9 @@ def bind_values(scope: Scope, retired: frozenset[str]) -> BoundValues:
         listed = []
         for each in enum.enumerators:
             if not enum.name or (sentinels and sentinels.matches(each.name)):
-                bound.constants.append(Constant(each.name, str(each.value)))
+                bound.constants.append(
+                    Constant(scope.constants[each.name], each.name, str(each.value))
+                )
             else:
                 listed.append(each)
         if enum.name:
@@ -39,20 +41,24 @@ def bind_values(scope: Scope, retired: frozenset[str]) -> BoundValues:
             gone = tuple(each for each in members if each.c_name in retired)
             bound.enums.append(BoundEnum(name, enum.name, current, gone))
 
+    named = {each.name for enum in scope.api.enums for each in enum.enumerators}
     for name, rule in scope.overlay.flags.items():
-        bits = [
-            Enumerator(name=macro, value=value)
-            for macro, value in scope.macros.items()
-            if isinstance(value, int) and value >= 0 and rule.macros and rule.macros.matches(macro)
-        ]
-        if bits and name not in scope.names:
-            scope.flags.add(scope.names.claim(name))
+        macros = [macro for macro in scope.macros if rule.macros and rule.macros.matches(macro)]
+        bits = []
+        for macro in macros:
+            if isinstance(value := scope.macros[macro], int) and value >= 0 and macro not in named:
+                bits.append(Enumerator(name=macro, value=value))
+            else:
+                scope.blame(rule.where, f"{macro} is no mask, or is in another class; leave it out")
+        if bits and name in scope.names:
+            scope.names.report_clash(name, rule.where)
+        elif bits and scope.claim(name, name, rule.where) == name:
+            scope.flags.add(name)
+            named |= {each.name for each in bits}
             bound.flags.append(BoundEnum(name, "", _members(scope, bits, rule)))
 
-    named = {each.c_name for enum in (*bound.enums, *bound.flags) for each in enum.members}
-    named |= {each.name for each in bound.constants}
     bound.constants += [
-        Constant(macro, repr(value))
+        Constant(scope.constants[macro], macro, repr(value))
         for macro, value in scope.macros.items()
         if value is not None and abs(value) < math.inf and macro not in named
     ]
@@ -63,12 +69,16 @@ def _members(
     scope: Scope, enumerators: Iterable[Enumerator], rule: EnumRule | None
 ) -> tuple[Member, ...]:
     enumerators = list(enumerators)
-    taken, names = Namespace(), {}
+    taken, names = scope.namespace(), {}
     for each in scope.oldest_first(enumerators, lambda each: each.name):
-        stated = [name for key, name in (rule.members if rule else ()) if key.matches(each.name)]
-        name = stated[-1] if stated else member_name(each.name, rule.prefixes if rule else ())
-        names[each.name] = taken.claim(name, each.name)
+        stated = [(key, n) for key, n in (rule.members if rule else ()) if key.matches(each.name)]
+        name = stated[-1][1] if stated else member_name(each.name, rule.prefixes if rule else ())
+        where = stated[-1][0].where if stated else None
+        names[each.name] = taken.claim(name, capitalized(each.name), where)
     # Of two names for one value, Python prints the first. That should be the current one.
     current = {each.value for each in enumerators if not each.deprecated}
     enumerators.sort(key=lambda each: each.deprecated and each.value in current)
-    return tuple(Member(names[e.name], e.name, e.value, e.deprecated) for e in enumerators)
+    return tuple(
+        Member(names[e.name], e.name, scope.constants[e.name], e.value, e.deprecated)
+        for e in enumerators
+    )

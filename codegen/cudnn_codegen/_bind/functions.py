@@ -2,20 +2,19 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
 from dataclasses import replace
 
 from .._model import Function
+from .._overlay.expression import Name
 from .._overlay.schema import Role
 from . import inputs, outputs
 from .body import Body, Lowered
-from .ctypes import STATUS, Kind
+from .ctypes import BACKEND_HANDLE, STATUS, Kind
 from .model import BoundFunction, Call, Gap, Statement, Variable
 from .names import class_name
 from .roles import Classified, classify
-from .scope import Scope, UnboundError, merged_rule
+from .scope import Scope, UnboundError, last_stated
 
-BACKEND_HANDLE = "cudnnBackendDescriptor_t"
 _LOWERINGS = inputs.LOWERINGS | outputs.LOWERINGS
 _TUPLE_METHODS = ("count", "index")
 
@@ -23,22 +22,20 @@ _TUPLE_METHODS = ("count", "index")
 class FunctionBinder:
     """Binds on demand, since one wrapper may call another, such as a descriptor's getter."""
 
-    def __init__(self, scope: Scope, deprecation: Callable[[Function], str]) -> None:
+    def __init__(self, scope: Scope) -> None:
         self.scope = scope
         self.roles: dict[str, list[Classified]] = {}
-        self._deprecation = deprecation
         self._declared = {each.name: each for each in scope.api.functions}
         self._done: dict[str, BoundFunction | UnboundError] = {}
-        self._output_names: dict[tuple[str, str], str] = {}
+        self._result_fields: dict[tuple[str, str], Variable] = {}
         self._names: dict[str, str] = {}
         for c_name in scope.oldest_first(self._declared, str):
-            stated = merged_rule(scope.overlay.functions, c_name, "name")
-            self._names[c_name] = scope.names.claim(
-                stated or scope.speller.function(c_name), c_name
+            stated, where = last_stated(scope.function_rules[c_name], "name")
+            self._names[c_name] = scope.claim(
+                stated or scope.speller.function(c_name), c_name, where
             )
-        for c_name, function in self._declared.items():
             try:
-                self.roles[c_name] = classify(scope, function)
+                self.roles[c_name] = classify(scope, self._declared[c_name])
             except UnboundError as error:
                 self._done[c_name] = error
 
@@ -48,7 +45,7 @@ class FunctionBinder:
             try:
                 wrappers.append(self.wrapper(c_name))
             except UnboundError as error:
-                self.scope.blame(error)
+                self.scope.blame(error.where, error.reason)
                 gaps.append(
                     Gap(
                         c_name=c_name,
@@ -71,8 +68,8 @@ class FunctionBinder:
             raise done
         return done
 
-    def output_name(self, c_function: str, c_parameter: str) -> str:
-        return self._output_names.get((c_function, c_parameter), "")
+    def result_field(self, c_function: str, c_parameter: str) -> Variable | None:
+        return self._result_fields.get((c_function, c_parameter))
 
     def with_role(self, role: Role, c_type: str) -> list[tuple[str, Classified]]:
         """The functions in which a handle of this type has this role."""
@@ -86,15 +83,37 @@ class FunctionBinder:
     def destroyer(self, c_type: str) -> tuple[str, Classified] | None:
         return next(iter(self.with_role(Role.DESTROYED, c_type)), None)
 
+    def creator(self, c_type: str) -> tuple[BoundFunction, bool] | None:
+        """The wrapper that a class's constructor calls, and whether that makes a list."""
+        for c_name, created in self.with_role(Role.CREATED, c_type):
+            try:
+                wrapper = self.wrapper(c_name)
+            except UnboundError:
+                continue
+            many = created.rule.capacity is not None
+            others = [Name(each.c_name) for each in self.roles[c_name] if each is not created]
+            takes_count = others == [created.rule.capacity] and len(wrapper.inputs) == 1
+            if len(wrapper.outputs) == 1 and (takes_count or not many):
+                return wrapper, many
+        return None
+
+    def needs_no_arguments(self, c_type: str) -> bool:
+        """Whether the class's constructor can be called with none."""
+        creator = self.creator(c_type) if c_type != BACKEND_HANDLE else None
+        return creator is not None and (creator[1] or not creator[0].inputs)
+
     def _bind(self, function: Function) -> BoundFunction:
         parameters = {each.c_name: each for each in self.roles[function.name]}
+        delegate = last_stated(self.scope.function_rules[function.name], "delegate").value
         body = Body(self.scope, self, function, parameters, lambda b, p: _LOWERINGS[p.role](b, p))
-        lowered = {c_name: body.lowered(c_name) for c_name in parameters}
+        for each in parameters.values():
+            if delegate and self.scope.overlay.is_users(each.rule.where):
+                body.refuse(each, "is handled by the runtime, so it takes no entry of yours")
+            if not delegate and each.role in (Role.ATTRIBUTE, Role.OUT_ATTRIBUTE):
+                body.refuse(each, f"has the role `{each.role}`, which needs a `delegate`")
+        lowered = body.lower_all()
         results = {c_name: each for c_name, each in lowered.items() if each.output}
-        delegate = merged_rule(self.scope.overlay.functions, function.name, "delegate")
         roles = {each.role for each in parameters.values()}
-        if not delegate and roles & {Role.ATTRIBUTE, Role.OUT_ATTRIBUTE}:
-            raise UnboundError("an attribute's elements need a `delegate`")
         arguments = _inputs(body, lowered)
 
         if delegate:
@@ -106,20 +125,19 @@ class FunctionBinder:
             results = ({"": returned} if returned else {}) | results
             statements = [*body.setup, *statements, *body.after]
 
-        if needs := merged_rule(self.scope.overlay.functions, function.name, "needs"):
+        if needs := last_stated(self.scope.function_rules[function.name], "needs").value:
             check = Call("_library.require_with_gpu", (f'"{needs}"', f'"{function.name}"'))
             statements = [check, *statements]
 
         fields = [each.output for each in results.values() if each.output]
         result_class = None
         if len(fields) > 1:
-            fields = [
-                replace(f, name=f"{f.name}_") if f.name in _TUPLE_METHODS else f for f in fields
-            ]
+            names = self.scope.namespace(_TUPLE_METHODS)
+            fields = [replace(each, name=names.fresh(each.name)) for each in fields]
             stem = class_name(function.name).replace("_v", "V")
-            result_class = self.scope.names.claim(f"{stem}Result")
+            result_class = self.scope.claim(f"{stem}Result", function.name)
             pairs = list(zip(results.items(), fields, strict=True))
-            self._output_names |= {(function.name, c): field.name for (c, _), field in pairs}
+            self._result_fields |= {(function.name, c): field for (c, _), field in pairs}
             values = tuple(f"{field.name}={each.result}" for (_, each), field in pairs)
             statements.append(Call(result_class, values, "return "))
         elif fields and not delegate:
@@ -164,6 +182,14 @@ class FunctionBinder:
             ]
             statements = [*first, *check, *body.after_probe, *statements]
         return statements, None
+
+    def _deprecation(self, function: Function) -> str:
+        """The message that type checkers show."""
+        entries = [e for e in self.scope.overlay.replacements if e.pattern.matches(function.name)]
+        use = [self._names[e] for e in (entries[-1].use if entries else ()) if e in self._names]
+        return f"Deprecated in cuDNN {self.scope.api.version.major}" + "".join(
+            f"; use {name}" for name in use[:1]
+        )
 
     def _delegation(self, method: str, arguments: tuple[Variable, ...], returns: bool) -> Statement:
         if BACKEND_HANDLE not in self.scope.classes or not arguments:

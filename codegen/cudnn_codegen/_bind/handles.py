@@ -5,41 +5,57 @@ from __future__ import annotations
 from collections.abc import Iterator, Mapping
 
 from .._overlay.schema import Role
-from .functions import BACKEND_HANDLE, FunctionBinder
+from .ctypes import BACKEND_HANDLE
+from .functions import FunctionBinder
 from .model import BoundFunction, BoundHandle
-from .names import Namespace, usable
+from .names import usable
 from .roles import LIBRARY_HANDLE
-from .scope import Scope, merged_rule
+from .scope import Scope, last_stated
 
 _INHERITED = ("borrow", "close", "closed", "ptr")
 
 
 def bind_handles(
     scope: Scope, binder: FunctionBinder, wrappers: Mapping[str, BoundFunction]
-) -> Iterator[BoundHandle]:
-    for c_name in scope.types.handles:
-        creators = [each for each in binder.with_role(Role.CREATED, c_name) if each[0] in wrappers]
-        creator = next((each for each in creators if len(wrappers[each[0]].outputs) == 1), None)
-        destroyer = binder.destroyer(c_name)
-        rule = scope.overlay.handles.get(c_name)
-        getter = wrappers.get(rule.getter or "") if rule else None
-        describes = getter and getter.result_class and len(getter.inputs) == 1
-        is_backend = c_name == BACKEND_HANDLE and has_backend(scope, wrappers)
-        yield BoundHandle(
-            name=scope.classes[c_name],
-            c_name=c_name,
-            is_backend=is_backend,
-            create=wrappers[creator[0]] if creator and not is_backend else None,
-            creates_many=bool(creator and creator[1].rule.capacity is not None),
-            destroy=destroyer[0] if destroyer else None,
-            destroy_takes_array=bool(destroyer and destroyer[1].kind.depth),
-            getter=getter.name if getter and describes else None,
-            methods=() if is_backend else tuple(_methods(scope, binder, wrappers, c_name)),
-        )
+) -> tuple[BoundHandle, ...]:
+    handles = tuple(_handle(scope, binder, wrappers, c_name) for c_name in scope.types.handles)
+    with_method = {function for handle in handles for _, function in handle.methods}
+    for c_name, function in wrappers.items():
+        if function.name not in with_method:
+            scope.blame(
+                last_stated(scope.function_rules[c_name], "method").where,
+                f"{c_name} cannot have this `method`: the name is taken, or the function does not "
+                "start with a descriptor that it leaves open",
+            )
+    return handles
 
 
 def has_backend(scope: Scope, wrappers: Mapping[str, BoundFunction]) -> bool:
-    return any(merged_rule(scope.overlay.functions, name, "delegate") for name in wrappers)
+    return any(last_stated(scope.function_rules[name], "delegate").value for name in wrappers)
+
+
+def _handle(
+    scope: Scope, binder: FunctionBinder, wrappers: Mapping[str, BoundFunction], c_name: str
+) -> BoundHandle:
+    name, rule = scope.classes[c_name], scope.overlay.handles.get(c_name)
+    create, creates_many = binder.creator(c_name) or (None, False)
+    destroyer = binder.destroyer(c_name)
+    getter = wrappers.get(rule.getter or "") if rule else None
+    if rule and getter and [each.annotation for each in getter.inputs] != [name]:
+        scope.blame(rule.where, f"{rule.getter} is no `getter`: it must take only a {c_name}")
+        getter = None
+    is_backend = c_name == BACKEND_HANDLE and has_backend(scope, wrappers)
+    return BoundHandle(
+        name=name,
+        c_name=c_name,
+        is_backend=is_backend,
+        create=None if is_backend else create,
+        creates_many=creates_many,
+        destroy=destroyer[0] if destroyer else None,
+        destroy_takes_array=bool(destroyer and destroyer[1].kind.depth),
+        getter=getter.name if getter and getter.result_class else None,
+        methods=() if is_backend else tuple(_methods(scope, binder, wrappers, c_name)),
+    )
 
 
 def _methods(
@@ -48,14 +64,19 @@ def _methods(
     """A function that starts with the descriptor and names it: `set_tensor_4d_descriptor`."""
     class_name = scope.classes[c_type]
     stem = f"_{scope.speller.snake(class_name).removesuffix('_descriptor')}_"
-    taken = Namespace(_INHERITED)
-    for function in scope.oldest_first(wrappers.values(), lambda each: each.c_name):
-        if not function.inputs or function.inputs[0].annotation != class_name:
-            continue
-        method = merged_rule(scope.overlay.functions, function.c_name, "method")
+    own = [e for e in wrappers.values() if e.inputs and e.inputs[0].annotation == class_name]
+    # In the class body, a method would hide a function of the same name from later methods.
+    hidden = {each.name for each in own}
+    taken = scope.namespace(_INHERITED)
+    for function in scope.oldest_first(own, lambda each: each.c_name):
+        method, where = last_stated(scope.function_rules[function.c_name], "method")
         roles = {each.role for each in binder.roles[function.c_name]}
         named = f"_{function.name}_"
         if not method and c_type != LIBRARY_HANDLE and stem in named:
             method = usable(named.replace(stem, "_", 1).replace("_descriptor_", "_", 1).strip("_"))
-        if method and method not in taken and not roles & {Role.DESTROYED, Role.CREATED}:
-            yield taken.claim(method), function.name
+        if not method or roles & {Role.DESTROYED, Role.CREATED}:
+            continue
+        if method in taken:
+            taken.report_clash(method, None)
+        elif method == function.name or method not in hidden:
+            yield taken.claim(method, where=where), function.name

@@ -7,30 +7,33 @@ from dataclasses import replace
 from .._overlay import expression as tree
 from .._overlay.schema import Role
 from .body import Body, Lowered
-from .ctypes import NUMBERS, Kind
+from .ctypes import BACKEND_HANDLE, NUMBERS, Kind
+from .expressions import data_type, integer
 from .model import Call, LabelTable, Variable
+from .proposals import is_adaptable
 from .roles import Classified
+
+# The C types for which each key of the role `value` means something.
+_VALUE_KEYS = {
+    "nullable": (Kind.HANDLE, Kind.CUDA_OBJECT),
+    "retained_by": (Kind.HANDLE, Kind.CUDA_OBJECT),
+    "kind": (Kind.HANDLE,),
+    "default": (Kind.INTEGER,),
+}
 
 
 def require(body: Body, p: Classified, kinds: tuple[Kind, ...] | None, depth: int) -> None:
     """Refuse a role that does not fit the parameter's C type."""
-    if p.kind.depth != depth or (kinds and p.kind.kind not in kinds):
+    if p.kind.depth != depth or (kinds is not None and p.kind.kind not in kinds):
         body.refuse(p, f"is `{p.c_type.declare()}`, which the role `{p.role}` does not fit")
 
 
 def flags_class(body: Body, p: Classified) -> str | None:
-    return (
-        p.rule.flags if p.kind.kind is Kind.INTEGER and p.rule.flags in body.scope.flags else None
-    )
-
-
-def data_type(body: Body, p: Classified) -> str:
-    """Python for the `DataType` member that decides the type of a host scalar."""
-    source = p.rule.data_type
-    named = body.parameters.get(source.name) if isinstance(source, tree.Name) else None
-    if not isinstance(source, tree.Member) and (not named or named.kind.kind is not Kind.ENUM):
-        body.refuse(p, "needs a `data_type` that is an enum parameter, or like xDesc.dataType")
-    return body.spell(p, source)
+    """None also where this release has no such macros, or has an enum in their place."""
+    if p.rule.flags and p.rule.flags != body.scope.classes.get(p.kind.name):
+        require(body, p, (Kind.INTEGER,), int(p.role is Role.OUT))
+        return p.rule.flags if p.rule.flags in body.scope.flags else None
+    return None
 
 
 def label_table(body: Body, p: Classified) -> tuple[str, str]:
@@ -50,7 +53,9 @@ def label_table(body: Body, p: Classified) -> tuple[str, str]:
         else:
             body.refuse(p, f"has the case {cases[-1]}: use a handle, enum or number, or `device`")
     enum_class = scope.classes[label.kind.name]
-    table = LabelTable(f"_{scope.speller.snake(enum_class).upper()}_KINDS", tuple(kinds))
+    if (key := (enum_class, tuple(kinds))) not in scope.tables:
+        scope.tables[key] = scope.names.fresh(f"_{scope.speller.snake(enum_class).upper()}_KINDS")
+    table = LabelTable(scope.tables[key], tuple(kinds))
     body.tables.append(table)
     name = body.names[label.c_name]
     return table.name, body.shared("label", f'_arg.enum({name}, {enum_class}, "{name}")')
@@ -63,7 +68,7 @@ def _input(body: Body, p: Classified, annotation: str, argument: str) -> Lowered
 
 def _retain(body: Body, p: Classified, slot: str | None = None) -> None:
     if p.rule.retained_by:
-        owner, name = body.descriptor_parameter(p, p.rule.retained_by), body.names[p.c_name]
+        owner, name = body.owner_parameter(p, p.rule.retained_by), body.names[p.c_name]
         body.after.append(Call(f"{owner}._retain", (slot or f'"{name}"', name)))
         body.notes.append(f"`{owner}` keeps `{name}` alive.")
 
@@ -71,16 +76,26 @@ def _retain(body: Body, p: Classified, slot: str | None = None) -> None:
 def value(body: Body, p: Classified) -> Lowered:
     require(body, p, None, 0)
     name, scope = body.names[p.c_name], body.scope
-    if arrays := body.measured_by(p):
+    arrays, probed, flags = body.measured_by(p), body.probed_by(p), flags_class(body, p)
+    for key, kinds in _VALUE_KEYS.items():
+        if getattr(p.rule, key) and p.kind.kind not in kinds:
+            body.refuse(p, f"is `{p.c_type.declare()}`, which takes no `{key}`")
+    if (arrays or probed) and (p.rule.default is not None or flags):
+        body.refuse(p, "is worked out from its array, so it takes no `default` or `flags`")
+    if flags and p.rule.default is not None:
+        body.refuse(p, "has `flags`, so it takes no `default`")
+    if arrays:
         return _length(body, p, arrays)
-    if array := body.probed_by(p):
-        return Lowered(f"len({body.names[array.c_name]})", probe_argument="0")
+    if probed:
+        return Lowered(f"len({body.names[probed.c_name]})", probe_argument="0")
     if p.kind.kind is Kind.HANDLE:
         kind = scope.classes[p.kind.name]
         _retain(body, p)
         if p.rule.kind:
-            if p.rule.kind not in scope.members:
-                body.refuse(p, f"must be of the kind {p.rule.kind}, which this release lacks")
+            if p.kind.name != BACKEND_HANDLE or p.rule.nullable:
+                body.refuse(p, "has a `kind`, which is for backend descriptors that are not None")
+            if not scope.members.get(p.rule.kind, "").startswith("BackendDescriptorType."):
+                body.refuse(p, f"has the kind {p.rule.kind}, which is no descriptor type here")
             kind_name = body.shared(f"{name}_type", scope.members[p.rule.kind])
             check = f'{kind}._finalized_pointer({name}, {kind_name}, "{name}")'
             return _input(body, p, kind, check)
@@ -89,7 +104,7 @@ def value(body: Body, p: Classified) -> Lowered:
     if p.kind.kind is Kind.CUDA_OBJECT:
         _retain(body, p)
         return _input(body, p, "CudaObject", f'_arg.cuda_object({name}, "{name}")')
-    annotation = flags_class(body, p) or scope.read(p.kind, name)[0]
+    annotation = flags or scope.read(p.kind, name)[0]
     if p.kind.kind is Kind.RECORD:
         struct = f'_arg.instance({name}, {annotation}, "{name}")._to_c()'
         if scope.types.as_integer(p.c_type):
@@ -102,7 +117,7 @@ def value(body: Body, p: Classified) -> Lowered:
         )
     if p.rule.default is None:
         return _input(body, p, annotation, name)
-    default = body.spell(p, p.rule.default)
+    default = integer(body, p, p.rule.default)
     body.setup += [f"if {name} is None:", f"    {name} = {default}"]
     body.notes.append(f"None for `{name}` means `{default.removeprefix('_enums.')}`.")
     return Lowered(name, name, Variable(name, f"{annotation} | None", "None"))
@@ -123,7 +138,7 @@ def _length(body: Body, p: Classified, arrays: list[Classified]) -> Lowered:
 def computed(body: Body, p: Classified) -> Lowered:
     require(body, p, (Kind.INTEGER,), 0)
     name = body.names[p.c_name]
-    body.setup.append(f"{name} = {body.spell(p, p.rule.value)}")
+    body.setup.append(f"{name} = {integer(body, p, p.rule.value)}")
     return Lowered(name, name)
 
 
@@ -144,7 +159,8 @@ def device(body: Body, p: Classified) -> Lowered:
 def _require_length_parameter(body: Body, p: Classified) -> None:
     length = p.rule.length
     named = body.parameters.get(length.name) if isinstance(length, tree.Name) else None
-    if length is not None and (not named or named.role is not Role.VALUE or p.rule.nullable):
+    is_input = named and (named.role, named.kind.kind) == (Role.VALUE, Kind.INTEGER)
+    if length is not None and (not is_input or p.rule.nullable):
         body.refuse(p, "needs a `length` that is an integer input, and cannot then be nullable")
 
 
@@ -172,9 +188,9 @@ def array(body: Body, p: Classified) -> Lowered:
     arguments = [name, *types, f'"{name}"']
     at_least = p.rule.at_least or next(iter(p.c_type.array), None)
     if at_least is not None:
-        arguments.append(f"at_least={body.spell(p, at_least)}")
+        arguments.append(f"at_least={integer(body, p, at_least)}")
     if p.rule.at_most is not None:
-        arguments.append(f"at_most={body.spell(p, p.rule.at_most)}")
+        arguments.append(f"at_most={integer(body, p, p.rule.at_most)}")
     c_name = body.local(f"c_{name}")
     if p.rule.nullable:
         body.setup += [f"{c_name}: Any = ffi.NULL", f"if {name} is not None:"]
@@ -210,8 +226,8 @@ def labelled(body: Body, p: Classified) -> Lowered:
 def callback(body: Body, p: Classified) -> Lowered:
     require(body, p, (Kind.CALLBACK,), 0)
     signature = body.scope.types.callbacks[p.kind.name].signature
-    if signature.result.declare() != "void" or signature.variadic:
-        body.refuse(p, "is a callback with a result or variable arguments")
+    if not is_adaptable(body.scope, signature):
+        body.refuse(p, "is a callback with a result, or with arguments that Python has no type for")
     names, annotations, values = [], [], []
     for index, each in enumerate(signature.parameters):
         names.append(body.local(body.scope.speller.snake(each.name or f"arg{index}")))
@@ -251,8 +267,10 @@ def context(body: Body, p: Classified) -> Lowered:
 def given(body: Body, p: Classified) -> Lowered:
     require(body, p, (Kind.HANDLE,), 0)
     name, kind = body.names[p.c_name], body.scope.classes[p.kind.name]
-    copier = body.callee(p, p.rule.copy or "")
-    copy = body.shared(f"{name}_copy", f'{copier}(_arg.checked({name}, {kind}, "{name}"))')
+    copier = body.callee(p, p.rule.copy or "", [kind])
+    if copier.returns != kind:
+        body.refuse(p, f"needs a `copy` that returns a new {kind}")
+    copy = body.shared(f"{name}_copy", f'{copier.name}(_arg.checked({name}, {kind}, "{name}"))')
     body.after.append(f"{copy}._disown()")
     return _input(body, p, kind, f"{copy}._ptr")
 

@@ -11,6 +11,7 @@ from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
 
+from .._errors import CodegenError
 from .model import Bindings
 
 PATH = Path(__file__).parents[1] / "names.lock"
@@ -22,22 +23,27 @@ class MajorLock:
     entries: Mapping[str, str] = field(default_factory=dict)
     symbols: frozenset[str] = frozenset()
     c_parameters: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
+    owners: Mapping[str, str] = field(default_factory=dict)  # the symbol behind a package's name
 
     @classmethod
     def of(cls, entries: Mapping[str, str]) -> MajorLock:
-        symbols, c_parameters = set(), {}
+        symbols, c_parameters, owners = set(), {}, {}
         for public, c_text in entries.items():
             symbol, is_function, parameters = (c_text or public).partition("(")
             symbols.add(symbol)
+            for name in public.split(" -> "):
+                owners[name.partition("(")[0]] = symbol
             if is_function:
                 c_parameters[symbol] = tuple(filter(None, parameters[:-1].split(", ")))
-        return cls(entries, frozenset(symbols), c_parameters)
+        return cls(entries, frozenset(symbols), c_parameters, owners)
 
 
 @cache
 def read_lock(path: Path = PATH) -> dict[int, MajorLock]:
     sections: dict[int, dict[str, str]] = {}
-    text = path.read_text(encoding="utf-8") if path.exists() else ""
+    text = path.read_text(encoding="utf-8") if path.exists() else _HEADER
+    if not text.startswith(f"{_HEADER}\n[v") and text != _HEADER:
+        raise CodegenError(f"{path} is no name lock of format 1. Restore it, or reinstall.")
     for line in text.removeprefix(_HEADER).splitlines():
         if line.startswith("[v"):
             entries = sections[int(line[2:-1])] = {}
@@ -66,7 +72,7 @@ def _entries(bindings: Bindings) -> Iterator[tuple[str, str]]:
         for member in (*enum.members, *enum.retired):
             yield f"{enum.name}.{member.name}", member.c_name
     for constant in bindings.constants:
-        yield constant.name, ""
+        yield constant.name, "" if constant.name == constant.c_name else constant.c_name
     for struct in bindings.structs:
         yield struct.name, struct.c_name
         for each in struct.fields:

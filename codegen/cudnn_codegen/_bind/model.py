@@ -35,6 +35,7 @@ class Variable:
 @dataclass(frozen=True, slots=True)
 class Constant:
     name: str
+    c_name: str
     value: str
 
 
@@ -42,6 +43,7 @@ class Constant:
 class Member:
     name: str
     c_name: str
+    alias: str  # in the package: the C name, where Python allows that
     value: int
     deprecated: bool = False
 
@@ -123,6 +125,7 @@ class BoundAttribute:
 class BackendClass:
     name: str
     c_name: str
+    alias: str  # of its descriptor type, in the package
     is_operation: bool
     needs: str | None
     needs_one_of: tuple[str, ...]

@@ -2,16 +2,10 @@
 
 from __future__ import annotations
 
-import keyword
-import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 
-_WORD = re.compile(r"(?<=_)v\d+|[A-Z]+(?![a-z])|[A-Z]?[a-z]+|\d+d(?![a-z])|\d+")
-# Generated code uses these, so no parameter or function may hide them.
-_RESERVED = frozenset(
-    {"bool", "bytes", "cls", "float", "int", "len", "list", "object", "range", "self", "str"}
-    | {"property", "sum", "tuple"}
-)
+from .._errors import Location
+from .._overlay.names import is_reserved, words_of
 
 
 def usable(name: str) -> str:
@@ -19,13 +13,18 @@ def usable(name: str) -> str:
     name = name.lstrip("_") or "value"
     if name[0].isdigit():
         name = f"n{name}"
-    return f"{name}_" if keyword.iskeyword(name) or name in _RESERVED else name
+    return f"{name}_" if is_reserved(name) else name
 
 
 def class_name(c_name: str) -> str:
     """`cudnnRNNMode_t` is `RNNMode`."""
-    stem = c_name.split()[-1].removeprefix("cudnn").removesuffix("_t").lstrip("_")
-    return usable(stem[:1].upper() + stem[1:])
+    return capitalized(c_name.split()[-1].removeprefix("cudnn").removesuffix("_t"))
+
+
+def capitalized(name: str) -> str:
+    """A usable name that no parameter can hide, and that hides nothing of `int` or `Enum`."""
+    name = name.lstrip("_") or "Value"
+    return usable(f"N{name}" if name[0].isdigit() else name[0].upper() + name[1:])
 
 
 def member_name(c_name: str, prefixes: Iterable[str]) -> str:
@@ -35,8 +34,7 @@ def member_name(c_name: str, prefixes: Iterable[str]) -> str:
     rest = c_name[len(prefix) :]
     if rest[0].isdigit():
         rest = f"{prefix.rstrip('_').rpartition('_')[2]}_{rest}"
-    # Lower-case names belong to `int` and `Enum`.
-    return usable(rest if not rest.islower() else rest.upper())
+    return capitalized(rest.upper() if rest.islower() else rest)
 
 
 class Speller:
@@ -46,7 +44,7 @@ class Speller:
         self._words = words
 
     def snake(self, c_name: str) -> str:
-        name = f"_{'_'.join(_WORD.findall(c_name)).lower()}_"
+        name = words_of(c_name)
         for wrong, right in self._words.items():
             name = name.replace(f"_{wrong}_", f"_{right}_")
         return usable(name[1:-1])
@@ -58,16 +56,31 @@ class Speller:
 class Namespace:
     """Hands out each name once. Ask for the oldest symbols first, and none is ever renamed."""
 
-    def __init__(self, taken: Iterable[str] = ()) -> None:
-        self._taken = set(taken)
+    def __init__(
+        self, blame: Callable[[Location | None, str], None], taken: Iterable[str] = ()
+    ) -> None:
+        self._blame = blame
+        self._taken: dict[str, Location | None] = dict.fromkeys(taken)
 
     def __contains__(self, name: str) -> bool:
         return name in self._taken
 
-    def claim(self, name: str, fallback: str | None = None) -> str:
-        if name in self._taken and fallback:
-            name = usable(fallback)
+    def claim(self, name: str, fallback: str | None = None, where: Location | None = None) -> str:
+        """A public name. `where` is the overlay entry that states it, if one does."""
+        if name in self._taken:
+            self.report_clash(name, where)
+            name = usable(fallback or name)
+        name = self.fresh(name)
+        self._taken[name] = where
+        return name
+
+    def fresh(self, name: str) -> str:
+        """A name for which any spelling will do."""
         while name in self._taken:
             name += "_"
-        self._taken.add(name)
+        self._taken[name] = None
         return name
+
+    def report_clash(self, name: str, where: Location | None) -> None:
+        for entry in (where, self._taken.get(name)):
+            self._blame(entry, f"the name {name} would stand for two things; pick another")

@@ -7,8 +7,9 @@ from dataclasses import replace
 from .._overlay import expression as tree
 from .._overlay.schema import Role
 from .body import Body, Lowered
-from .ctypes import NUMBERS, Kind
-from .inputs import data_type, flags_class, label_table, require
+from .ctypes import NUMBERS, STATUS, Kind
+from .expressions import data_type, integer
+from .inputs import flags_class, label_table, require
 from .model import Call, Variable
 from .roles import Classified
 
@@ -18,10 +19,23 @@ def _output(body: Body, p: Classified, annotation: str, result: str, argument: s
     return Lowered(argument or name, result, output=Variable(name, annotation), result=result)
 
 
-def _cell(body: Body, p: Classified) -> str:
-    """Make room for one value, and return Python that reads it."""
+def _require_writable(body: Body, p: Classified) -> None:
     if p.kind.const or not p.kind.depth:
         body.refuse(p, f"is `{p.c_type.declare()}`, which cuDNN cannot write through")
+
+
+def _new_descriptor(body: Body, p: Classified) -> str:
+    kind = body.scope.classes[p.kind.name]
+    if not body.functions.needs_no_arguments(p.kind.name):
+        body.refuse(p, f"is to be filled, but `{kind}()` cannot make one")
+    return f"{kind}()"
+
+
+def _cell(body: Body, p: Classified) -> str:
+    """Make room for one value, and return Python that reads it."""
+    _require_writable(body, p)
+    if any(size not in (None, 1) for size in p.c_type.array):
+        body.refuse(p, f"is `{p.c_type.declare()}`, which is more than one value")
     name = body.names[p.c_name]
     body.setup.append(f'{name} = ffi.new("{p.kind.name} {"*" * p.kind.depth}")')
     return f"{name}[0]"
@@ -29,7 +43,8 @@ def _cell(body: Body, p: Classified) -> str:
 
 def _room(body: Body, p: Classified, c_type: str) -> Call:
     """Make room for `capacity` items. A capacity that the caller chose is checked."""
-    name, capacity = body.names[p.c_name], body.spell(p, p.rule.capacity)
+    _require_writable(body, p)
+    name, capacity = body.names[p.c_name], integer(body, p, p.rule.capacity)
     source = p.rule.capacity.name if isinstance(p.rule.capacity, tree.Name) else ""
     if source in body.parameters and body.lowered(source).input:
         return Call("_arg.room", (f'"{c_type}"', capacity, f'"{capacity}"'), f"{name} = ")
@@ -37,6 +52,8 @@ def _room(body: Body, p: Classified, c_type: str) -> Call:
 
 
 def out(body: Body, p: Classified) -> Lowered:
+    if p.kind.kind is Kind.HANDLE:
+        body.refuse(p, "is a descriptor, so say who owns it: `created`, `borrowed` or `filled`")
     cell = _cell(body, p)
     if flags := flags_class(body, p):
         return _output(body, p, flags, f"{flags}._from_c({cell})")
@@ -50,36 +67,53 @@ def out_array(body: Body, p: Classified) -> Lowered:
         return _filled_array(body, p)
     name = body.names[p.c_name]
     if p.rule.probe:
-        if p.rule.length is None:
-            body.refuse(p, "is probed, so it needs a `length`")
-        length = body.spell(p, p.rule.length)
+        _require_writable(body, p)
+        _require_probe_parameters(body, p)
+        length = _length(body, p)
         body.after_probe.append(Call("ffi.new", (f'"{p.kind.name}[]"', length), f"{name} = "))
     else:
         body.setup.append(_room(body, p, p.kind.name))
     items = f"list({name})"
     if p.rule.length is not None:
-        items = f"_out.items({name}, {body.spell(p, p.rule.length)})"
+        items = f"_out.items({name}, {_length(body, p)})"
     annotation, item = body.scope.read(replace(p.kind, depth=0), "each")
     result = items if item == "each" else f"[{item} for each in {items}]"
     lowered = _output(body, p, f"list[{annotation}]", result)
     return replace(lowered, probe_argument="ffi.NULL" if p.rule.probe else None)
 
 
+def _length(body: Body, p: Classified) -> str:
+    return integer(body, p, p.rule.length, after_call=True)
+
+
+def _require_probe_parameters(body: Body, p: Classified) -> None:
+    def is_integer(expression: tree.Expression | None, role: Role) -> bool:
+        named = body.parameters.get(expression.name) if isinstance(expression, tree.Name) else None
+        return named is not None and (named.role, named.kind.kind) == (role, Kind.INTEGER)
+
+    result = body.scope.types.resolve(body.function.signature.result)
+    if not is_integer(p.rule.capacity, Role.VALUE) or not is_integer(p.rule.length, Role.OUT):
+        body.refuse(p, "is probed, so its `capacity` must be an input and its `length` an output")
+    if (result.name, result.depth) != (STATUS, 0):
+        body.refuse(p, "is probed, which needs a function that returns a status")
+
+
 def _filled_array(body: Body, p: Classified) -> Lowered:
     """Descriptors that the wrapper creates. They come back as records, if they have a getter."""
+    if p.rule.probe:
+        body.refuse(p, "holds descriptors, which cannot be probed")
     name, kind = body.names[p.c_name], body.scope.classes[p.kind.name]
-    body.setup.append(f"{name} = [{kind}() for _ in range({body.spell(p, p.rule.capacity)})]")
-    result = (
-        name if p.rule.length is None else f"_out.items({name}, {body.spell(p, p.rule.length)})"
-    )
+    capacity = integer(body, p, p.rule.capacity)
+    body.setup.append(f"{name} = [{_new_descriptor(body, p)} for _ in range({capacity})]")
+    result = name if p.rule.length is None else f"_out.items({name}, {_length(body, p)})"
     if (rule := body.scope.overlay.handles.get(p.kind.name)) and rule.getter:
-        result = f"[{body.callee(p, rule.getter)}(each) for each in {result}]"
-        kind = body.functions.wrapper(rule.getter).returns
+        getter = body.callee(p, rule.getter, [kind])
+        result, kind = f"[{getter.name}(each) for each in {result}]", getter.returns
     return _output(body, p, f"list[{kind}]", result, f"[each._ptr for each in {name}]")
 
 
 def out_text(body: Body, p: Classified) -> Lowered:
-    require(body, p, (Kind.INTEGER,), 1)
+    require(body, p, (Kind.INTEGER,) if p.kind.name == "char" else (), 1)
     body.setup.append(_room(body, p, "char"))
     return _output(body, p, "str", f"_out.text({body.names[p.c_name]})")
 
@@ -88,7 +122,7 @@ def out_element(body: Body, p: Classified) -> Lowered:
     require(body, p, (Kind.VOID,), 1)
     name = body.names[p.c_name]
     body.setup.append(f"{name} = _out.element_room()")
-    return _output(body, p, "float", f"_out.element({name}, {data_type(body, p)})")
+    return _output(body, p, "float", f"_out.element({name}, {data_type(body, p, after_call=True)})")
 
 
 def out_labelled(body: Body, p: Classified) -> Lowered:
@@ -118,14 +152,14 @@ def created(body: Body, p: Classified) -> Lowered:
 def filled(body: Body, p: Classified) -> Lowered:
     require(body, p, (Kind.HANDLE,), 0)
     name, kind = body.names[p.c_name], body.scope.classes[p.kind.name]
-    body.setup.append(f"{name} = {kind}()")
+    body.setup.append(f"{name} = {_new_descriptor(body, p)}")
     return _output(body, p, kind, name, f"{name}._ptr")
 
 
 def borrowed(body: Body, p: Classified) -> Lowered:
     require(body, p, (Kind.HANDLE,), 1)
     kind, cell = body.scope.classes[p.kind.name], _cell(body, p)
-    view = f"{kind}._borrow_from({body.descriptor_parameter(p, p.rule.owner)}, {cell})"
+    view = f"{kind}._borrow_from({body.owner_parameter(p, p.rule.owner)}, {cell})"
     if p.rule.nullable:
         return _output(body, p, f"{kind} | None", f"{view} if {cell} else None")
     return _output(body, p, kind, view)

@@ -3,16 +3,21 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 from .._model import CType, Function
-from .._overlay.schema import ROLE_KEYS, ParameterRule, Role
-from .ctypes import NUMBERS, Kind, Resolved
+from .._overlay.expression import Name
+from .._overlay.names import parameter_keys
+from .._overlay.schema import ROLE_KEYS, ParameterRule, Role, keys_of
+from .ctypes import NUMBERS, STATUS, Kind, Resolved
+from .proposals import proposal
 from .scope import Scope, UnboundError, parameter_rules
 
 LIBRARY_HANDLE = "cudnnHandle_t"
 _MAY_BE_MANY = re.compile(r"(?<!Bytes)(?<=s)$|(A|Array|List|Buffer)$")
 _FREES = re.compile(r"Destroy|Free|Release|Delete")
+_BYTE = re.compile(r".*char|u?int8_t")
 
 
 @dataclass(frozen=True, slots=True)
@@ -27,31 +32,66 @@ class Classified:
 
 def classify(scope: Scope, function: Function) -> list[Classified]:
     """Raises UnboundError, with the YAML to add, if any pointer is left without a role."""
-    if function.signature.variadic:
+    signature = function.signature
+    if signature.variadic:
         raise UnboundError("it takes a variable number of arguments")
-    types: dict[str, CType] = {}
-    for index, each in enumerate(function.signature.parameters):
-        types[each.name if each.name and each.name not in types else f"arg{index}"] = each.type
+    types = dict(
+        zip(parameter_keys(signature), (p.type for p in signature.parameters), strict=True)
+    )
     kinds = {name: scope.types.resolve(c_type) for name, c_type in types.items()}
-    rules = parameter_rules(scope.overlay.functions, function.name, types)
-    classified, proposals = [], []
+    rules = parameter_rules(scope.function_rules[function.name], types)
+    classified, unclassified = [], []
     for name, kind in kinds.items():
         rule = rules[name]
-        role = rule.role or _infer(scope, function, name, types[name], kinds)
-        if role is None:
-            proposals.append((name, _proposal(types[name], kind, kinds)))
-            continue
-        for key in ROLE_KEYS.get(role, ((), ()))[0]:
-            if getattr(rule, key) is None:
-                raise UnboundError(f"{name} has the role `{role}`, so it needs `{key}`", rule.where)
-        if role is Role.VALUE and not rule.retained_by:
-            rule = replace(rule, retained_by=_likely_retainer(function, name, kinds))
-        inferred = rule.role is None and kind.depth > 0
-        classified.append(Classified(name, types[name], kind, role, rule, inferred))
-    if proposals:
-        names = ", ".join(name for name, _ in proposals)
-        raise UnboundError(f"nothing classifies {names}", None, tuple(proposals))
-    return classified
+        if role := rule.role or _infer(scope, function, name, types[name], kinds):
+            inferred = rule.role is None and kind.depth > 0
+            classified.append(Classified(name, types[name], kind, role, rule, inferred))
+        else:
+            unclassified.append(name)
+    if errors := [error for each in classified for error in _key_errors(function, each)]:
+        for error in errors:
+            scope.blame(error.where, error.reason)
+        raise errors[0]
+    if unclassified:
+        _require_plain_types(scope, function, classified)
+        lengths = [e.c_name for e in classified if e.role is Role.VALUE and _is_count(e.kind)]
+        proposals = tuple((name, proposal(scope, types[name], lengths)) for name in unclassified)
+        raise UnboundError(f"nothing classifies {', '.join(unclassified)}", None, proposals)
+    _require_plain_destructor(scope, function, classified)
+    return [_with_likely_retainer(function, each, classified[0]) for each in classified]
+
+
+def _key_errors(function: Function, p: Classified) -> Iterator[UnboundError]:
+    subject = f"{p.c_name} of {function.name} has the role `{p.role}`"
+    for key in ROLE_KEYS.get(p.role, ((), ()))[0]:
+        if getattr(p.rule, key) is None:
+            yield UnboundError(f"{subject}, so it needs `{key}`", p.rule.where)
+    for key in p.rule.stated():
+        if key not in keys_of(p.role):
+            yield UnboundError(f"{subject}, which takes no `{key}`", p.rule.where)
+
+
+def _require_plain_types(scope: Scope, function: Function, classified: list[Classified]) -> None:
+    """Refuse what no entry can mend, so that none is proposed in vain."""
+    result = scope.types.resolve(function.signature.result)
+    plain = [e.kind for e in classified if e.role is Role.VALUE and e.kind.kind is not Kind.HANDLE]
+    for kind in [*plain, *[result] * ((result.kind, result.depth) != (Kind.VOID, 0))]:
+        if kind.depth or kind.name not in scope.proposed_structs:
+            scope.read(kind, "")
+
+
+def _require_plain_destructor(scope: Scope, function: Function, all_: list[Classified]) -> None:
+    """A descriptor calls its destructor with itself, or with an array and its length."""
+    result = scope.types.resolve(function.signature.result)
+    for each in (each for each in all_ if each.role is Role.DESTROYED):
+        others = [Name(other.c_name) for other in all_[1:]]
+        fits = each is all_[0] and others == [each.rule.length] * (each.rule.length is not None)
+        if not fits or result.depth or result.name not in (STATUS, "void"):
+            raise UnboundError(
+                f"{each.c_name} of {function.name} has the role `destroyed`, but a destructor "
+                "takes only that, or that and its `length`, and returns a status",
+                each.rule.where,
+            )
 
 
 def _infer(
@@ -63,47 +103,36 @@ def _infer(
             return Role.DESTROYED if len(kinds) == 1 and "Destroy" in function.name else None
         return None if kind.kind is Kind.CALLBACK else Role.VALUE
     # Any integer beside a pointer may be the length of an array, which one cell would overflow.
-    if kind.depth > 1 or kind.const or c_type.array or _lengths(kinds):
+    if kind.depth > 1 or kind.const or c_type.array or any(map(_is_integer, kinds.values())):
         return None
     if kind.kind is Kind.HANDLE:
         destroy = function.name.replace("Create", "Destroy")
-        paired = destroy != function.name and any(f.name == destroy for f in scope.api.functions)
+        paired = destroy != function.name and destroy in scope.function_rules
         return Role.CREATED if paired else None
-    is_value = kind.kind in (*NUMBERS, Kind.ENUM, Kind.CUDA_OBJECT) and kind.name != "char"
+    is_value = kind.kind in (*NUMBERS, Kind.ENUM, Kind.CUDA_OBJECT) and not _BYTE.fullmatch(
+        kind.name
+    )
     if is_value and "Get" in function.name and not _MAY_BE_MANY.search(name):
         return Role.OUT
     return None
 
 
-def _lengths(kinds: dict[str, Resolved]) -> list[str]:
-    return [name for name, kind in kinds.items() if kind.kind is Kind.INTEGER and not kind.depth]
+def _is_integer(kind: Resolved) -> bool:
+    return kind.kind is Kind.INTEGER and not kind.depth
 
 
-def _likely_retainer(function: Function, name: str, kinds: dict[str, Resolved]) -> str | None:
+def _is_count(kind: Resolved) -> bool:
+    return _is_integer(kind) and kind.name not in ("_Bool", "bool")
+
+
+def _with_likely_retainer(function: Function, p: Classified, first: Classified) -> Classified:
     """A setter may keep the descriptors that it is given, and keeping them alive does no harm."""
-    first, first_kind = next(iter(kinds.items()))
     descriptors = all(
-        kind.kind is Kind.HANDLE and not kind.depth and kind.name != LIBRARY_HANDLE
-        for kind in (first_kind, kinds[name])
+        (each.role, each.kind.kind) == (Role.VALUE, Kind.HANDLE)
+        and each.kind.name != LIBRARY_HANDLE
+        for each in (first, p)
     )
-    return first if descriptors and name != first and "Set" in function.name else None
-
-
-def _proposal(c_type: CType, kind: Resolved, kinds: dict[str, Resolved]) -> str:
-    """The likeliest entry, for a person to check against NVIDIA's reference."""
-    length = next(iter(_lengths(kinds)), None)
-    if kind.depth == 0:
-        return "callback" if kind.kind is Kind.CALLBACK else "value  # or destroyed"
-    if kind.kind is Kind.OPAQUE:
-        return "{role: device, nullable: true}  # any address, passed as it is"
-    if kind.kind is Kind.VOID:
-        return "device  # or scale, element, host" if kind.depth == 1 else "out"
-    if kind.const and kind.kind is Kind.RECORD:
-        return "struct"
-    if kind.const:
-        return f"{{role: array, length: {length}}}  # or device" if length else "array  # or device"
-    if c_type.array and length:
-        return f"{{role: out_array, capacity: {length}}}  # or device"
-    if kind.kind is Kind.HANDLE:
-        return "created  # or borrowed"
-    return "device  # or out_array" if c_type.array else "out  # or device, out_array"
+    is_open = p is not first and not p.rule.retained_by and not first.rule.nullable
+    if descriptors and is_open and "Set" in function.name:
+        return replace(p, rule=replace(p.rule, retained_by=first.c_name))
+    return p

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import keyword
 from dataclasses import replace
 
 from .._model import Field, Record
@@ -19,7 +20,9 @@ def bind_structs(scope: Scope) -> tuple[list[BoundStruct], list[Gap]]:
             structs.append(_struct(scope, record))
             scope.structs.add(record.name)
         except UnboundError as error:
-            scope.blame(error)
+            scope.blame(error.where, error.reason)
+            if error.proposals:
+                scope.proposed_structs.add(record.name)
             gaps.append(
                 Gap(
                     c_name=record.name,
@@ -37,28 +40,43 @@ def _struct(scope: Scope, record: Record) -> BoundStruct:
         raise UnboundError("nothing says which member of this union is in use")
     # Padding for later releases stays zero.
     fields = [each for each in record.fields if not each.name.startswith("reserved")]
-    rules = parameter_rules(scope.overlay.structs, record.name, (each.name for each in fields))
-    if unclassified := [e.name for e in fields if e.type.pointers and not rules[e.name].role]:
-        proposals = tuple((name, "device") for name in unclassified)
-        raise UnboundError(f"nothing classifies {', '.join(unclassified)}", None, proposals)
-    names = Namespace()
-    bound = tuple(_field(scope, each, rules[each.name], names) for each in fields)
+    rules = parameter_rules(scope.struct_rules[record.name], (each.name for each in fields))
+    pointers = [e.name for e in fields if _is_pointer(e) and not rules[e.name].role]
+    names = scope.namespace()
+    bound = tuple(_field(scope, e, rules[e.name], names) for e in fields if e.name not in pointers)
+    if pointers:
+        proposals = tuple((name, "device") for name in pointers)
+        raise UnboundError(f"nothing classifies {', '.join(pointers)}", None, proposals)
     return BoundStruct(scope.classes[record.name], record.name, bound)
+
+
+def _is_pointer(field: Field) -> bool:
+    return field.type.pointers > 0 and not field.type.array and not field.type.inline
+
+
+def _member(owner: str, c_name: str) -> str:
+    """Python that reads a cffi struct's field, whose name may be a keyword or be mangled."""
+    is_plain = not keyword.iskeyword(c_name) and not c_name.startswith("__")
+    return f"{owner}.{c_name}" if is_plain else f'getattr({owner}, "{c_name}")'
 
 
 def _field(scope: Scope, field: Field, rule: ParameterRule, names: Namespace) -> BoundField:
     if not field.name:
         raise UnboundError("it has a nameless member")
-    name = names.claim(rule.name or scope.speller.snake(field.name))
+    role = Role.DEVICE if _is_pointer(field) else Role.VALUE
+    if rule.role not in (None, role):
+        raise UnboundError(f"the role `{rule.role}` does not fit {field.name}", rule.where)
+    if unfit := rule.stated().keys() - {"role", "name", *["nullable"] * (role is Role.DEVICE)}:
+        raise UnboundError(f"the field {field.name} takes no `{min(unfit)}`", rule.where)
+    where = rule.where if rule.name else None
+    name = names.claim(rule.name or scope.speller.snake(field.name), where=where)
     kind = scope.types.resolve(field.type)
-    c_value, value = f"c.{field.name}", f"self.{name}"
-    if name.endswith("_"):  # the C name may be a Python keyword
-        c_value = f'getattr(c, "{field.name}")'
+    c_value, value = _member("c", field.name), f"self.{name}"
 
     def bound(annotation: str, from_c: str, to_c: str, default: str | None = None) -> BoundField:
         return BoundField(Variable(name, annotation, default), field.name, from_c, to_c)
 
-    if rule.role is Role.DEVICE and field.type.pointers == 1 and not field.type.array:
+    if role is Role.DEVICE:
         options = ", written=True" * (not kind.const) + ", nullable=True" * bool(rule.nullable)
         return bound(
             "DevicePointer | None" if rule.nullable else "DevicePointer",
@@ -66,8 +84,6 @@ def _field(scope: Scope, field: Field, rule: ParameterRule, names: Namespace) ->
             f'_arg.device({value}, "{name}"{options})',
             "None" if rule.nullable else None,
         )
-    if rule.role not in (None, Role.VALUE):
-        raise UnboundError(f"the role `{rule.role}` does not fit {field.name}", rule.where)
     if isinstance(union := field.type.inline, Record) and scope.types.is_enum_union(field.type):
         first = union.fields[0].name
         views = tuple(
@@ -77,8 +93,10 @@ def _field(scope: Scope, field: Field, rule: ParameterRule, names: Namespace) ->
             )
             for each in union.fields
         )
-        return replace(bound("int", f"{c_value}.{first}", f'{{"{first}": {value}}}'), views=views)
-    if kind.kind in NUMBERS and kind.depth == 1 and field.type.array:
+        return replace(
+            bound("int", _member(c_value, first), f'{{"{first}": {value}}}'), views=views
+        )
+    if kind.kind in NUMBERS and kind.depth == 1 and field.type.array and field.type.array[0]:
         item, _ = scope.read(replace(kind, depth=0), c_value)
         return bound(f"tuple[{item}, ...]", f"tuple({c_value})", f"list({value})")
     if kind.kind in (Kind.HANDLE, Kind.CUDA_OBJECT) and not kind.depth:

@@ -54,7 +54,7 @@ def generate(
             jobs = [job_for(source, overlay or (), out) for source in sources or [INSTALLED]]
         package = build_package(jobs, before, out)
         if check:
-            drift = folder.drift(out, package.files, before.files - package.manifest.files)
+            drift = folder.drift(out, package.files, before, package.manifest)
             outcome = "\n".join([*drift, f"{out} is out of date. Regenerate it."])
             outcome = outcome if drift else f"{out} is up to date."
         else:

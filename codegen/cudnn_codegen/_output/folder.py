@@ -5,13 +5,15 @@ from __future__ import annotations
 import difflib
 import hashlib
 import shutil
+import sys
 import tempfile
 from collections.abc import Iterator, Mapping, Set
 from contextlib import contextmanager, suppress
+from dataclasses import replace
 from pathlib import Path
 
 from .._errors import CodegenError
-from .manifest import NAME, Manifest
+from .manifest import NAME, UNFINISHED, Manifest
 
 _STAGING = ".cudnn-gen-staging"
 _DIFF_LINES = 20
@@ -20,17 +22,23 @@ _DIFF_LINES = 20
 @contextmanager
 def exclusive(folder: Path) -> Iterator[None]:
     """One run at a time for each output folder. The lock lies elsewhere, to keep that clean."""
-    from filelock import FileLock
+    from filelock import FileLock, Timeout
 
     key = hashlib.sha256(bytes(folder.resolve())).hexdigest()[:24]
-    with FileLock(Path(tempfile.gettempdir()) / f"cudnn-gen-{key}.lock"):
+    lock = FileLock(Path(tempfile.gettempdir()) / f"cudnn-gen-{key}.lock")
+    try:
+        held = lock.acquire(blocking=False)
+    except Timeout:
+        print(f"Waiting for another run to finish with {folder}.", file=sys.stderr)
+        held = lock.acquire()
+    with held:
         yield
 
 
-def drift(folder: Path, files: Mapping[str, str], stale: Set[str]) -> list[str]:
+def drift(folder: Path, files: Mapping[str, str], before: Manifest, after: Manifest) -> list[str]:
     """How the folder differs from what would be written, as text for a person."""
-    found = [f"{folder / name}: no longer generated" for name in sorted(stale)]
-    for name, text in sorted(files.items()):
+    found = [f"{folder / name}: no longer generated" for name in sorted(before.files - after.files)]
+    for name, text in sorted({**files, NAME: after.text()}.items()):
         path = folder / name
         if not path.is_file():
             found.append(f"{path}: missing")
@@ -49,7 +57,8 @@ def drift(folder: Path, files: Mapping[str, str], stale: Set[str]) -> list[str]:
 def write(folder: Path, files: Mapping[str, str], before: Manifest, after: Manifest) -> int:
     """Make the folder hold `files` and drop what `after` no longer owns. Returns the changes."""
     contents = {name: text.encode() for name, text in files.items()}
-    _refuse_foreign(folder, contents.keys() | before.files, before.files)
+    _refuse_foreign(folder, {NAME, *contents, *before.files}, before.files | {NAME})
+    shutil.rmtree(folder / _STAGING, ignore_errors=True)  # left by a run that was killed
     changed = {
         name: data
         for name, data in (contents | {NAME: after.text().encode()}).items()
@@ -58,17 +67,21 @@ def write(folder: Path, files: Mapping[str, str], before: Manifest, after: Manif
     stale = [name for name in sorted(before.files - after.files) if (folder / name).is_file()]
     if not changed and not stale:
         return 0
-    # Until the last step the manifest claims old and new files alike, so that after a kill
-    # the next run may still replace any of them.
-    interim = Manifest(before.majors, before.files | after.files).text().encode()
+    # Until the last step the manifest claims old and new files alike and vouches for no major,
+    # so that after a kill the next run may replace any file, and regenerates every major.
+    unfinished = {n: replace(origin, generator=UNFINISHED) for n, origin in before.majors.items()}
+    interim = Manifest(unfinished, before.files | after.files).text().encode()
     final = changed.pop(NAME, after.text().encode())
     steps = [(NAME, interim), *changed.items(), *((name, None) for name in stale), (NAME, final)]
+    transaction = _Transaction(folder)
     try:
-        _Transaction(folder).run(steps)
+        transaction.run(steps)
     except OSError as error:
-        raise CodegenError(
-            f"cannot write {folder}: {error.strerror or error}. It is left as it was."
-        ) from error
+        state = "Run this again to mend it." if transaction.undo else "It is left as it was."
+        raise CodegenError(f"cannot write {folder}: {error.strerror or error}. {state}") from error
+    for name in stale:
+        with suppress(OSError):  # it holds other files
+            (folder / name).parent.rmdir()
     return len(changed) + len(stale)
 
 
@@ -99,7 +112,6 @@ class _Transaction:
 
     def run(self, steps: list[tuple[str, bytes | None]]) -> None:
         try:
-            shutil.rmtree(self.staging, ignore_errors=True)  # left by a run that was killed
             self._make_folder(self.staging)
             for index, (_, data) in enumerate(steps):
                 if data is not None:
@@ -125,13 +137,16 @@ class _Transaction:
     def _make_folder(self, folder: Path) -> None:
         if not folder.is_dir():
             self._make_folder(folder.parent)
-            folder.mkdir()
             self.made_folders.append(folder)
+            folder.mkdir(exist_ok=True)
 
     def _roll_back(self) -> None:
-        for path, backup in reversed(self.undo):
-            with suppress(OSError):
+        # Stopping at a failure leaves the interim manifest, with which the next run can go on.
+        with suppress(OSError):
+            while self.undo:
+                path, backup = self.undo[-1]
                 backup.replace(path) if backup else path.unlink(missing_ok=True)
+                self.undo.pop()
         shutil.rmtree(self.staging, ignore_errors=True)
         for folder in reversed(self.made_folders):
             with suppress(OSError):

@@ -15,7 +15,8 @@ NAME = "cudnn-gen.json"
 FORMAT = 1
 _MAX_BYTES = 2**20
 # Only paths of the shape that the generator writes, so that no manifest can reach other files.
-_OWNED_PATH = re.compile(r"(?:(?:v\d+|_runtime)/(?:\w+/)*)?\w[\w.]*", re.ASCII)
+_OWNED_PATH = re.compile(r"(v\d+|_runtime)/(\w+/)*\w[\w.]*|__init__\.py|py\.typed", re.ASCII)
+UNFINISHED = "unfinished"  # stands for the generator's version while a major is being written
 
 
 @dataclass(frozen=True, slots=True)
@@ -31,6 +32,9 @@ class Origin:
 class Manifest:
     majors: dict[int, Origin] = field(default_factory=dict)
     files: frozenset[str] = frozenset()
+
+    def files_of(self, major: int) -> frozenset[str]:
+        return frozenset(name for name in self.files if name.startswith(f"v{major}/"))
 
     def text(self) -> str:
         majors = {f"v{major}": asdict(origin) for major, origin in sorted(self.majors.items())}
@@ -49,7 +53,7 @@ def read_manifest(folder: Path) -> Manifest:
             raise CodegenError(
                 f"{path} has format {data['format']}, but this cudnn-gen reads {FORMAT}: upgrade."
             )
-        majors = {int(name[1:]): _origin(entry) for name, entry in data["majors"].items()}
+        majors = {_major(name): _origin(entry) for name, entry in data["majors"].items()}
         files = frozenset(_strings(data["files"]))
         if strays := [name for name in files if not _OWNED_PATH.fullmatch(name)]:
             raise ValueError(f"{strays[0]!r} is no generated file")
@@ -58,6 +62,12 @@ def read_manifest(folder: Path) -> Manifest:
             f"{path} is damaged ({error}). Restore it, or generate into an empty folder."
         ) from error
     return Manifest(majors, files)
+
+
+def _major(name: str) -> int:
+    if not re.fullmatch(r"v\d+", name, re.ASCII):
+        raise ValueError(f"{name!r} is no major")
+    return int(name[1:])
 
 
 def _origin(entry: Any) -> Origin:

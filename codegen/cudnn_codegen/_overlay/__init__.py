@@ -13,7 +13,7 @@ from .stale import report_stale_entries
 __all__ = ["BUILT_IN", "Overlay", "read_overlays", "report_stale_entries"]
 
 BUILT_IN = tuple(sorted((Path(__file__).parents[1] / "overlays").glob("*.yaml")))
-MAX_BYTES = 8 * 2**20
+MAX_BYTES = 2**20
 
 
 def read_overlays(
@@ -21,7 +21,8 @@ def read_overlays(
 ) -> Overlay:
     """The built-in overlays, with the user's on top. Mistakes go to `problems`."""
     overlay = Overlay(user_files={str(path) for path in user_files})
-    labels = [f"overlays/{path.name}" for path in built_in] + [str(path) for path in user_files]
+    labels = [f"cudnn_codegen/overlays/{path.name}" for path in built_in]
+    labels += [str(path) for path in user_files]
     for path, label in zip([*built_in, *user_files], labels, strict=True):
         try:
             text = read_text(path, max_bytes=MAX_BYTES)

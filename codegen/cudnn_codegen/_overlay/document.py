@@ -5,6 +5,7 @@ No scalar is given a type by its spelling, so parameters called `y`, `n` or `nul
 
 from __future__ import annotations
 
+import re
 from dataclasses import dataclass, field
 
 import yaml
@@ -12,7 +13,9 @@ import yaml
 from .._errors import Location, Problems
 
 MAX_DEPTH = 32
-MAX_NODES = 500_000  # with aliases expanded
+MAX_SIZE = 2**20  # one for each value and each character, with aliases expanded
+
+_CONTROL = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x84\x86-\x9f\ufffe\uffff]")
 
 
 @dataclass(slots=True)
@@ -47,7 +50,7 @@ class _Builder:
 
     def feed(self, event: yaml.Event, where: Location) -> None:
         if isinstance(event, yaml.ScalarEvent):
-            self._finish(Node(where, event.value), event.anchor)
+            self._finish(Node(where, event.value, 1 + len(event.value)), event.anchor)
         elif isinstance(event, yaml.AliasEvent):
             if (target := self.anchors.get(event.anchor or "")) is None:
                 raise _RefusedError(where, f"the alias *{event.anchor} has no anchor before it")
@@ -71,8 +74,8 @@ class _Builder:
             return
         parent = self.open[-1]
         parent.node.size += node.size
-        if parent.node.size > MAX_NODES:
-            raise _RefusedError(node.where, f"expands past the limit of {MAX_NODES:,} values")
+        if parent.node.size > MAX_SIZE:
+            raise _RefusedError(node.where, f"expands past the limit of {MAX_SIZE:,} characters")
         if isinstance(parent.node.value, list):
             parent.node.value.append(node)
         elif parent.key is None:
@@ -95,6 +98,10 @@ class _Builder:
 
 def parse_document(text: str, file: str, problems: Problems) -> Node | None:
     """The tree, or None with a problem added where the text is not YAML."""
+    if control := _CONTROL.search(text):
+        where = Location(file, text.count("\n", 0, control.start()) + 1)
+        problems.add(where, f"not YAML: it has the character {control[0]!r}. Save it as UTF-8.")
+        return None
     builder = _Builder(problems)
     try:
         for event in yaml.parse(text, getattr(yaml, "CBaseLoader", yaml.BaseLoader)):

@@ -6,8 +6,10 @@ It is parsed into a tree and spelled anew by the binder, so overlay text never b
 from __future__ import annotations
 
 import ast
-from collections.abc import Iterator
+import warnings
 from dataclasses import dataclass
+
+from .names import is_identifier
 
 MAX_LENGTH = 200
 BUILTINS = ("len", "sum")
@@ -53,27 +55,18 @@ Expression = int | Name | Call | Member | Item | Minus
 
 def parse_expression(text: str) -> Expression:
     """Raises ValueError, saying what is allowed."""
+    if is_identifier(text):  # even one that is a keyword to Python
+        return Name(text)
     try:
         if len(text) <= MAX_LENGTH and text.isascii():
-            return _convert(ast.parse(text.strip(), mode="eval").body)
-    except (SyntaxError, ValueError):
+            with warnings.catch_warnings(action="ignore"):
+                return _convert(ast.parse(text.strip(), mode="eval").body)
+    except (SyntaxError, ValueError, MemoryError):  # the last is Python's word for "too deep"
         pass
     raise ValueError(
         f"cannot read {text[:MAX_LENGTH]!r}. Use a number, a parameter, a macro, desc.output, "
         "a[1], a - 2, len(a), sum(a) or cudnnFunction(a)"
     )
-
-
-def names_in(expression: Expression) -> Iterator[str]:
-    """The parameters and macros that an expression reads."""
-    match expression:
-        case Name(name) | Member(name, _):
-            yield name
-        case Item(inner, _) | Minus(inner, _):
-            yield from names_in(inner)
-        case Call(_, arguments):
-            for argument in arguments:
-                yield from names_in(argument)
 
 
 def _convert(node: ast.expr) -> Expression:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import enum
-import keyword
 import re
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
@@ -12,9 +11,9 @@ from typing import Any, TypeVar
 from .._errors import Problems, did_you_mean
 from .document import Node
 from .expression import Expression, parse_expression
+from .names import is_identifier, is_reserved
 from .schema import (
     FORMAT,
-    ROLE_KEYS,
     Access,
     AttributeRule,
     AttributeType,
@@ -27,13 +26,18 @@ from .schema import (
     Pattern,
     Replacement,
     Role,
-    is_identifier,
+    keys_of,
 )
 
 Choice = TypeVar("Choice", bound=enum.StrEnum)
 ValueReader = Callable[[Node], Any]
 
 DELEGATES = ("create", "finalize", "get", "set")
+# The hand-written runtime knows these types, and their members, by their Python names.
+_KNOWN_TO_RUNTIME = (
+    *("cudnnStatus_t", "cudnnDataType_t", "cudnnHandle_t", "cudnnBackendDescriptor_t"),
+    *("cudnnBackendDescriptorType_t", "cudnnBackendAttributeName_t", "cudnnBackendAttributeType_t"),
+)
 COMPANIONS = ("cuBLAS",)  # what cuDNN opens late, and aborts the process without
 
 
@@ -72,64 +76,75 @@ class Reader:
     # Sections
 
     def word(self, key: str, node: Node) -> None:
-        if mended := self.name(node):
+        mended = self.text(node)
+        if mended is None:
+            return
+        if all(re.fullmatch(r"[a-z0-9]+(_[a-z0-9]+)*", each) for each in (key, mended)):
             self.overlay.words[key] = (mended, node.where)
+        else:
+            self.problems.add(node.where, "write words in lower case, like `work_space: workspace`")
 
     def function(self, key: str, node: Node) -> None:
         values = self.record(
             node,
-            name=self.public_name,
-            method=self.public_name,
-            delegate=lambda each: self.one_of(each, DELEGATES),
+            name=self.lower_name,
+            method=self.lower_name,
+            delegate=self.delegate,
             needs=lambda each: self.one_of(each, COMPANIONS),
             parameters=self.parameters,
         )
         self.overlay.functions.append(FunctionRule(pattern=self.pattern(key, node), **values))
 
     def struct(self, key: str, node: Node) -> None:
-        values = self.record(node, name=self.public_name, fields=self.parameters)
+        values = self.record(node, name=self.upper_name, fields=self.parameters)
         values["parameters"] = values.pop("fields", ())
         self.overlay.structs.append(FunctionRule(pattern=self.pattern(key, node), **values))
 
     def enum(self, key: str, node: Node) -> None:
         values = self.record(
             node,
-            name=self.public_name,
+            name=self.upper_name,
             prefixes=self.names,
             sentinels=self.pattern_value,
-            members=self.member_names,
+            members=lambda each: self.by_pattern(each, self.upper_name),
         )
-        earlier = self.overlay.enums.get(key, EnumRule(where=node.where))
-        values["members"] = earlier.members + values.get("members", ())
-        self.overlay.enums[key] = replace(earlier, where=node.where, **values)
+        if self.is_open(key, node):
+            earlier = self.overlay.enums.get(key, EnumRule(where=node.where))
+            values["members"] = earlier.members + values.get("members", ())
+            self.overlay.enums[key] = replace(earlier, where=node.where, **values)
 
     def flags(self, key: str, node: Node) -> None:
         values = self.record(node, prefixes=self.names, macros=self.pattern_value)
-        if "macros" not in values:
+        earlier = self.overlay.flags.get(key, EnumRule(where=node.where))
+        if not earlier.macros and "macros" not in values:
             self.problems.add(node.where, "a flags class needs `macros`")
-        elif self.public_name(Node(node.where, key)):
-            self.overlay.flags[key] = EnumRule(where=node.where, **values)
+        elif self.upper_name(Node(node.where, key)):
+            self.overlay.flags[key] = replace(earlier, where=node.where, **values)
 
     def handle(self, key: str, node: Node) -> None:
-        values = self.record(node, name=self.public_name, getter=self.name)
-        earlier = self.overlay.handles.get(key, HandleRule(where=node.where))
-        self.overlay.handles[key] = replace(earlier, where=node.where, **values)
+        values = self.record(node, name=self.upper_name, getter=self.name)
+        if self.is_open(key, node):
+            earlier = self.overlay.handles.get(key, HandleRule(where=node.where))
+            self.overlay.handles[key] = replace(earlier, where=node.where, **values)
 
     def backend(self, key: str, node: Node) -> None:
+        earlier = self.overlay.backend.get(key, BackendRule(where=node.where))
         values = self.record(
             node,
-            name=self.public_name,
+            name=self.upper_name,
             prefixes=self.names,
             needs=lambda each: self.one_of(each, COMPANIONS),
             needs_one_of=self.names,
-            attributes=lambda each: {name: self.attribute(rule) for name, rule in self.items(each)},
+            attributes=lambda each: self.attributes(each, earlier.attributes),
         )
-        earlier = self.overlay.backend.get(key, BackendRule(where=node.where))
-        values["attributes"] = earlier.attributes | values.get("attributes", {})
-        self.overlay.backend[key] = replace(earlier, where=node.where, **values)
+        if earlier.name and values.setdefault("name", earlier.name) != earlier.name:
+            self.problems.add(node.where, f"attribute types refer to {earlier.name}; keep its name")
+        elif self.name(Node(node.where, key)):
+            values["prefixes"] = tuple(dict.fromkeys(earlier.prefixes + values.get("prefixes", ())))
+            self.overlay.backend[key] = replace(earlier, where=node.where, **values)
 
     def backend_type(self, key: str, node: Node) -> None:
-        if c_type := self.name(node):
+        if (c_type := self.name(node)) and self.name(Node(node.where, key)):
             self.overlay.backend_types[key] = (c_type, node.where)
 
     def replacement(self, key: str, node: Node) -> None:
@@ -137,6 +152,19 @@ class Reader:
         use = tuple(name for name in values.get("use", ()) if name != "none")
         note = " ".join(values.get("note", "").split())
         self.overlay.replacements.append(Replacement(self.pattern(key, node), use, note))
+
+    def is_open(self, c_type: str, node: Node) -> bool:
+        """Whether this file may have an entry for the type."""
+        if c_type in _KNOWN_TO_RUNTIME and self.overlay.is_users(node.where):
+            self.problems.add(node.where, f"the runtime depends on {c_type} as it is; remove this")
+            return False
+        return self.name(Node(node.where, c_type.removeprefix("enum "))) is not None
+
+    def delegate(self, node: Node) -> str | None:
+        if self.overlay.is_users(node.where):
+            self.problems.add(node.where, "`delegate` is for the built-in overlays; remove it")
+            return None
+        return self.one_of(node, DELEGATES)
 
     # Parts of entries
 
@@ -149,7 +177,7 @@ class Reader:
         values = self.record(
             self.short_for("role", node),
             role=lambda each: self.choice(each, Role),
-            name=self.public_name,
+            name=self.lower_name,
             cases=lambda each: self.by_pattern(each, self.name),
             **dict.fromkeys(("nullable", "probe"), self.boolean),
             **dict.fromkeys(("retained_by", "flags", "kind", "label", "copy", "owner"), self.name),
@@ -157,22 +185,38 @@ class Reader:
             **dict.fromkeys(("length", "at_least", "at_most", "capacity"), self.expression),
         )
         if role := values.get("role"):
-            required, optional = ROLE_KEYS.get(role, ((), ()))
-            for key in values.keys() - {"role", "name", *required, *optional}:
+            for key in values.keys() - keys_of(role):
+                del values[key]
                 self.problems.add(node.where, f"the role `{role}` takes no `{key}`; remove it")
         return ParameterRule(where=node.where, **values)
 
-    def attribute(self, node: Node) -> AttributeRule:
-        values = self.record(
-            self.short_for("type", node),
-            type=self.attribute_types,
-            v8=self.attribute_types,
-            name=self.public_name,
-            access=lambda each: self.choice(each, Access),
-            binary=self.boolean,
-            host=self.boolean,
-        )
-        return AttributeRule(where=node.where, types=values.pop("type", ()), **values)
+    def attributes(
+        self, node: Node, earlier: Mapping[str, AttributeRule]
+    ) -> dict[str, AttributeRule]:
+        rules = dict(earlier)
+        for key, entry in self.items(node):
+            entry = self.short_for("type", entry)
+            values = self.record(
+                entry,
+                type=self.attribute_types,
+                v8=self.attribute_types,
+                name=self.lower_name,
+                access=lambda each: self.choice(each, Access),
+                binary=self.boolean,
+                host=self.boolean,
+            )
+            if "type" in values:
+                values["types"] = values.pop("type")
+            elif key not in rules:
+                self.problems.add(entry.where, "an attribute needs a `type`, or `type: unknown`")
+            base = rules.get(key, AttributeRule(where=entry.where))
+            rule = replace(base, where=entry.where, **values)
+            for option, needs in (("binary", "CHAR"), ("host", "VOID_PTR")):
+                if values.get(option) and all(each.name != needs for each in rule.types):
+                    self.problems.add(entry.where, f"`{option}` is for the type {needs}; remove it")
+            if self.name(Node(entry.where, f"_{key}")):
+                rules[key] = rule
+        return rules
 
     def attribute_types(self, node: Node) -> tuple[AttributeType, ...] | None:
         if (text := self.text(node)) is None:
@@ -182,9 +226,6 @@ class Reader:
             return None
         parts = [] if text == "unknown" else text.split("|")
         return tuple(AttributeType(part.removesuffix("[]"), part.endswith("[]")) for part in parts)
-
-    def member_names(self, node: Node) -> tuple[tuple[Pattern, str], ...]:
-        return self.by_pattern(node, self.public_name)
 
     # Shapes
 
@@ -248,12 +289,24 @@ class Reader:
         self.problems.add(node.where, f"{text!r} is no name; use letters, digits and _")
         return None
 
-    def public_name(self, node: Node) -> str | None:
-        text = self.name(node)
-        if text is not None and (text.startswith("_") or keyword.iskeyword(text)):
-            self.problems.add(node.where, f"{text!r} cannot be a public Python name; pick another")
+    def lower_name(self, node: Node) -> str | None:
+        """Of a function, method, parameter, field or attribute."""
+        return self.public_name(node, str.islower, "a lower-case")
+
+    def upper_name(self, node: Node) -> str | None:
+        """Of a class or member. The case keeps it apart from parameters and `int`'s methods."""
+        return self.public_name(node, str.isupper, "an upper-case")
+
+    def public_name(self, node: Node, has_case: Callable[[str], bool], case: str) -> str | None:
+        if (text := self.name(node)) is None:
             return None
-        return text
+        if is_reserved(text):
+            self.problems.add(node.where, f"Python or the bindings need the name {text}; change it")
+        elif not has_case(text[0]):
+            self.problems.add(node.where, f"the name {text} must start with {case} letter")
+        else:
+            return text
+        return None
 
     def names(self, node: Node) -> tuple[str, ...]:
         nodes = node.value if isinstance(node.value, list) else [node]

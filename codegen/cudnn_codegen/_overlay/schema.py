@@ -3,8 +3,7 @@
 from __future__ import annotations
 
 import enum
-import re
-from dataclasses import dataclass, field, fields, replace
+from dataclasses import dataclass, field, fields
 from fnmatch import fnmatchcase
 
 from .._errors import Location
@@ -21,15 +20,9 @@ class Pattern:
     where: Location
 
     def matches(self, name: str) -> bool:
-        return any(matches(alternative, name) for alternative in self.alternatives)
-
-
-def matches(alternative: str, name: str) -> bool:
-    return fnmatchcase(name, alternative) if "*" in alternative else name == alternative
-
-
-def is_identifier(text: str) -> bool:
-    return re.fullmatch(r"[A-Za-z_][A-Za-z0-9_]*", text) is not None
+        return name in self.alternatives or any(
+            fnmatchcase(name, each) for each in self.alternatives if "*" in each
+        )
 
 
 class Role(enum.StrEnum):
@@ -86,6 +79,11 @@ ROLE_KEYS: dict[Role, tuple[tuple[str, ...], tuple[str, ...]]] = {
 }
 
 
+def keys_of(role: Role) -> frozenset[str]:
+    required, optional = ROLE_KEYS.get(role, ((), ()))
+    return frozenset({"role", "name", *required, *optional})
+
+
 @dataclass(frozen=True, slots=True, kw_only=True)
 class ParameterRule:
     """None means that the entry does not say."""
@@ -112,13 +110,16 @@ class ParameterRule:
 
     def stated(self) -> dict[str, object]:
         values = {each.name: getattr(self, each.name) for each in fields(self)}
-        return {key: value for key, value in values.items() if value is not None}
+        return {k: value for k, value in values.items() if value is not None and k != "where"}
 
     def then(self, later: ParameterRule) -> ParameterRule:
         """A later entry adds to this one. A change of role starts afresh, but for the name."""
-        changes_role = self.role is not None and later.role not in (None, self.role)
-        base = ParameterRule(name=self.name) if changes_role else self
-        return replace(base, **later.stated())  # type: ignore[arg-type]
+        kept = self.stated()
+        if later.role not in (None, self.role):
+            assert later.role
+            keys = {"name"} if self.role else keys_of(later.role)
+            kept = {key: value for key, value in kept.items() if key in keys}
+        return ParameterRule(where=later.where, **kept | later.stated())  # type: ignore[arg-type]
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -167,7 +168,7 @@ class AttributeType:
 @dataclass(frozen=True, slots=True, kw_only=True)
 class AttributeRule:
     where: Location
-    types: tuple[AttributeType, ...]  # empty where the type is not known
+    types: tuple[AttributeType, ...] = ()  # empty where the type is not known
     v8: tuple[AttributeType, ...] | None = None
     name: str | None = None
     access: Access = Access.BOTH
@@ -212,3 +213,6 @@ class Overlay:
     backend_types: dict[str, tuple[str, Location]] = field(default_factory=dict)
     replacements: list[Replacement] = field(default_factory=list)
     user_files: set[str] = field(default_factory=set)
+
+    def is_users(self, where: Location | None) -> bool:
+        return where is not None and where.file in self.user_files

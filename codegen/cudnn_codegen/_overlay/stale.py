@@ -4,12 +4,15 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping
+from fnmatch import fnmatchcase
 
 from .._errors import Location, Problems, did_you_mean
 from .._model import Api
-from .schema import BackendRule, EnumRule, FunctionRule, Overlay, Pattern, matches
+from .names import parameter_keys, words_of
+from .schema import BackendRule, EnumRule, FunctionRule, Overlay, Pattern
 
 ANY_BACKEND_CLASS = ("Descriptor", "Operation")
+_MAX_SUGGESTIONS = 50  # each takes milliseconds
 
 
 class _Symbols:
@@ -27,7 +30,7 @@ class _Symbols:
             for function in api.functions:
                 if id(function) not in seen:
                     seen.add(id(function))
-                    self.functions[function.name] |= {p.name for p in function.signature.parameters}
+                    self.functions[function.name].update(parameter_keys(function.signature))
             for enum in api.enums:
                 if id(enum) not in seen:
                     seen.add(id(enum))
@@ -38,13 +41,14 @@ class _Symbols:
             self.macros |= {macro.name for macro in api.macros}
             self.other_types |= {each.name for each in (*api.callbacks, *api.typedefs)}
         self.enumerators = set().union(*self.enums.values())
-        self.types = {*self.structs, *self.enums, *self.handles, *self.other_types}
-        self.all = {*self.functions, *self.types, *self.macros, *self.enumerators}
+        types = {*self.structs, *self.enums, *self.handles, *self.other_types}
+        self.all = {*self.functions, *types, *self.macros, *self.enumerators}
 
 
 class _Checker:
     def __init__(self, overlay: Overlay, symbols: _Symbols, problems: Problems) -> None:
         self.overlay, self.symbols, self.problems = overlay, symbols, problems
+        self.stale = 0
 
     def check(self) -> None:
         overlay, symbols = self.overlay, self.symbols
@@ -62,11 +66,12 @@ class _Checker:
             if handle.getter:
                 self.name(handle.getter, handle.where, symbols.functions, "function")
         for name, descriptor in overlay.backend.items():
-            self.name(name, descriptor.where, symbols.enumerators, "backend descriptor type")
+            kinds = symbols.enums["cudnnBackendDescriptorType_t"]
+            self.name(name, descriptor.where, kinds, "backend descriptor type")
             self.backend(descriptor)
         for name, (c_type, where) in overlay.backend_types.items():
             self.name(f"CUDNN_TYPE_{name}", where, symbols.enumerators, "attribute type")
-            self.name(c_type, where, symbols.types, "type")
+            self.name(c_type, where, {*symbols.enums, *symbols.structs}, "enum or struct")
         for replacement in overlay.replacements:
             self.pattern(replacement.pattern, symbols.all, "symbol")
             for name in replacement.use:
@@ -94,7 +99,8 @@ class _Checker:
                 self.pattern(pattern, known, what)
 
     def backend(self, rule: BackendRule) -> None:
-        enumerators = self.symbols.enumerators
+        enumerators = self.symbols.enums["cudnnBackendAttributeName_t"]
+        types = self.symbols.enums["cudnnBackendAttributeType_t"]
         classes = {*ANY_BACKEND_CLASS, *(each.name or "" for each in self.overlay.backend.values())}
         for key, attribute in rule.attributes.items():
             c_names = rule.c_names(key) or (key,)
@@ -102,21 +108,23 @@ class _Checker:
                 self.name(c_names[0], attribute.where, enumerators, "attribute")
             for kind in (*attribute.types, *(attribute.v8 or ())):
                 if kind.name not in classes:
-                    self.name(f"CUDNN_TYPE_{kind.name}", attribute.where, enumerators, "type")
+                    self.name(f"CUDNN_TYPE_{kind.name}", attribute.where, types, "type or class")
 
     def words(self) -> None:
         symbols = self.symbols
         parts = set().union(*symbols.functions.values(), *symbols.structs.values())
-        letters = " ".join([*symbols.functions, *parts]).lower().replace("_", "")
-        for word, (_, where) in self.overlay.words.items():
-            if word.replace("_", "") not in letters:
+        functions = (name.removeprefix("cudnn") for name in symbols.functions)
+        spelled = " ".join(map(words_of, [*functions, *parts]))
+        for word, (mended, where) in self.overlay.words.items():
+            if f"_{word}_" not in spelled:
                 self.problems.add(where, f"no name in any release has the words {word!r}")
+            spelled = spelled.replace(f"_{word}_", f"_{mended}_")
 
     def pattern(self, pattern: Pattern, known: Collection[str], what: str) -> set[str]:
         matched: set[str] = set()
         for alternative in pattern.alternatives:
             if "*" in alternative:
-                found = {name for name in known if matches(alternative, name)}
+                found = {name for name in known if fnmatchcase(name, alternative)}
             else:
                 found = {alternative} if alternative in known else set()
             if not found:
@@ -126,7 +134,9 @@ class _Checker:
 
     def name(self, name: str, where: Location, known: Collection[str], what: str) -> bool:
         if name not in known:
-            cure = did_you_mean(name, known) or " Correct or remove it."
+            self.stale += 1
+            near = did_you_mean(name, known) if self.stale <= _MAX_SUGGESTIONS else ""
+            cure = near or " Correct or remove it."
             self.problems.add(where, f"{name} matches no {what} in any release.{cure}")
         return name in known
 

@@ -60,6 +60,11 @@ def render_major(bindings: Bindings) -> RenderedMajor:
     version = bindings.declared.version
     cdef = write_cdef(bindings.api)
     enums = [each.name for each in (*bindings.enums, *bindings.flags)]
+    aliases = [
+        member.alias
+        for each in (*bindings.enums, *bindings.flags)
+        for member in (*each.members, *each.retired)
+    ]
     structs = [each.name for each in bindings.structs]
     state = ("_arg", "_c", "_callbacks", "_library", "_out")
 
@@ -78,6 +83,7 @@ def render_major(bindings: Bindings) -> RenderedMajor:
         "_enums.py": module(
             "_enums.py",
             {".._runtime.enums": ("Enum", "Flag")},
+            exported=_sorted_exports([*enums, *aliases, *(e.name for e in bindings.constants)]),
         ),
         "_structs.py": module(
             "_structs.py",
@@ -118,7 +124,7 @@ def render_major(bindings: Bindings) -> RenderedMajor:
             bindings=bindings,
             version=version,
             counts=report.counts(bindings),
-            findings=report.findings(bindings, cdef.left_out),
+            findings=report.findings(bindings, cdef.left_out, located=False),
         ),
     }
     if bindings.backend:
@@ -141,8 +147,13 @@ def render_major(bindings: Bindings) -> RenderedMajor:
 
 
 def _sorted_exports(names: Iterable[str]) -> list[str]:
-    """Classes, then functions, with numbers in numeric order, as linters sort `__all__`."""
-    return sorted(names, key=lambda name: re.sub(r"\d+", lambda m: m[0].zfill(9), name))
+    """Constants, classes, then functions, with numbers in numeric order, as linters sort them."""
+
+    def order(name: str) -> tuple[int, str]:
+        group = 0 if name.isupper() and len(name) > 1 else 1 if name[0].isupper() else 2
+        return group, re.sub(r"\d+", lambda number: number[0].zfill(9), name)
+
+    return sorted(names, key=order)
 
 
 @cache

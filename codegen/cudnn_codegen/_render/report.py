@@ -28,7 +28,7 @@ def counts(bindings: Bindings) -> list[Count]:
     bound = {each.c_name for each in bindings.functions} | {each.c_name for each in bindings.enums}
     bound |= {each.c_name for each in bindings.structs} | {each.c_name for each in bindings.handles}
     bound |= {each.c_name for enum in (*bindings.enums, *bindings.flags) for each in enum.members}
-    bound |= {each.name for each in bindings.constants}
+    bound |= {each.c_name for each in bindings.constants}
     declared = {
         "functions": [each.name for each in api.functions],
         "enums": [each.name for each in api.enums if each.name],
@@ -47,9 +47,10 @@ def counts(bindings: Bindings) -> list[Count]:
     return rows
 
 
-def findings(bindings: Bindings, left_out: Sequence[str]) -> list[Finding]:
+def findings(bindings: Bindings, left_out: Sequence[str], *, located: bool) -> list[Finding]:
+    """Files are not `located`, so that they do not depend on what the headers are called."""
     reasons = tuple(
-        f"{f'{gap.location}: ' if gap.location else ''}{gap.c_name}: {gap.reason}"
+        f"{f'{gap.location}: ' if gap.location and located else ''}{gap.c_name}: {gap.reason}"
         + (" (nor can `lib` call it)" if gap.c_name in left_out else "")
         for gap in bindings.gaps
     )
@@ -76,7 +77,7 @@ def summary(bindings: Bindings, left_out: Sequence[str]) -> str:
     lines += [f"  {row.bound:>4} of {row.declared:>4} {row.what}" for row in counts(bindings)]
     if bindings.backend:
         lines[-1] += f", and {len(bindings.backend.untyped)} by generic get and set"
-    for finding in findings(bindings, left_out):
+    for finding in findings(bindings, left_out, located=True):
         indent = "" if finding.language == "yaml" else "  "  # YAML is for pasting
         lines += ["", f"{finding.title}:", *(indent + line for line in finding.lines)]
     return "\n".join(lines)
