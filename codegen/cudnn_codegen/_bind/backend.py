@@ -8,7 +8,7 @@ from dataclasses import replace
 
 from .._errors import Location
 from .._model import Enumerator
-from .._overlay.schema import Access, AttributeRule, AttributeType, BackendRule
+from .._overlay.schema import Access, AttributeRule, AttributeType, BackendRule, descriptor_stem
 from .model import BackendClass, BoundAttribute, BoundBackend
 from .names import Namespace, capitalized, usable
 from .scope import Scope
@@ -74,8 +74,10 @@ class _BackendBinder:
 
     def _rule(self, c_name: str, names: Namespace) -> BackendRule:
         """The overlay's entry, or what a descriptor type gets without one."""
-        stem = c_name.removeprefix("CUDNN_BACKEND_").removesuffix("_DESCRIPTOR")
-        rule = self.scope.overlay.backend.get(c_name) or BackendRule(where=Location("", 0))
+        stem = descriptor_stem(c_name)
+        rule = self.scope.overlay.backend.get(c_name) or BackendRule.default(
+            c_name, Location("", 0)
+        )
         return replace(
             rule,
             name=names.claim(
@@ -83,7 +85,6 @@ class _BackendBinder:
                 capitalized(c_name),
                 rule.where if rule.name else None,
             ),
-            prefixes=rule.prefixes or (f"CUDNN_ATTR_{stem}_",),
         )
 
     def _stated(self, rule: BackendRule) -> Iterator[tuple[str, str, AttributeRule]]:

@@ -10,6 +10,11 @@ from .._model import Api, Callback, CType, Enum, Enumerator, Handle, Record, Sig
 
 STATUS = "cudnnStatus_t"
 BACKEND_HANDLE = "cudnnBackendDescriptor_t"
+# What the backend's runtime cannot do without.
+BACKEND_TYPES = (
+    *("cudnnHandle_t", BACKEND_HANDLE, "cudnnBackendDescriptorType_t"),
+    *("cudnnBackendAttributeName_t", "cudnnBackendAttributeType_t"),
+)
 CUDA_OBJECTS = {"cudaStream_t": "struct CUstream_st", "cudaGraph_t": "struct CUgraph_st"}
 LIBRARY_PROPERTY = Enum(
     name="libraryPropertyType",

@@ -9,13 +9,14 @@ from .._overlay.expression import Name
 from .._overlay.schema import Role
 from . import inputs, outputs
 from .body import Body, Lowered
-from .ctypes import BACKEND_HANDLE, STATUS, Kind
+from .ctypes import BACKEND_HANDLE, BACKEND_TYPES, STATUS, Kind
 from .model import BoundFunction, Call, Gap, Statement, Variable
 from .names import class_name
 from .roles import Classified, classify
 from .scope import Scope, UnboundError, last_stated
 
 _LOWERINGS = inputs.LOWERINGS | outputs.LOWERINGS
+_DELEGATE_INPUTS = {"create": 1, "finalize": 1, "get": 4, "set": 4}
 _TUPLE_METHODS = ("count", "index")
 
 
@@ -192,8 +193,9 @@ class FunctionBinder:
         )
 
     def _delegation(self, method: str, arguments: tuple[Variable, ...], returns: bool) -> Statement:
-        if BACKEND_HANDLE not in self.scope.classes or not arguments:
-            raise UnboundError("only the backend API's own calls can have a `delegate`")
+        has_types = all(each in self.scope.classes for each in BACKEND_TYPES)
+        if not has_types or len(arguments) != _DELEGATE_INPUTS[method]:
+            raise UnboundError("this is not the backend API that the runtime knows")
         kind, names = self.scope.classes[BACKEND_HANDLE], tuple(each.name for each in arguments)
         prefix = "return " if returns else ""
         if method == "create":

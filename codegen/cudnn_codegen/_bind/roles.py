@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import keyword
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
@@ -35,6 +36,8 @@ def classify(scope: Scope, function: Function) -> list[Classified]:
     signature = function.signature
     if signature.variadic:
         raise UnboundError("it takes a variable number of arguments")
+    if keyword.iskeyword(function.name) or function.name.startswith("__"):
+        raise UnboundError("Python can reach its name only with `getattr`")
     types = dict(
         zip(parameter_keys(signature), (p.type for p in signature.parameters), strict=True)
     )

@@ -12,7 +12,7 @@ _WORD = re.compile(r"(?<=_)v\d+|[A-Z]+(?![a-z])|[A-Z]?[a-z]+|\d+d(?![a-z])|\d+")
 _RESERVED = frozenset(
     {"bool", "bytes", "classmethod", "cls", "ffi", "float", "getattr", "globals", "int", "len"}
     | {"list", "object", "property", "range", "self", "str", "sum", "tuple"}
-    | {"AttributeError", "ClassVar"}
+    | {"AttributeError", "ClassVar", "mro"}  # a dataclass takes `type.mro` for a default
 )
 
 

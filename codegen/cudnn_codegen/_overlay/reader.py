@@ -140,7 +140,8 @@ class Reader:
         if earlier.name and values.setdefault("name", earlier.name) != earlier.name:
             self.problems.add(node.where, f"attribute types refer to {earlier.name}; keep its name")
         elif self.name(Node(node.where, key)):
-            values["prefixes"] = tuple(dict.fromkeys(earlier.prefixes + values.get("prefixes", ())))
+            prefixes = tuple(dict.fromkeys(earlier.prefixes + values.get("prefixes", ())))
+            values["prefixes"] = prefixes or BackendRule.default(key, node.where).prefixes
             self.overlay.backend[key] = replace(earlier, where=node.where, **values)
 
     def backend_type(self, key: str, node: Node) -> None:

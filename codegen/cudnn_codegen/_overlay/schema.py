@@ -176,6 +176,10 @@ class AttributeRule:
     host: bool = False
 
 
+def descriptor_stem(c_name: str) -> str:
+    return c_name.removeprefix("CUDNN_BACKEND_").removesuffix("_DESCRIPTOR")
+
+
 @dataclass(frozen=True, slots=True, kw_only=True)
 class BackendRule:
     where: Location
@@ -184,6 +188,11 @@ class BackendRule:
     needs: str | None = None
     needs_one_of: tuple[str, ...] = ()
     attributes: dict[str, AttributeRule] = field(default_factory=dict)
+
+    @classmethod
+    def default(cls, c_name: str, where: Location) -> BackendRule:
+        """What a descriptor type has until an entry says otherwise."""
+        return cls(where=where, prefixes=(f"CUDNN_ATTR_{descriptor_stem(c_name)}_",))
 
     def c_names(self, key: str) -> tuple[str, ...]:
         """The enumerators that an attribute's key may stand for."""

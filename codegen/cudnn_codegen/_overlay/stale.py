@@ -103,7 +103,7 @@ class _Checker:
         types = self.symbols.enums["cudnnBackendAttributeType_t"]
         classes = {*ANY_BACKEND_CLASS, *(each.name or "" for each in self.overlay.backend.values())}
         for key, attribute in rule.attributes.items():
-            c_names = rule.c_names(key) or (key,)
+            c_names = rule.c_names(key)
             if enumerators.isdisjoint(c_names):
                 self.name(c_names[0], attribute.where, enumerators, "attribute")
             for kind in (*attribute.types, *(attribute.v8 or ())):

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import io
+import warnings
 from collections.abc import Iterator
 from contextlib import redirect_stdout
 from dataclasses import dataclass
@@ -107,11 +108,15 @@ def precompile(cdef: str) -> str:
     import cffi
 
     ffi, code = cffi.FFI(), io.StringIO()
+    refusals = (cffi.CDefError, cffi.FFIError, cffi.VerificationError, NotImplementedError)
     try:
-        ffi.cdef(cdef)
-        ffi.set_source("_ffi", None)
-        with redirect_stdout(io.StringIO()):
+        # cffi warns of an enum with no body, which only pointers can use.
+        with redirect_stdout(io.StringIO()), warnings.catch_warnings(action="ignore"):
+            ffi.cdef(cdef)
+            ffi.set_source("_ffi", None)
             ffi.emit_python_code(code)  # type: ignore[arg-type]
-    except (cffi.CDefError, cffi.FFIError, cffi.VerificationError, NotImplementedError) as error:
-        raise CodegenError(f"cffi cannot declare what these headers do: {error}") from error
+    except (*refusals, AssertionError, RecursionError) as error:  # it asserts on its own names
+        raise CodegenError(
+            f"cffi cannot declare what these headers do: {str(error) or type(error).__name__}"
+        ) from error
     return code.getvalue().partition("\n")[2]  # the first line is cffi's own banner
