@@ -145,19 +145,23 @@ class Arguments:
 
     def room(self, c_type: str, capacity: Any, name: str) -> Any:
         """A zeroed array for cuDNN to fill, whose capacity the caller has chosen."""
+        return self._ffi.new(f"{c_type}[]", self.capacity(capacity, name))
+
+    def capacity(self, capacity: Any, name: str) -> int:
         if not isinstance(capacity, Integral):
             raise TypeError(f"{name} must be an int, not {type(capacity).__name__}")
         if not 0 <= int(capacity) < 2**31:
             raise OverflowError(f"{name} is {capacity}, which is no possible length")
-        return self._ffi.new(f"{c_type}[]", int(capacity))
+        return int(capacity)
 
     def _items(self, values: Any, name: str, at_least: int, at_most: int) -> list[Any]:
         if type(values) is not list:
             if hasattr(values, "__cuda_array_interface__"):
                 raise TypeError(f"{name} is read on the host; pass a list, not a device array")
+            values = values.tolist() if hasattr(values, "tolist") else values
             if isinstance(values, (str, bytes, set, dict)) or not isinstance(values, Iterable):
                 raise TypeError(f"{name} must be a sequence, not {type(values).__name__}")
-            values = values.tolist() if hasattr(values, "tolist") else list(values)
+            values = list(values)
         if len(values) < at_least:
             raise ValueError(f"{name} has {len(values)} items, but cuDNN reads {at_least}")
         if len(values) > at_most:

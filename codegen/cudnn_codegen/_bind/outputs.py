@@ -47,7 +47,7 @@ def _room(body: Body, p: Classified, c_type: str) -> Call:
     name, capacity = body.names[p.c_name], integer(body, p, p.rule.capacity)
     source = p.rule.capacity.name if isinstance(p.rule.capacity, tree.Name) else ""
     if source in body.parameters and body.lowered(source).input:
-        return Call("_arg.room", (f'"{c_type}"', capacity, f'"{capacity}"'), f"{name} = ")
+        return Call("_arg.room", (f'"{c_type}"', capacity, f'"{body.names[source]}"'), f"{name} = ")
     return Call("ffi.new", (f'"{c_type}[]"', capacity), f"{name} = ")
 
 
@@ -104,6 +104,8 @@ def _filled_array(body: Body, p: Classified) -> Lowered:
         body.refuse(p, "holds descriptors, which cannot be probed")
     name, kind = body.names[p.c_name], body.scope.classes[p.kind.name]
     capacity = integer(body, p, p.rule.capacity)
+    if capacity.isidentifier():  # a parameter, which could be any number
+        capacity = body.shared("capacity", f'_arg.capacity({capacity}, "{capacity}")')
     body.setup.append(f"{name} = [{_new_descriptor(body, p)} for _ in range({capacity})]")
     result = name if p.rule.length is None else f"_out.items({name}, {_length(body, p)})"
     if (rule := body.scope.overlay.handles.get(p.kind.name)) and rule.getter:

@@ -5086,7 +5086,8 @@ def find_rnn_forward_inference_algorithm_ex(
     if requested_algo_count is None:
         requested_algo_count = get_rnn_forward_inference_algorithm_max_count(handle, rnn_desc)
     returned_algo_count = ffi.new("int *")
-    perf_results = [AlgorithmPerformance() for _ in range(requested_algo_count)]
+    capacity = _arg.capacity(requested_algo_count, "requested_algo_count")
+    perf_results = [AlgorithmPerformance() for _ in range(capacity)]
     status = _c.cudnnFindRNNForwardInferenceAlgorithmEx(
         _arg.descriptor(handle, Handle, "handle"),
         _arg.descriptor(rnn_desc, RNNDescriptor, "rnn_desc"),
@@ -5175,7 +5176,8 @@ def find_rnn_forward_training_algorithm_ex(
     if requested_algo_count is None:
         requested_algo_count = get_rnn_forward_training_algorithm_max_count(handle, rnn_desc)
     returned_algo_count = ffi.new("int *")
-    perf_results = [AlgorithmPerformance() for _ in range(requested_algo_count)]
+    capacity = _arg.capacity(requested_algo_count, "requested_algo_count")
+    perf_results = [AlgorithmPerformance() for _ in range(capacity)]
     status = _c.cudnnFindRNNForwardTrainingAlgorithmEx(
         _arg.descriptor(handle, Handle, "handle"),
         _arg.descriptor(rnn_desc, RNNDescriptor, "rnn_desc"),
@@ -5275,7 +5277,8 @@ def find_rnn_backward_data_algorithm_ex(
     if requested_algo_count is None:
         requested_algo_count = get_rnn_backward_data_algorithm_max_count(handle, rnn_desc)
     returned_algo_count = ffi.new("int *")
-    perf_results = [AlgorithmPerformance() for _ in range(requested_algo_count)]
+    capacity = _arg.capacity(requested_algo_count, "requested_algo_count")
+    perf_results = [AlgorithmPerformance() for _ in range(capacity)]
     status = _c.cudnnFindRNNBackwardDataAlgorithmEx(
         _arg.descriptor(handle, Handle, "handle"),
         _arg.descriptor(rnn_desc, RNNDescriptor, "rnn_desc"),
@@ -5364,7 +5367,8 @@ def find_rnn_backward_weights_algorithm_ex(
     if requested_algo_count is None:
         requested_algo_count = get_rnn_backward_weights_algorithm_max_count(handle, rnn_desc)
     returned_algo_count = ffi.new("int *")
-    perf_results = [AlgorithmPerformance() for _ in range(requested_algo_count)]
+    capacity = _arg.capacity(requested_algo_count, "requested_algo_count")
+    perf_results = [AlgorithmPerformance() for _ in range(capacity)]
     status = _c.cudnnFindRNNBackwardWeightsAlgorithmEx(
         _arg.descriptor(handle, Handle, "handle"),
         _arg.descriptor(rnn_desc, RNNDescriptor, "rnn_desc"),

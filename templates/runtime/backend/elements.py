@@ -25,6 +25,7 @@ _C_TYPES = {
     "HANDLE": "void *",
     "BACKEND_DESCRIPTOR": "void *",
 }
+_DLPACK_HOST = 1
 _UNCOUNTED_CAPACITY = 16  # for the few lists whose length cuDNN will not tell beforehand
 _SPARE_ELEMENTS = 8  # some getters write eight bytes, whatever the type
 
@@ -144,7 +145,7 @@ class Schema:
     def _fetch(
         self, descriptor: BackendBase, key: Enum, kind: Enum, capacity: int, element_class: Any
     ) -> list[Any]:
-        capacity = len(self._arguments.room("char", capacity, "count"))
+        capacity = self._arguments.capacity(capacity, "count")
         array = self._ffi.new(f"{self._c_type(kind)}[]", capacity + _SPARE_ELEMENTS)
         filled = []
         if kind.name == "BACKEND_DESCRIPTOR":
@@ -199,10 +200,11 @@ class Schema:
         return bool(value) if kind.name == "BOOLEAN" else value
 
     def _host_element(self, descriptor: BackendBase, item: Any, name: str) -> Any:
-        if not isinstance(item, Real) or hasattr(item, "dtype"):
-            packed = self._ffi.buffer(self._arguments.host_buffer(item, name))[:]
-        elif (data_type := Stored.data_type_of(descriptor)) is not None:
+        data_type = Stored.data_type_of(descriptor)
+        if isinstance(item, Real) and data_type is not None:
             packed = scalars.pack_element(item, data_type, name)
+        elif not isinstance(item, Real) or hasattr(item, "dtype"):
+            packed = self._ffi.buffer(self._arguments.host_buffer(item, name))[:]
         else:
             raise TypeError(f"nothing says the type of {name}; pass a NumPy scalar or bytes")
         return self._ffi.new("char[]", packed.ljust(scalars.ELEMENT_BYTES, b"\0"))
@@ -237,9 +239,18 @@ def _listed(elements: Any, kind: Enum, name: str) -> list[Any]:
         if not isinstance(elements, (str, bytes, bytearray, list)):
             raise TypeError(f"{name} must be text or bytes, not {type(elements).__name__}")
         return list(elements.encode() if isinstance(elements, str) else elements)
-    is_one_array = kind.name == "VOID_PTR" and hasattr(elements, "__dlpack_device__")
-    if is_one_array and elements.__dlpack_device__()[0] != 1:  # 1 is the host
+    if kind.name == "VOID_PTR" and _is_one_array(elements):
         return [elements]
     if hasattr(elements, "tolist"):
         elements = elements.tolist()
     return list(elements) if isinstance(elements, Iterable) else [elements]
+
+
+def _is_one_array(elements: Any) -> bool:
+    """True for the memory that one pointer stands for, and not for a host array of addresses."""
+    if isinstance(elements, (bytes, bytearray)):
+        return True
+    if not hasattr(elements, "__dlpack_device__"):
+        return hasattr(elements, "__cuda_array_interface__")
+    on_host = elements.__dlpack_device__()[0] == _DLPACK_HOST
+    return not (on_host and str(elements.dtype).endswith("int64"))
