@@ -114,6 +114,13 @@ def test_the_lock_takes_in_new_names_but_none_that_are_provisional():
         _lock_names.extended(lock, replace(bindings, unprefixed_enums=("cudnnNew_t",)))
 
 
+def test_inferred_pointers_are_reported_until_locked_even_if_the_history_has_them():
+    api = _history.api(PINS["9"])
+    model = next(each for each in api.functions if each.name == "cudnnGetLRNDescriptor")
+    api = replace(api, functions=(*api.functions, replace(model, name="cudnnGetNew")))
+    assert {each.partition(":")[0] for each in bound(api).inferred} == {"cudnnGetNew"}
+
+
 def test_the_lock_file_round_trips_and_has_a_format(tmp_path):
     text = PATH.read_text(encoding="utf-8")
     assert lock_text(read_lock()) == text

@@ -39,7 +39,8 @@ def bind(declared: Api, overlay: Overlay, history: Sequence[Api], problems: Prob
     functions, function_gaps = binder.bind_all()
     wrappers = {each.c_name: each for each in functions}
 
-    known = {each.name for release in history for each in release.functions}
+    # Not the history, which `make release` extends before anyone has looked at the new functions.
+    known = {c_name for each in locks.values() for c_name in each.c_parameters}
     return Bindings(
         api=api,
         declared=declared,

@@ -124,7 +124,7 @@ def render_major(bindings: Bindings) -> RenderedMajor:
             bindings=bindings,
             version=version,
             counts=report.counts(bindings),
-            findings=report.findings(bindings, cdef.left_out, located=False),
+            findings=report.findings(bindings, cdef.left_out, in_file=True),
         ),
     }
     if bindings.backend:

@@ -47,10 +47,10 @@ def counts(bindings: Bindings) -> list[Count]:
     return rows
 
 
-def findings(bindings: Bindings, left_out: Sequence[str], *, located: bool) -> list[Finding]:
-    """Files are not `located`, so that they do not depend on what the headers are called."""
+def findings(bindings: Bindings, left_out: Sequence[str], *, in_file: bool) -> list[Finding]:
+    """A file says nothing that depends on the headers' names, or on what is locked yet."""
     reasons = tuple(
-        f"{f'{gap.location}: ' if gap.location and located else ''}{gap.c_name}: {gap.reason}"
+        f"{f'{gap.location}: ' if gap.location and not in_file else ''}{gap.c_name}: {gap.reason}"
         + (" (nor can `lib` call it)" if gap.c_name in left_out else "")
         for gap in bindings.gaps
     )
@@ -61,7 +61,9 @@ def findings(bindings: Bindings, left_out: Sequence[str], *, located: bool) -> l
             _proposed_overlay(bindings.gaps),
             "yaml",
         ),
-        Finding("Pointers of new functions that a rule classified", bindings.inferred),
+        Finding(
+            "Pointers of new functions that a rule classified", () if in_file else bindings.inferred
+        ),
         Finding(
             "Enums whose members lose only CUDNN_, for want of `prefixes` under `enums`",
             bindings.unprefixed_enums,
@@ -77,7 +79,7 @@ def summary(bindings: Bindings, left_out: Sequence[str]) -> str:
     lines += [f"  {row.bound:>4} of {row.declared:>4} {row.what}" for row in counts(bindings)]
     if bindings.backend:
         lines[-1] += f", and {len(bindings.backend.untyped)} by generic get and set"
-    for finding in findings(bindings, left_out, located=True):
+    for finding in findings(bindings, left_out, in_file=False):
         indent = "" if finding.language == "yaml" else "  "  # YAML is for pasting
         lines += ["", f"{finding.title}:", *(indent + line for line in finding.lines)]
     return "\n".join(lines)
