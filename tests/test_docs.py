@@ -24,7 +24,7 @@ def programs():
             yield pytest.param(everything, id=f"{page.name}-gpu", marks=pytest.mark.gpu)
 
 
-@pytest.mark.parametrize("program", programs())
+@pytest.mark.parametrize("program", list(programs()))
 def test_examples_run(program, tmp_path):
     script = tmp_path / "example.py"
     script.write_text(program, encoding="utf-8")

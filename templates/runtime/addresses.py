@@ -17,6 +17,12 @@ class _DLPackArray(Protocol):
     def __dlpack_device__(self) -> Any: ...
 
 
+class _HostArray(Protocol):
+    @property
+    def __array_interface__(self) -> Any: ...
+
+
+HostBuffer: TypeAlias = bytes | bytearray | memoryview | _HostArray
 DevicePointer: TypeAlias = int | FFI.CData | _CudaArray | _DLPackArray
 # Frameworks' streams and graphs share no attribute that a protocol could name.
 CudaObject: TypeAlias = object

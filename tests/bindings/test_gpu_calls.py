@@ -59,6 +59,18 @@ def test_scales_and_elements_follow_the_data_type(cp, handle, dtype):
     np.testing.assert_allclose(y.get(), 2 * softmax_of(x) + 2, rtol=4 * np.finfo(dtype).eps)
 
 
+@pytest.mark.parametrize(("dtype", "member"), [("int8", "INT8"), ("int32", "INT32")])
+def test_filling_integers_is_right_or_refused(cp, handle, dtype, member):
+    layout, y = cudnn.TensorDescriptor(), cp.zeros((1, 4, 2, 2), dtype)
+    layout.set_4d(cudnn.TensorFormat.NHWC, cudnn.DataType[member], 1, 4, 2, 2)
+    try:
+        cudnn.set_tensor(handle, layout, y, 4)
+    except cudnn.NotSupportedError:
+        assert not y.any()
+    else:
+        assert y.get().tolist() == np.full(y.shape, 4).tolist()
+
+
 @pytest.mark.parametrize("framework", ["torch", "jax.numpy", "numba.cuda"])
 def test_every_framework_is_a_device_pointer(cp, handle, framework):
     module = pytest.importorskip(framework)

@@ -17,7 +17,7 @@ _DESCRIPTOR_TYPES = "cudnnBackendDescriptorType_t"
 _ATTRIBUTE_NAMES = "cudnnBackendAttributeName_t"
 _INHERITED = ("borrow", "close", "closed", "finalize", "finalized", "get", "ptr", "set")
 _MODULE_NAMES = (
-    *("Any", "Attribute", "Buffer", "Callable", "Descriptor", "DevicePointer", "NamedTuple"),
+    *("Any", "Attribute", "Callable", "Descriptor", "DevicePointer", "NamedTuple"),
     *("Never", "Operation", "Schema", "Sequence", "TYPE_CHECKING", "CHAR"),
 )
 # What getting returns and what setting takes, for the types that the runtime knows by name.

@@ -170,7 +170,7 @@ def host(body: Body, p: Classified) -> Lowered:
     name = body.names[p.c_name]
     written = ", written=True" * (not p.kind.const)
     c_name = body.shared(f"c_{name}", f'_arg.host_buffer({name}, "{name}"{written})')
-    return replace(_input(body, p, "Buffer", c_name), value=c_name)
+    return replace(_input(body, p, "HostBuffer", c_name), value=c_name)
 
 
 def array(body: Body, p: Classified) -> Lowered:

@@ -14,14 +14,25 @@ from .names import Namespace, Speller, class_name, usable
 
 T = TypeVar("T")
 
+STRUCTS_MODULE = "_structs."  # which is imported at its first use
+
 # Every major's package has these besides what it binds.
 PACKAGE_NAMES = (
-    *("ffi", "lib", "backend", "RELEASE", "CudnnError", "NotInitializedError", "BadParamError"),
+    *(
+        "ffi",
+        "lib",
+        "check",
+        "backend",
+        "RELEASE",
+        "CudnnError",
+        "NotInitializedError",
+        "BadParamError",
+    ),
     *("NotSupportedError", "OutOfMemoryError", "ExecutionFailedError", "InternalError"),
     *("LibraryError", "VersionError"),
 )
 IMPORTED_NAMES = (
-    *("Any", "Callable", "ClassVar", "NamedTuple", "Sequence", "Buffer", "annotations"),
+    *("Any", "Callable", "ClassVar", "NamedTuple", "Sequence", "HostBuffer", "annotations"),
     *("CudaObject", "DevicePointer", "Descriptor", "Enum", "Flag", "dataclass", "deprecated"),
     *("Arguments", "Results", "Callbacks", "Labelled", "Library", "BackendBase", "Schema"),
     "TYPE_CHECKING",
@@ -109,7 +120,8 @@ class Scope:
             case Kind.ENUM, 0:
                 return self.classes[kind.name], f"{self.classes[kind.name]}._from_c({value})"
             case Kind.RECORD, 0 if kind.name in self.structs:
-                return self.classes[kind.name], f"{self.classes[kind.name]}._from_c({value})"
+                struct = STRUCTS_MODULE + self.classes[kind.name]
+                return struct, f"{struct}._from_c({value})"
             case Kind.INTEGER, 1 if kind.name == "char" and kind.const:
                 return "str", f"_out.text({value})"
             case (Kind.CUDA_OBJECT, 0) | (Kind.VOID, 1):

@@ -10,7 +10,7 @@ from .._overlay.schema import ParameterRule, Role
 from .ctypes import NUMBERS, Kind
 from .model import BoundField, BoundStruct, Gap, Variable
 from .names import Namespace
-from .scope import Scope, UnboundError, parameter_rules
+from .scope import STRUCTS_MODULE, Scope, UnboundError, parameter_rules
 
 
 def bind_structs(scope: Scope) -> tuple[list[BoundStruct], list[Gap]]:
@@ -103,7 +103,7 @@ def _field(scope: Scope, field: Field, rule: ParameterRule, names: Namespace) ->
         return bound("int", f"_out.address({c_value})", f'_arg.cuda_object({value}, "{name}")')
     if kind.depth:
         raise UnboundError(f"Python has no type for {field.type.declare(field.name)}")
-    annotation, from_c = scope.read(kind, c_value)
+    annotation, from_c = (each.removeprefix(STRUCTS_MODULE) for each in scope.read(kind, c_value))
     if kind.kind is Kind.ENUM:
         value = f'_arg.enum({value}, {annotation}, "{name}")'
     elif kind.kind is Kind.RECORD:

@@ -66,14 +66,14 @@ def render_major(bindings: Bindings) -> RenderedMajor:
         for member in (*each.members, *each.retired)
     ]
     structs = [each.name for each in bindings.structs]
-    state = ("_arg", "_c", "_callbacks", "_library", "_out")
+    state = ("_c", "_callbacks", "_library", "_out", "_structs")
 
     def module(name: str, imports: dict[str, Iterable[str]], **context: object) -> str:
         code = _render(f"major/{name}", bindings=bindings, version=version, **context)
         return add_imports(code, imports)
 
     files = {
-        "__init__.py": module("__init__.py", {}),
+        "__init__.py": module("__init__.py", {}, structs=_sorted_exports(structs)),
         "_differences.py": module("_differences.py", {}),
         "_state.py": module(
             "_state.py",
@@ -89,6 +89,7 @@ def render_major(bindings: Bindings) -> RenderedMajor:
             "_structs.py",
             {
                 ".._runtime.addresses": ("DevicePointer",),
+                ".._runtime.arguments": ("Arguments",),
                 "._enums": enums,
                 "._ffi": ("ffi",),
                 "._state": state,
@@ -98,7 +99,8 @@ def render_major(bindings: Bindings) -> RenderedMajor:
         "_api.py": module(
             "_api.py",
             {
-                ".._runtime.addresses": ("CudaObject", "DevicePointer"),
+                ".._runtime.addresses": ("CudaObject", "DevicePointer", "HostBuffer"),
+                ".._runtime.arguments": ("Arguments",),
                 ".._runtime.backend.descriptor": ("BackendBase",),
                 ".._runtime.deprecation": ("deprecated",),
                 ".._runtime.descriptor": ("Descriptor",),
@@ -107,7 +109,6 @@ def render_major(bindings: Bindings) -> RenderedMajor:
                 "._enums": enums,
                 "._ffi": ("ffi",),
                 "._state": state,
-                "._structs": structs,
             },
             exported=_sorted_exports(
                 [each.name for each in bindings.functions]

@@ -12,7 +12,7 @@ PLACEHOLDER = "\0imports\0"
 _STANDARD = {
     "collections.abc": ("Callable", "Sequence"),
     "dataclasses": ("dataclass",),
-    "typing": ("TYPE_CHECKING", "Any", "ClassVar", "NamedTuple", "Never"),
+    "typing": ("Any", "ClassVar", "NamedTuple", "Never"),
 }
 _STRINGS = re.compile(r'""".*?"""|"[^"\n]*"|#[^\n]*', re.DOTALL)
 _NAMES = re.compile(r"(?<![\w.])[A-Za-z_]\w*")
@@ -21,14 +21,10 @@ _NAMES = re.compile(r"(?<![\w.])[A-Za-z_]\w*")
 def add_imports(code: str, offered: Mapping[str, Iterable[str]]) -> str:
     """Replace the placeholder with imports of those offered names that `code` uses."""
     used = set(_NAMES.findall(_STRINGS.sub("", code)))
-    # Only annotations name it, and importing typing_extensions is slow.
-    needs_buffer = "Buffer" in used
-    used |= {"TYPE_CHECKING"} if needs_buffer else set()
     groups = [
         "from __future__ import annotations" if "def " in code else "",
         _statements(_STANDARD, used),
         _statements(offered, used),
-        "if TYPE_CHECKING:\n    from typing_extensions import Buffer" * needs_buffer,
     ]
     return code.replace(PLACEHOLDER, "\n\n".join(filter(None, groups)))
 

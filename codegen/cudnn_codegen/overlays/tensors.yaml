@@ -44,10 +44,11 @@ functions:
     parameters:
       alpha beta: {role: scale, data_type: yDesc.dataType}
       x y: device
+  # NVIDIA's reference asks for the tensor's own type, but for half data the library reads a float.
   cudnnSetTensor:
     parameters:
       y: device
-      valuePtr: {role: element, data_type: yDesc.dataType, name: value}
+      valuePtr: {role: scale, data_type: yDesc.dataType, name: value}
   cudnnAddTensor cudnnOpTensor cudnnReduceTensor:
     parameters:
       alpha alpha1 alpha2 beta: {role: scale, data_type: cDesc.dataType}

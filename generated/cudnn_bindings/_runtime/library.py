@@ -88,6 +88,7 @@ class Library:
 
     def error(self, code: int, function: str) -> CudnnError:
         """The exception for a failed call. Make it at once: the next failure replaces the text."""
+        self.load()
         detail = self._last_error_text()
         status = self._status._from_c(code)
         name = f"CUDNN_STATUS_{status.name}"

@@ -5,9 +5,10 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
-from .._runtime.addresses import CudaObject, DevicePointer
+from .._runtime.addresses import CudaObject, DevicePointer, HostBuffer
+from .._runtime.arguments import Arguments
 from .._runtime.descriptor import Descriptor
 from .._runtime.labelled import Labelled
 from . import _enums
@@ -63,17 +64,7 @@ from ._enums import (
     WgradMode,
 )
 from ._ffi import ffi
-from ._state import _arg, _c, _callbacks, _library, _out
-from ._structs import (
-    Algorithm,
-    ConvolutionBwdDataAlgoPerf,
-    ConvolutionBwdFilterAlgoPerf,
-    ConvolutionFwdAlgoPerf,
-    Debug,
-)
-
-if TYPE_CHECKING:
-    from typing_extensions import Buffer
+from ._state import _c, _callbacks, _library, _out, _structs
 
 __all__ = [
     "ActivationDescriptor",
@@ -363,6 +354,8 @@ __all__ = [
     "transform_tensor",
     "transform_tensor_ex",
 ]
+
+_arg = Arguments(_library)
 
 
 def get_version() -> int:
@@ -1196,7 +1189,7 @@ def set_tensor(handle: Handle, y_desc: TensorDescriptor, y: DevicePointer, value
         _arg.descriptor(handle, Handle, "handle"),
         _arg.descriptor(y_desc, TensorDescriptor, "y_desc"),
         _arg.device(y, "y", written=True),
-        _arg.element(value, y_layout.data_type, "value"),
+        _arg.scale(value, y_layout.data_type, "value"),
     )
     if status:
         raise _library.error(status, "cudnnSetTensor")
@@ -1735,7 +1728,7 @@ def find_convolution_forward_algorithm(
     conv_desc: ConvolutionDescriptor,
     y_desc: TensorDescriptor,
     requested_algo_count: int | None = None,
-) -> list[ConvolutionFwdAlgoPerf]:
+) -> list[_structs.ConvolutionFwdAlgoPerf]:
     """`cudnnStatus_t cudnnFindConvolutionForwardAlgorithm(cudnnHandle_t handle,
     const cudnnTensorDescriptor_t xDesc, const cudnnFilterDescriptor_t wDesc,
     const cudnnConvolutionDescriptor_t convDesc, const cudnnTensorDescriptor_t yDesc,
@@ -1762,7 +1755,7 @@ def find_convolution_forward_algorithm(
     )
     if status:
         raise _library.error(status, "cudnnFindConvolutionForwardAlgorithm")
-    return [ConvolutionFwdAlgoPerf._from_c(each) for each in _out.items(perf_results, returned_algo_count[0])]
+    return [_structs.ConvolutionFwdAlgoPerf._from_c(each) for each in _out.items(perf_results, returned_algo_count[0])]
 
 
 def find_convolution_forward_algorithm_ex(
@@ -1777,7 +1770,7 @@ def find_convolution_forward_algorithm_ex(
     requested_algo_count: int | None,
     workspace: DevicePointer | None,
     workspace_size_in_bytes: int,
-) -> list[ConvolutionFwdAlgoPerf]:
+) -> list[_structs.ConvolutionFwdAlgoPerf]:
     """`cudnnStatus_t cudnnFindConvolutionForwardAlgorithmEx(cudnnHandle_t handle,
     const cudnnTensorDescriptor_t xDesc, const void *x, const cudnnFilterDescriptor_t wDesc,
     const void *w, const cudnnConvolutionDescriptor_t convDesc, const cudnnTensorDescriptor_t yDesc,
@@ -1809,7 +1802,7 @@ def find_convolution_forward_algorithm_ex(
     )
     if status:
         raise _library.error(status, "cudnnFindConvolutionForwardAlgorithmEx")
-    return [ConvolutionFwdAlgoPerf._from_c(each) for each in _out.items(perf_results, returned_algo_count[0])]
+    return [_structs.ConvolutionFwdAlgoPerf._from_c(each) for each in _out.items(perf_results, returned_algo_count[0])]
 
 
 def get_convolution_forward_algorithm(
@@ -1850,7 +1843,7 @@ def get_convolution_forward_algorithm_v7(
     conv_desc: ConvolutionDescriptor,
     dest_desc: TensorDescriptor,
     requested_algo_count: int | None = None,
-) -> list[ConvolutionFwdAlgoPerf]:
+) -> list[_structs.ConvolutionFwdAlgoPerf]:
     """`cudnnStatus_t cudnnGetConvolutionForwardAlgorithm_v7(cudnnHandle_t handle,
     const cudnnTensorDescriptor_t srcDesc, const cudnnFilterDescriptor_t filterDesc,
     const cudnnConvolutionDescriptor_t convDesc, const cudnnTensorDescriptor_t destDesc,
@@ -1877,7 +1870,7 @@ def get_convolution_forward_algorithm_v7(
     )
     if status:
         raise _library.error(status, "cudnnGetConvolutionForwardAlgorithm_v7")
-    return [ConvolutionFwdAlgoPerf._from_c(each) for each in _out.items(perf_results, returned_algo_count[0])]
+    return [_structs.ConvolutionFwdAlgoPerf._from_c(each) for each in _out.items(perf_results, returned_algo_count[0])]
 
 
 def get_convolution_forward_workspace_size(
@@ -2049,7 +2042,7 @@ def find_convolution_backward_filter_algorithm(
     conv_desc: ConvolutionDescriptor,
     dw_desc: FilterDescriptor,
     requested_algo_count: int | None = None,
-) -> list[ConvolutionBwdFilterAlgoPerf]:
+) -> list[_structs.ConvolutionBwdFilterAlgoPerf]:
     """`cudnnStatus_t cudnnFindConvolutionBackwardFilterAlgorithm(cudnnHandle_t handle,
     const cudnnTensorDescriptor_t xDesc, const cudnnTensorDescriptor_t dyDesc,
     const cudnnConvolutionDescriptor_t convDesc, const cudnnFilterDescriptor_t dwDesc,
@@ -2077,7 +2070,7 @@ def find_convolution_backward_filter_algorithm(
     )
     if status:
         raise _library.error(status, "cudnnFindConvolutionBackwardFilterAlgorithm")
-    return [ConvolutionBwdFilterAlgoPerf._from_c(each) for each in _out.items(perf_results, returned_algo_count[0])]
+    return [_structs.ConvolutionBwdFilterAlgoPerf._from_c(each) for each in _out.items(perf_results, returned_algo_count[0])]
 
 
 def find_convolution_backward_filter_algorithm_ex(
@@ -2092,7 +2085,7 @@ def find_convolution_backward_filter_algorithm_ex(
     requested_algo_count: int | None,
     workspace: DevicePointer | None,
     workspace_size_in_bytes: int,
-) -> list[ConvolutionBwdFilterAlgoPerf]:
+) -> list[_structs.ConvolutionBwdFilterAlgoPerf]:
     """`cudnnStatus_t cudnnFindConvolutionBackwardFilterAlgorithmEx(cudnnHandle_t handle,
     const cudnnTensorDescriptor_t xDesc, const void *x, const cudnnTensorDescriptor_t dyDesc,
     const void *y, const cudnnConvolutionDescriptor_t convDesc,
@@ -2126,7 +2119,7 @@ def find_convolution_backward_filter_algorithm_ex(
     )
     if status:
         raise _library.error(status, "cudnnFindConvolutionBackwardFilterAlgorithmEx")
-    return [ConvolutionBwdFilterAlgoPerf._from_c(each) for each in _out.items(perf_results, returned_algo_count[0])]
+    return [_structs.ConvolutionBwdFilterAlgoPerf._from_c(each) for each in _out.items(perf_results, returned_algo_count[0])]
 
 
 def get_convolution_backward_filter_algorithm(
@@ -2167,7 +2160,7 @@ def get_convolution_backward_filter_algorithm_v7(
     conv_desc: ConvolutionDescriptor,
     grad_desc: FilterDescriptor,
     requested_algo_count: int | None = None,
-) -> list[ConvolutionBwdFilterAlgoPerf]:
+) -> list[_structs.ConvolutionBwdFilterAlgoPerf]:
     """`cudnnStatus_t cudnnGetConvolutionBackwardFilterAlgorithm_v7(cudnnHandle_t handle,
     const cudnnTensorDescriptor_t srcDesc, const cudnnTensorDescriptor_t diffDesc,
     const cudnnConvolutionDescriptor_t convDesc, const cudnnFilterDescriptor_t gradDesc,
@@ -2195,7 +2188,7 @@ def get_convolution_backward_filter_algorithm_v7(
     )
     if status:
         raise _library.error(status, "cudnnGetConvolutionBackwardFilterAlgorithm_v7")
-    return [ConvolutionBwdFilterAlgoPerf._from_c(each) for each in _out.items(perf_results, returned_algo_count[0])]
+    return [_structs.ConvolutionBwdFilterAlgoPerf._from_c(each) for each in _out.items(perf_results, returned_algo_count[0])]
 
 
 def get_convolution_backward_filter_workspace_size(
@@ -2287,7 +2280,7 @@ def find_convolution_backward_data_algorithm(
     conv_desc: ConvolutionDescriptor,
     dx_desc: TensorDescriptor,
     requested_algo_count: int | None = None,
-) -> list[ConvolutionBwdDataAlgoPerf]:
+) -> list[_structs.ConvolutionBwdDataAlgoPerf]:
     """`cudnnStatus_t cudnnFindConvolutionBackwardDataAlgorithm(cudnnHandle_t handle,
     const cudnnFilterDescriptor_t wDesc, const cudnnTensorDescriptor_t dyDesc,
     const cudnnConvolutionDescriptor_t convDesc, const cudnnTensorDescriptor_t dxDesc,
@@ -2315,7 +2308,7 @@ def find_convolution_backward_data_algorithm(
     )
     if status:
         raise _library.error(status, "cudnnFindConvolutionBackwardDataAlgorithm")
-    return [ConvolutionBwdDataAlgoPerf._from_c(each) for each in _out.items(perf_results, returned_algo_count[0])]
+    return [_structs.ConvolutionBwdDataAlgoPerf._from_c(each) for each in _out.items(perf_results, returned_algo_count[0])]
 
 
 def find_convolution_backward_data_algorithm_ex(
@@ -2330,7 +2323,7 @@ def find_convolution_backward_data_algorithm_ex(
     requested_algo_count: int | None,
     workspace: DevicePointer | None,
     workspace_size_in_bytes: int,
-) -> list[ConvolutionBwdDataAlgoPerf]:
+) -> list[_structs.ConvolutionBwdDataAlgoPerf]:
     """`cudnnStatus_t cudnnFindConvolutionBackwardDataAlgorithmEx(cudnnHandle_t handle,
     const cudnnFilterDescriptor_t wDesc, const void *w, const cudnnTensorDescriptor_t dyDesc,
     const void *dy, const cudnnConvolutionDescriptor_t convDesc,
@@ -2364,7 +2357,7 @@ def find_convolution_backward_data_algorithm_ex(
     )
     if status:
         raise _library.error(status, "cudnnFindConvolutionBackwardDataAlgorithmEx")
-    return [ConvolutionBwdDataAlgoPerf._from_c(each) for each in _out.items(perf_results, returned_algo_count[0])]
+    return [_structs.ConvolutionBwdDataAlgoPerf._from_c(each) for each in _out.items(perf_results, returned_algo_count[0])]
 
 
 def get_convolution_backward_data_algorithm(
@@ -2405,7 +2398,7 @@ def get_convolution_backward_data_algorithm_v7(
     conv_desc: ConvolutionDescriptor,
     grad_desc: TensorDescriptor,
     requested_algo_count: int | None = None,
-) -> list[ConvolutionBwdDataAlgoPerf]:
+) -> list[_structs.ConvolutionBwdDataAlgoPerf]:
     """`cudnnStatus_t cudnnGetConvolutionBackwardDataAlgorithm_v7(cudnnHandle_t handle,
     const cudnnFilterDescriptor_t filterDesc, const cudnnTensorDescriptor_t diffDesc,
     const cudnnConvolutionDescriptor_t convDesc, const cudnnTensorDescriptor_t gradDesc,
@@ -2433,7 +2426,7 @@ def get_convolution_backward_data_algorithm_v7(
     )
     if status:
         raise _library.error(status, "cudnnGetConvolutionBackwardDataAlgorithm_v7")
-    return [ConvolutionBwdDataAlgoPerf._from_c(each) for each in _out.items(perf_results, returned_algo_count[0])]
+    return [_structs.ConvolutionBwdDataAlgoPerf._from_c(each) for each in _out.items(perf_results, returned_algo_count[0])]
 
 
 def get_convolution_backward_data_workspace_size(
@@ -6104,11 +6097,11 @@ def create_algorithm_descriptor() -> AlgorithmDescriptor:
     return AlgorithmDescriptor._own(algo_desc[0])
 
 
-def set_algorithm_descriptor(algo_desc: AlgorithmDescriptor, algorithm: Algorithm) -> None:
+def set_algorithm_descriptor(algo_desc: AlgorithmDescriptor, algorithm: _structs.Algorithm) -> None:
     """`cudnnStatus_t cudnnSetAlgorithmDescriptor(cudnnAlgorithmDescriptor_t algoDesc,
     cudnnAlgorithm_t algorithm)`
     """
-    c_algorithm = _arg.instance(algorithm, Algorithm, "algorithm")._to_c()
+    c_algorithm = _arg.instance(algorithm, _structs.Algorithm, "algorithm")._to_c()
     status = _c.cudnnSetAlgorithmDescriptor(
         _arg.descriptor(algo_desc, AlgorithmDescriptor, "algo_desc"),
         ffi.cast("int *", c_algorithm)[0],
@@ -6117,7 +6110,7 @@ def set_algorithm_descriptor(algo_desc: AlgorithmDescriptor, algorithm: Algorith
         raise _library.error(status, "cudnnSetAlgorithmDescriptor")
 
 
-def get_algorithm_descriptor(algo_desc: AlgorithmDescriptor) -> Algorithm:
+def get_algorithm_descriptor(algo_desc: AlgorithmDescriptor) -> _structs.Algorithm:
     """`cudnnStatus_t cudnnGetAlgorithmDescriptor(const cudnnAlgorithmDescriptor_t algoDesc,
     cudnnAlgorithm_t *algorithm)`
     """
@@ -6127,7 +6120,7 @@ def get_algorithm_descriptor(algo_desc: AlgorithmDescriptor) -> Algorithm:
     )
     if status:
         raise _library.error(status, "cudnnGetAlgorithmDescriptor")
-    return Algorithm._from_c(algorithm[0])
+    return _structs.Algorithm._from_c(algorithm[0])
 
 
 def copy_algorithm_descriptor(src: AlgorithmDescriptor) -> AlgorithmDescriptor:
@@ -6237,7 +6230,7 @@ def get_algorithm_space_size(handle: Handle, algo_desc: AlgorithmDescriptor) -> 
     return algo_space_size_in_bytes[0]
 
 
-def save_algorithm(handle: Handle, algo_desc: AlgorithmDescriptor, algo_space: Buffer) -> None:
+def save_algorithm(handle: Handle, algo_desc: AlgorithmDescriptor, algo_space: HostBuffer) -> None:
     """`cudnnStatus_t cudnnSaveAlgorithm(cudnnHandle_t handle, cudnnAlgorithmDescriptor_t algoDesc,
     void *algoSpace, size_t algoSpaceSizeInBytes)`
     """
@@ -6252,7 +6245,7 @@ def save_algorithm(handle: Handle, algo_desc: AlgorithmDescriptor, algo_space: B
         raise _library.error(status, "cudnnSaveAlgorithm")
 
 
-def restore_algorithm(handle: Handle, algo_space: Buffer) -> AlgorithmDescriptor:
+def restore_algorithm(handle: Handle, algo_space: HostBuffer) -> AlgorithmDescriptor:
     """`cudnnStatus_t cudnnRestoreAlgorithm(cudnnHandle_t handle, void *algoSpace,
     size_t algoSpaceSizeInBytes, cudnnAlgorithmDescriptor_t algoDesc)`
     """
@@ -6267,7 +6260,9 @@ def restore_algorithm(handle: Handle, algo_space: Buffer) -> AlgorithmDescriptor
 
 
 def set_callback(
-    mask: SeverityMask, udata: object, fptr: Callable[[Severity, Any, Debug, str], object] | None
+    mask: SeverityMask,
+    udata: object,
+    fptr: Callable[[Severity, Any, _structs.Debug, str], object] | None,
 ) -> None:
     """`cudnnStatus_t cudnnSetCallback(unsigned int mask, void *udata, cudnnCallback_t fptr)`"""
 
@@ -6275,7 +6270,7 @@ def set_callback(
         return (
             Severity._from_c(sev),
             _callbacks.lookup(udata_),
-            Debug._from_c(dbg),
+            _structs.Debug._from_c(dbg),
             _callbacks.lines(msg),
         )
 

@@ -5,9 +5,10 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
-from .._runtime.addresses import CudaObject, DevicePointer
+from .._runtime.addresses import CudaObject, DevicePointer, HostBuffer
+from .._runtime.arguments import Arguments
 from .._runtime.backend.descriptor import BackendBase
 from .._runtime.deprecation import deprecated
 from .._runtime.descriptor import Descriptor
@@ -69,17 +70,7 @@ from ._enums import (
     WgradMode,
 )
 from ._ffi import ffi
-from ._state import _arg, _c, _callbacks, _library, _out
-from ._structs import (
-    Algorithm,
-    ConvolutionBwdDataAlgoPerf,
-    ConvolutionBwdFilterAlgoPerf,
-    ConvolutionFwdAlgoPerf,
-    Debug,
-)
-
-if TYPE_CHECKING:
-    from typing_extensions import Buffer
+from ._state import _c, _callbacks, _library, _out, _structs
 
 __all__ = [
     "ActivationDescriptor",
@@ -409,6 +400,8 @@ __all__ = [
     "transform_tensor",
     "transform_tensor_ex",
 ]
+
+_arg = Arguments(_library)
 
 
 def get_version() -> int:
@@ -1180,7 +1173,7 @@ def set_tensor(handle: Handle, y_desc: TensorDescriptor, y: DevicePointer, value
         _arg.descriptor(handle, Handle, "handle"),
         _arg.descriptor(y_desc, TensorDescriptor, "y_desc"),
         _arg.device(y, "y", written=True),
-        _arg.element(value, y_layout.data_type, "value"),
+        _arg.scale(value, y_layout.data_type, "value"),
     )
     if status:
         raise _library.error(status, "cudnnSetTensor")
@@ -2280,11 +2273,11 @@ def create_algorithm_descriptor() -> AlgorithmDescriptor:
 
 
 @deprecated("Deprecated in cuDNN 8")
-def set_algorithm_descriptor(algo_desc: AlgorithmDescriptor, algorithm: Algorithm) -> None:
+def set_algorithm_descriptor(algo_desc: AlgorithmDescriptor, algorithm: _structs.Algorithm) -> None:
     """`cudnnStatus_t cudnnSetAlgorithmDescriptor(cudnnAlgorithmDescriptor_t algoDesc,
     cudnnAlgorithm_t algorithm)`
     """
-    c_algorithm = _arg.instance(algorithm, Algorithm, "algorithm")._to_c()
+    c_algorithm = _arg.instance(algorithm, _structs.Algorithm, "algorithm")._to_c()
     status = _c.cudnnSetAlgorithmDescriptor(
         _arg.descriptor(algo_desc, AlgorithmDescriptor, "algo_desc"),
         ffi.cast("int *", c_algorithm)[0],
@@ -2294,7 +2287,7 @@ def set_algorithm_descriptor(algo_desc: AlgorithmDescriptor, algorithm: Algorith
 
 
 @deprecated("Deprecated in cuDNN 8")
-def get_algorithm_descriptor(algo_desc: AlgorithmDescriptor) -> Algorithm:
+def get_algorithm_descriptor(algo_desc: AlgorithmDescriptor) -> _structs.Algorithm:
     """`cudnnStatus_t cudnnGetAlgorithmDescriptor(const cudnnAlgorithmDescriptor_t algoDesc,
     cudnnAlgorithm_t *algorithm)`
     """
@@ -2304,7 +2297,7 @@ def get_algorithm_descriptor(algo_desc: AlgorithmDescriptor) -> Algorithm:
     )
     if status:
         raise _library.error(status, "cudnnGetAlgorithmDescriptor")
-    return Algorithm._from_c(algorithm[0])
+    return _structs.Algorithm._from_c(algorithm[0])
 
 
 @deprecated("Deprecated in cuDNN 8")
@@ -2422,7 +2415,7 @@ def get_algorithm_space_size(handle: Handle, algo_desc: AlgorithmDescriptor) -> 
 
 
 @deprecated("Deprecated in cuDNN 8")
-def save_algorithm(handle: Handle, algo_desc: AlgorithmDescriptor, algo_space: Buffer) -> None:
+def save_algorithm(handle: Handle, algo_desc: AlgorithmDescriptor, algo_space: HostBuffer) -> None:
     """`cudnnStatus_t cudnnSaveAlgorithm(cudnnHandle_t handle, cudnnAlgorithmDescriptor_t algoDesc,
     void *algoSpace, size_t algoSpaceSizeInBytes)`
     """
@@ -2438,7 +2431,7 @@ def save_algorithm(handle: Handle, algo_desc: AlgorithmDescriptor, algo_space: B
 
 
 @deprecated("Deprecated in cuDNN 8")
-def restore_algorithm(handle: Handle, algo_space: Buffer) -> AlgorithmDescriptor:
+def restore_algorithm(handle: Handle, algo_space: HostBuffer) -> AlgorithmDescriptor:
     """`cudnnStatus_t cudnnRestoreAlgorithm(cudnnHandle_t handle, void *algoSpace,
     size_t algoSpaceSizeInBytes, cudnnAlgorithmDescriptor_t algoDesc)`
     """
@@ -2453,7 +2446,9 @@ def restore_algorithm(handle: Handle, algo_space: Buffer) -> AlgorithmDescriptor
 
 
 def set_callback(
-    mask: SeverityMask, udata: object, fptr: Callable[[Severity, Any, Debug, str], object] | None
+    mask: SeverityMask,
+    udata: object,
+    fptr: Callable[[Severity, Any, _structs.Debug, str], object] | None,
 ) -> None:
     """`cudnnStatus_t cudnnSetCallback(unsigned int mask, void *udata, cudnnCallback_t fptr)`"""
 
@@ -2461,7 +2456,7 @@ def set_callback(
         return (
             Severity._from_c(sev),
             _callbacks.lookup(udata_),
-            Debug._from_c(dbg),
+            _structs.Debug._from_c(dbg),
             _callbacks.lines(msg),
         )
 
@@ -6490,7 +6485,7 @@ def get_convolution_forward_algorithm_v7(
     conv_desc: ConvolutionDescriptor,
     dest_desc: TensorDescriptor,
     requested_algo_count: int | None = None,
-) -> list[ConvolutionFwdAlgoPerf]:
+) -> list[_structs.ConvolutionFwdAlgoPerf]:
     """`cudnnStatus_t cudnnGetConvolutionForwardAlgorithm_v7(cudnnHandle_t handle,
     const cudnnTensorDescriptor_t srcDesc, const cudnnFilterDescriptor_t filterDesc,
     const cudnnConvolutionDescriptor_t convDesc, const cudnnTensorDescriptor_t destDesc,
@@ -6517,7 +6512,7 @@ def get_convolution_forward_algorithm_v7(
     )
     if status:
         raise _library.error(status, "cudnnGetConvolutionForwardAlgorithm_v7")
-    return [ConvolutionFwdAlgoPerf._from_c(each) for each in _out.items(perf_results, returned_algo_count[0])]
+    return [_structs.ConvolutionFwdAlgoPerf._from_c(each) for each in _out.items(perf_results, returned_algo_count[0])]
 
 
 def find_convolution_forward_algorithm(
@@ -6527,7 +6522,7 @@ def find_convolution_forward_algorithm(
     conv_desc: ConvolutionDescriptor,
     y_desc: TensorDescriptor,
     requested_algo_count: int | None = None,
-) -> list[ConvolutionFwdAlgoPerf]:
+) -> list[_structs.ConvolutionFwdAlgoPerf]:
     """`cudnnStatus_t cudnnFindConvolutionForwardAlgorithm(cudnnHandle_t handle,
     const cudnnTensorDescriptor_t xDesc, const cudnnFilterDescriptor_t wDesc,
     const cudnnConvolutionDescriptor_t convDesc, const cudnnTensorDescriptor_t yDesc,
@@ -6554,7 +6549,7 @@ def find_convolution_forward_algorithm(
     )
     if status:
         raise _library.error(status, "cudnnFindConvolutionForwardAlgorithm")
-    return [ConvolutionFwdAlgoPerf._from_c(each) for each in _out.items(perf_results, returned_algo_count[0])]
+    return [_structs.ConvolutionFwdAlgoPerf._from_c(each) for each in _out.items(perf_results, returned_algo_count[0])]
 
 
 def find_convolution_forward_algorithm_ex(
@@ -6569,7 +6564,7 @@ def find_convolution_forward_algorithm_ex(
     requested_algo_count: int | None,
     workspace: DevicePointer | None,
     workspace_size_in_bytes: int,
-) -> list[ConvolutionFwdAlgoPerf]:
+) -> list[_structs.ConvolutionFwdAlgoPerf]:
     """`cudnnStatus_t cudnnFindConvolutionForwardAlgorithmEx(cudnnHandle_t handle,
     const cudnnTensorDescriptor_t xDesc, const void *x, const cudnnFilterDescriptor_t wDesc,
     const void *w, const cudnnConvolutionDescriptor_t convDesc, const cudnnTensorDescriptor_t yDesc,
@@ -6601,7 +6596,7 @@ def find_convolution_forward_algorithm_ex(
     )
     if status:
         raise _library.error(status, "cudnnFindConvolutionForwardAlgorithmEx")
-    return [ConvolutionFwdAlgoPerf._from_c(each) for each in _out.items(perf_results, returned_algo_count[0])]
+    return [_structs.ConvolutionFwdAlgoPerf._from_c(each) for each in _out.items(perf_results, returned_algo_count[0])]
 
 
 def im2col(
@@ -6799,7 +6794,7 @@ def find_convolution_backward_data_algorithm(
     conv_desc: ConvolutionDescriptor,
     dx_desc: TensorDescriptor,
     requested_algo_count: int | None = None,
-) -> list[ConvolutionBwdDataAlgoPerf]:
+) -> list[_structs.ConvolutionBwdDataAlgoPerf]:
     """`cudnnStatus_t cudnnFindConvolutionBackwardDataAlgorithm(cudnnHandle_t handle,
     const cudnnFilterDescriptor_t wDesc, const cudnnTensorDescriptor_t dyDesc,
     const cudnnConvolutionDescriptor_t convDesc, const cudnnTensorDescriptor_t dxDesc,
@@ -6827,7 +6822,7 @@ def find_convolution_backward_data_algorithm(
     )
     if status:
         raise _library.error(status, "cudnnFindConvolutionBackwardDataAlgorithm")
-    return [ConvolutionBwdDataAlgoPerf._from_c(each) for each in _out.items(perf_results, returned_algo_count[0])]
+    return [_structs.ConvolutionBwdDataAlgoPerf._from_c(each) for each in _out.items(perf_results, returned_algo_count[0])]
 
 
 def find_convolution_backward_data_algorithm_ex(
@@ -6842,7 +6837,7 @@ def find_convolution_backward_data_algorithm_ex(
     requested_algo_count: int | None,
     workspace: DevicePointer | None,
     workspace_size_in_bytes: int,
-) -> list[ConvolutionBwdDataAlgoPerf]:
+) -> list[_structs.ConvolutionBwdDataAlgoPerf]:
     """`cudnnStatus_t cudnnFindConvolutionBackwardDataAlgorithmEx(cudnnHandle_t handle,
     const cudnnFilterDescriptor_t wDesc, const void *w, const cudnnTensorDescriptor_t dyDesc,
     const void *dy, const cudnnConvolutionDescriptor_t convDesc,
@@ -6876,7 +6871,7 @@ def find_convolution_backward_data_algorithm_ex(
     )
     if status:
         raise _library.error(status, "cudnnFindConvolutionBackwardDataAlgorithmEx")
-    return [ConvolutionBwdDataAlgoPerf._from_c(each) for each in _out.items(perf_results, returned_algo_count[0])]
+    return [_structs.ConvolutionBwdDataAlgoPerf._from_c(each) for each in _out.items(perf_results, returned_algo_count[0])]
 
 
 def get_convolution_backward_data_algorithm_v7(
@@ -6886,7 +6881,7 @@ def get_convolution_backward_data_algorithm_v7(
     conv_desc: ConvolutionDescriptor,
     grad_desc: TensorDescriptor,
     requested_algo_count: int | None = None,
-) -> list[ConvolutionBwdDataAlgoPerf]:
+) -> list[_structs.ConvolutionBwdDataAlgoPerf]:
     """`cudnnStatus_t cudnnGetConvolutionBackwardDataAlgorithm_v7(cudnnHandle_t handle,
     const cudnnFilterDescriptor_t filterDesc, const cudnnTensorDescriptor_t diffDesc,
     const cudnnConvolutionDescriptor_t convDesc, const cudnnTensorDescriptor_t gradDesc,
@@ -6914,7 +6909,7 @@ def get_convolution_backward_data_algorithm_v7(
     )
     if status:
         raise _library.error(status, "cudnnGetConvolutionBackwardDataAlgorithm_v7")
-    return [ConvolutionBwdDataAlgoPerf._from_c(each) for each in _out.items(perf_results, returned_algo_count[0])]
+    return [_structs.ConvolutionBwdDataAlgoPerf._from_c(each) for each in _out.items(perf_results, returned_algo_count[0])]
 
 
 def get_convolution_backward_data_workspace_size(
@@ -7080,7 +7075,7 @@ def find_convolution_backward_filter_algorithm(
     conv_desc: ConvolutionDescriptor,
     dw_desc: FilterDescriptor,
     requested_algo_count: int | None = None,
-) -> list[ConvolutionBwdFilterAlgoPerf]:
+) -> list[_structs.ConvolutionBwdFilterAlgoPerf]:
     """`cudnnStatus_t cudnnFindConvolutionBackwardFilterAlgorithm(cudnnHandle_t handle,
     const cudnnTensorDescriptor_t xDesc, const cudnnTensorDescriptor_t dyDesc,
     const cudnnConvolutionDescriptor_t convDesc, const cudnnFilterDescriptor_t dwDesc,
@@ -7108,7 +7103,7 @@ def find_convolution_backward_filter_algorithm(
     )
     if status:
         raise _library.error(status, "cudnnFindConvolutionBackwardFilterAlgorithm")
-    return [ConvolutionBwdFilterAlgoPerf._from_c(each) for each in _out.items(perf_results, returned_algo_count[0])]
+    return [_structs.ConvolutionBwdFilterAlgoPerf._from_c(each) for each in _out.items(perf_results, returned_algo_count[0])]
 
 
 def find_convolution_backward_filter_algorithm_ex(
@@ -7123,7 +7118,7 @@ def find_convolution_backward_filter_algorithm_ex(
     requested_algo_count: int | None,
     workspace: DevicePointer | None,
     workspace_size_in_bytes: int,
-) -> list[ConvolutionBwdFilterAlgoPerf]:
+) -> list[_structs.ConvolutionBwdFilterAlgoPerf]:
     """`cudnnStatus_t cudnnFindConvolutionBackwardFilterAlgorithmEx(cudnnHandle_t handle,
     const cudnnTensorDescriptor_t xDesc, const void *x, const cudnnTensorDescriptor_t dyDesc,
     const void *y, const cudnnConvolutionDescriptor_t convDesc,
@@ -7157,7 +7152,7 @@ def find_convolution_backward_filter_algorithm_ex(
     )
     if status:
         raise _library.error(status, "cudnnFindConvolutionBackwardFilterAlgorithmEx")
-    return [ConvolutionBwdFilterAlgoPerf._from_c(each) for each in _out.items(perf_results, returned_algo_count[0])]
+    return [_structs.ConvolutionBwdFilterAlgoPerf._from_c(each) for each in _out.items(perf_results, returned_algo_count[0])]
 
 
 def get_convolution_backward_filter_algorithm_v7(
@@ -7167,7 +7162,7 @@ def get_convolution_backward_filter_algorithm_v7(
     conv_desc: ConvolutionDescriptor,
     grad_desc: FilterDescriptor,
     requested_algo_count: int | None = None,
-) -> list[ConvolutionBwdFilterAlgoPerf]:
+) -> list[_structs.ConvolutionBwdFilterAlgoPerf]:
     """`cudnnStatus_t cudnnGetConvolutionBackwardFilterAlgorithm_v7(cudnnHandle_t handle,
     const cudnnTensorDescriptor_t srcDesc, const cudnnTensorDescriptor_t diffDesc,
     const cudnnConvolutionDescriptor_t convDesc, const cudnnFilterDescriptor_t gradDesc,
@@ -7195,7 +7190,7 @@ def get_convolution_backward_filter_algorithm_v7(
     )
     if status:
         raise _library.error(status, "cudnnGetConvolutionBackwardFilterAlgorithm_v7")
-    return [ConvolutionBwdFilterAlgoPerf._from_c(each) for each in _out.items(perf_results, returned_algo_count[0])]
+    return [_structs.ConvolutionBwdFilterAlgoPerf._from_c(each) for each in _out.items(perf_results, returned_algo_count[0])]
 
 
 def get_convolution_backward_filter_workspace_size(

@@ -8,6 +8,7 @@ from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 from .._runtime.addresses import CudaObject, DevicePointer
+from .._runtime.arguments import Arguments
 from .._runtime.backend.descriptor import BackendBase
 from .._runtime.deprecation import deprecated
 from .._runtime.descriptor import Descriptor
@@ -72,15 +73,7 @@ from ._enums import (
     WgradMode,
 )
 from ._ffi import ffi
-from ._state import _arg, _c, _callbacks, _library, _out
-from ._structs import (
-    ConvolutionBwdDataAlgoPerf,
-    ConvolutionBwdFilterAlgoPerf,
-    ConvolutionFwdAlgoPerf,
-    Debug,
-    GnnCscGraph,
-    GnnMhaParams,
-)
+from ._state import _c, _callbacks, _library, _out, _structs
 
 __all__ = [
     "ActivationDescriptor",
@@ -384,6 +377,8 @@ __all__ = [
     "transform_tensor_ex",
 ]
 
+_arg = Arguments(_library)
+
 
 def get_version() -> int:
     """`size_t cudnnGetVersion(void)`"""
@@ -478,7 +473,9 @@ def get_stream(handle: Handle) -> int:
 
 
 def set_callback(
-    mask: SeverityMask, udata: object, fptr: Callable[[Severity, Any, Debug, str], object] | None
+    mask: SeverityMask,
+    udata: object,
+    fptr: Callable[[Severity, Any, _structs.Debug, str], object] | None,
 ) -> None:
     """`cudnnStatus_t cudnnSetCallback(unsigned int mask, void *udata, cudnnCallback_t fptr)`"""
 
@@ -486,7 +483,7 @@ def set_callback(
         return (
             Severity._from_c(sev),
             _callbacks.lookup(udata_),
-            Debug._from_c(dbg),
+            _structs.Debug._from_c(dbg),
             _callbacks.lines(msg),
         )
 
@@ -1370,7 +1367,7 @@ def set_tensor(handle: Handle, y_desc: TensorDescriptor, y: DevicePointer, value
         _arg.descriptor(handle, Handle, "handle"),
         _arg.descriptor(y_desc, TensorDescriptor, "y_desc"),
         _arg.device(y, "y", written=True),
-        _arg.element(value, y_layout.data_type, "value"),
+        _arg.scale(value, y_layout.data_type, "value"),
     )
     if status:
         raise _library.error(status, "cudnnSetTensor")
@@ -5253,7 +5250,7 @@ def get_convolution_forward_algorithm_v7(
     conv_desc: ConvolutionDescriptor,
     dest_desc: TensorDescriptor,
     requested_algo_count: int | None = None,
-) -> list[ConvolutionFwdAlgoPerf]:
+) -> list[_structs.ConvolutionFwdAlgoPerf]:
     """`cudnnStatus_t cudnnGetConvolutionForwardAlgorithm_v7(cudnnHandle_t handle,
     const cudnnTensorDescriptor_t srcDesc, const cudnnFilterDescriptor_t filterDesc,
     const cudnnConvolutionDescriptor_t convDesc, const cudnnTensorDescriptor_t destDesc,
@@ -5280,7 +5277,7 @@ def get_convolution_forward_algorithm_v7(
     )
     if status:
         raise _library.error(status, "cudnnGetConvolutionForwardAlgorithm_v7")
-    return [ConvolutionFwdAlgoPerf._from_c(each) for each in _out.items(perf_results, returned_algo_count[0])]
+    return [_structs.ConvolutionFwdAlgoPerf._from_c(each) for each in _out.items(perf_results, returned_algo_count[0])]
 
 
 @deprecated("Deprecated in cuDNN 9")
@@ -5291,7 +5288,7 @@ def find_convolution_forward_algorithm(
     conv_desc: ConvolutionDescriptor,
     y_desc: TensorDescriptor,
     requested_algo_count: int | None = None,
-) -> list[ConvolutionFwdAlgoPerf]:
+) -> list[_structs.ConvolutionFwdAlgoPerf]:
     """`cudnnStatus_t cudnnFindConvolutionForwardAlgorithm(cudnnHandle_t handle,
     const cudnnTensorDescriptor_t xDesc, const cudnnFilterDescriptor_t wDesc,
     const cudnnConvolutionDescriptor_t convDesc, const cudnnTensorDescriptor_t yDesc,
@@ -5318,7 +5315,7 @@ def find_convolution_forward_algorithm(
     )
     if status:
         raise _library.error(status, "cudnnFindConvolutionForwardAlgorithm")
-    return [ConvolutionFwdAlgoPerf._from_c(each) for each in _out.items(perf_results, returned_algo_count[0])]
+    return [_structs.ConvolutionFwdAlgoPerf._from_c(each) for each in _out.items(perf_results, returned_algo_count[0])]
 
 
 @deprecated("Deprecated in cuDNN 9")
@@ -5334,7 +5331,7 @@ def find_convolution_forward_algorithm_ex(
     requested_algo_count: int | None,
     workspace: DevicePointer | None,
     workspace_size_in_bytes: int,
-) -> list[ConvolutionFwdAlgoPerf]:
+) -> list[_structs.ConvolutionFwdAlgoPerf]:
     """`cudnnStatus_t cudnnFindConvolutionForwardAlgorithmEx(cudnnHandle_t handle,
     const cudnnTensorDescriptor_t xDesc, const void *x, const cudnnFilterDescriptor_t wDesc,
     const void *w, const cudnnConvolutionDescriptor_t convDesc, const cudnnTensorDescriptor_t yDesc,
@@ -5366,7 +5363,7 @@ def find_convolution_forward_algorithm_ex(
     )
     if status:
         raise _library.error(status, "cudnnFindConvolutionForwardAlgorithmEx")
-    return [ConvolutionFwdAlgoPerf._from_c(each) for each in _out.items(perf_results, returned_algo_count[0])]
+    return [_structs.ConvolutionFwdAlgoPerf._from_c(each) for each in _out.items(perf_results, returned_algo_count[0])]
 
 
 @deprecated("Deprecated in cuDNN 9")
@@ -5571,7 +5568,7 @@ def find_convolution_backward_data_algorithm(
     conv_desc: ConvolutionDescriptor,
     dx_desc: TensorDescriptor,
     requested_algo_count: int | None = None,
-) -> list[ConvolutionBwdDataAlgoPerf]:
+) -> list[_structs.ConvolutionBwdDataAlgoPerf]:
     """`cudnnStatus_t cudnnFindConvolutionBackwardDataAlgorithm(cudnnHandle_t handle,
     const cudnnFilterDescriptor_t wDesc, const cudnnTensorDescriptor_t dyDesc,
     const cudnnConvolutionDescriptor_t convDesc, const cudnnTensorDescriptor_t dxDesc,
@@ -5599,7 +5596,7 @@ def find_convolution_backward_data_algorithm(
     )
     if status:
         raise _library.error(status, "cudnnFindConvolutionBackwardDataAlgorithm")
-    return [ConvolutionBwdDataAlgoPerf._from_c(each) for each in _out.items(perf_results, returned_algo_count[0])]
+    return [_structs.ConvolutionBwdDataAlgoPerf._from_c(each) for each in _out.items(perf_results, returned_algo_count[0])]
 
 
 @deprecated("Deprecated in cuDNN 9")
@@ -5615,7 +5612,7 @@ def find_convolution_backward_data_algorithm_ex(
     requested_algo_count: int | None,
     workspace: DevicePointer | None,
     workspace_size_in_bytes: int,
-) -> list[ConvolutionBwdDataAlgoPerf]:
+) -> list[_structs.ConvolutionBwdDataAlgoPerf]:
     """`cudnnStatus_t cudnnFindConvolutionBackwardDataAlgorithmEx(cudnnHandle_t handle,
     const cudnnFilterDescriptor_t wDesc, const void *w, const cudnnTensorDescriptor_t dyDesc,
     const void *dy, const cudnnConvolutionDescriptor_t convDesc,
@@ -5649,7 +5646,7 @@ def find_convolution_backward_data_algorithm_ex(
     )
     if status:
         raise _library.error(status, "cudnnFindConvolutionBackwardDataAlgorithmEx")
-    return [ConvolutionBwdDataAlgoPerf._from_c(each) for each in _out.items(perf_results, returned_algo_count[0])]
+    return [_structs.ConvolutionBwdDataAlgoPerf._from_c(each) for each in _out.items(perf_results, returned_algo_count[0])]
 
 
 @deprecated("Deprecated in cuDNN 9")
@@ -5660,7 +5657,7 @@ def get_convolution_backward_data_algorithm_v7(
     conv_desc: ConvolutionDescriptor,
     grad_desc: TensorDescriptor,
     requested_algo_count: int | None = None,
-) -> list[ConvolutionBwdDataAlgoPerf]:
+) -> list[_structs.ConvolutionBwdDataAlgoPerf]:
     """`cudnnStatus_t cudnnGetConvolutionBackwardDataAlgorithm_v7(cudnnHandle_t handle,
     const cudnnFilterDescriptor_t filterDesc, const cudnnTensorDescriptor_t diffDesc,
     const cudnnConvolutionDescriptor_t convDesc, const cudnnTensorDescriptor_t gradDesc,
@@ -5688,7 +5685,7 @@ def get_convolution_backward_data_algorithm_v7(
     )
     if status:
         raise _library.error(status, "cudnnGetConvolutionBackwardDataAlgorithm_v7")
-    return [ConvolutionBwdDataAlgoPerf._from_c(each) for each in _out.items(perf_results, returned_algo_count[0])]
+    return [_structs.ConvolutionBwdDataAlgoPerf._from_c(each) for each in _out.items(perf_results, returned_algo_count[0])]
 
 
 @deprecated("Deprecated in cuDNN 9")
@@ -5859,7 +5856,7 @@ def find_convolution_backward_filter_algorithm(
     conv_desc: ConvolutionDescriptor,
     dw_desc: FilterDescriptor,
     requested_algo_count: int | None = None,
-) -> list[ConvolutionBwdFilterAlgoPerf]:
+) -> list[_structs.ConvolutionBwdFilterAlgoPerf]:
     """`cudnnStatus_t cudnnFindConvolutionBackwardFilterAlgorithm(cudnnHandle_t handle,
     const cudnnTensorDescriptor_t xDesc, const cudnnTensorDescriptor_t dyDesc,
     const cudnnConvolutionDescriptor_t convDesc, const cudnnFilterDescriptor_t dwDesc,
@@ -5887,7 +5884,7 @@ def find_convolution_backward_filter_algorithm(
     )
     if status:
         raise _library.error(status, "cudnnFindConvolutionBackwardFilterAlgorithm")
-    return [ConvolutionBwdFilterAlgoPerf._from_c(each) for each in _out.items(perf_results, returned_algo_count[0])]
+    return [_structs.ConvolutionBwdFilterAlgoPerf._from_c(each) for each in _out.items(perf_results, returned_algo_count[0])]
 
 
 @deprecated("Deprecated in cuDNN 9")
@@ -5903,7 +5900,7 @@ def find_convolution_backward_filter_algorithm_ex(
     requested_algo_count: int | None,
     workspace: DevicePointer | None,
     workspace_size_in_bytes: int,
-) -> list[ConvolutionBwdFilterAlgoPerf]:
+) -> list[_structs.ConvolutionBwdFilterAlgoPerf]:
     """`cudnnStatus_t cudnnFindConvolutionBackwardFilterAlgorithmEx(cudnnHandle_t handle,
     const cudnnTensorDescriptor_t xDesc, const void *x, const cudnnTensorDescriptor_t dyDesc,
     const void *y, const cudnnConvolutionDescriptor_t convDesc,
@@ -5937,7 +5934,7 @@ def find_convolution_backward_filter_algorithm_ex(
     )
     if status:
         raise _library.error(status, "cudnnFindConvolutionBackwardFilterAlgorithmEx")
-    return [ConvolutionBwdFilterAlgoPerf._from_c(each) for each in _out.items(perf_results, returned_algo_count[0])]
+    return [_structs.ConvolutionBwdFilterAlgoPerf._from_c(each) for each in _out.items(perf_results, returned_algo_count[0])]
 
 
 @deprecated("Deprecated in cuDNN 9")
@@ -5948,7 +5945,7 @@ def get_convolution_backward_filter_algorithm_v7(
     conv_desc: ConvolutionDescriptor,
     grad_desc: FilterDescriptor,
     requested_algo_count: int | None = None,
-) -> list[ConvolutionBwdFilterAlgoPerf]:
+) -> list[_structs.ConvolutionBwdFilterAlgoPerf]:
     """`cudnnStatus_t cudnnGetConvolutionBackwardFilterAlgorithm_v7(cudnnHandle_t handle,
     const cudnnTensorDescriptor_t srcDesc, const cudnnTensorDescriptor_t diffDesc,
     const cudnnConvolutionDescriptor_t convDesc, const cudnnFilterDescriptor_t gradDesc,
@@ -5976,7 +5973,7 @@ def get_convolution_backward_filter_algorithm_v7(
     )
     if status:
         raise _library.error(status, "cudnnGetConvolutionBackwardFilterAlgorithm_v7")
-    return [ConvolutionBwdFilterAlgoPerf._from_c(each) for each in _out.items(perf_results, returned_algo_count[0])]
+    return [_structs.ConvolutionBwdFilterAlgoPerf._from_c(each) for each in _out.items(perf_results, returned_algo_count[0])]
 
 
 @deprecated("Deprecated in cuDNN 9")
@@ -6676,7 +6673,7 @@ def long_fft_causal_conv1d_backward(
 
 def gnn_agg_hg_basis_post_forward(
     stream: CudaObject,
-    graph: GnnCscGraph,
+    graph: _structs.GnnCscGraph,
     edge_types: DevicePointer,
     n_edge_types: int,
     src_features: DevicePointer,
@@ -6694,7 +6691,7 @@ def gnn_agg_hg_basis_post_forward(
     """
     status = _c.cudnnGnnAggHgBasisPostForward(
         _arg.cuda_object(stream, "stream"),
-        _arg.instance(graph, GnnCscGraph, "graph")._to_c(),
+        _arg.instance(graph, _structs.GnnCscGraph, "graph")._to_c(),
         _arg.device(edge_types, "edge_types"),
         n_edge_types,
         _arg.device(src_features, "src_features"),
@@ -6711,7 +6708,7 @@ def gnn_agg_hg_basis_post_forward(
 
 def gnn_agg_hg_basis_post_backward(
     stream: CudaObject,
-    graph: GnnCscGraph,
+    graph: _structs.GnnCscGraph,
     edge_types: DevicePointer,
     n_edge_types: int,
     grad_output: DevicePointer,
@@ -6732,7 +6729,7 @@ def gnn_agg_hg_basis_post_backward(
     """
     status = _c.cudnnGnnAggHgBasisPostBackward(
         _arg.cuda_object(stream, "stream"),
-        _arg.instance(graph, GnnCscGraph, "graph")._to_c(),
+        _arg.instance(graph, _structs.GnnCscGraph, "graph")._to_c(),
         _arg.device(edge_types, "edge_types"),
         n_edge_types,
         _arg.device(grad_output, "grad_output"),
@@ -6751,7 +6748,7 @@ def gnn_agg_hg_basis_post_backward(
 
 def gnn_agg_simple_forward(
     stream: CudaObject,
-    graph: GnnCscGraph,
+    graph: _structs.GnnCscGraph,
     node_features: DevicePointer | None,
     edge_features: DevicePointer | None,
     concat_features: DevicePointer | None,
@@ -6770,7 +6767,7 @@ def gnn_agg_simple_forward(
     """
     status = _c.cudnnGnnAggSimpleForward(
         _arg.cuda_object(stream, "stream"),
-        _arg.instance(graph, GnnCscGraph, "graph")._to_c(),
+        _arg.instance(graph, _structs.GnnCscGraph, "graph")._to_c(),
         _arg.device(node_features, "node_features", nullable=True),
         _arg.device(edge_features, "edge_features", nullable=True),
         _arg.device(concat_features, "concat_features", nullable=True),
@@ -6788,7 +6785,7 @@ def gnn_agg_simple_forward(
 
 def gnn_agg_simple_backward(
     stream: CudaObject,
-    graph: GnnCscGraph,
+    graph: _structs.GnnCscGraph,
     grad_output: DevicePointer,
     out_positions: DevicePointer | None,
     grad_node_features: DevicePointer | None,
@@ -6807,7 +6804,7 @@ def gnn_agg_simple_backward(
     """
     status = _c.cudnnGnnAggSimpleBackward(
         _arg.cuda_object(stream, "stream"),
-        _arg.instance(graph, GnnCscGraph, "graph")._to_c(),
+        _arg.instance(graph, _structs.GnnCscGraph, "graph")._to_c(),
         _arg.device(grad_output, "grad_output"),
         _arg.device(out_positions, "out_positions", nullable=True),
         _arg.device(grad_node_features, "grad_node_features", written=True, nullable=True),
@@ -6825,7 +6822,7 @@ def gnn_agg_simple_backward(
 
 def gnn_mha_gat_forward(
     stream: CudaObject,
-    graph: GnnCscGraph,
+    graph: _structs.GnnCscGraph,
     src_features: DevicePointer,
     dst_features: DevicePointer,
     edge_features: DevicePointer | None,
@@ -6835,7 +6832,7 @@ def gnn_mha_gat_forward(
     sm_scores: DevicePointer,
     dim_node: int,
     dim_edge: int,
-    params: GnnMhaParams,
+    params: _structs.GnnMhaParams,
     data_type: DataType,
 ) -> None:
     """`cudnnStatus_t cudnnGnnMhaGatForward(cudaStream_t stream, const cudnnGnnCscGraph_t *graph,
@@ -6845,7 +6842,7 @@ def gnn_mha_gat_forward(
     """
     status = _c.cudnnGnnMhaGatForward(
         _arg.cuda_object(stream, "stream"),
-        _arg.instance(graph, GnnCscGraph, "graph")._to_c(),
+        _arg.instance(graph, _structs.GnnCscGraph, "graph")._to_c(),
         _arg.device(src_features, "src_features"),
         _arg.device(dst_features, "dst_features"),
         _arg.device(edge_features, "edge_features", nullable=True),
@@ -6855,7 +6852,7 @@ def gnn_mha_gat_forward(
         _arg.device(sm_scores, "sm_scores", written=True),
         dim_node,
         dim_edge,
-        _arg.instance(params, GnnMhaParams, "params")._to_c(),
+        _arg.instance(params, _structs.GnnMhaParams, "params")._to_c(),
         _arg.enum(data_type, DataType, "data_type"),
     )
     if status:
@@ -6864,7 +6861,7 @@ def gnn_mha_gat_forward(
 
 def gnn_mha_gat_backward(
     stream: CudaObject,
-    graph: GnnCscGraph,
+    graph: _structs.GnnCscGraph,
     grad_out: DevicePointer,
     src_features: DevicePointer,
     dst_features: DevicePointer,
@@ -6882,7 +6879,7 @@ def gnn_mha_gat_backward(
     grad_wspace_weights: DevicePointer | None,
     dim_node: int,
     dim_edge: int,
-    params: GnnMhaParams,
+    params: _structs.GnnMhaParams,
     data_type: DataType,
     grad_data_type: DataType,
     grad_weight_type: DataType,
@@ -6897,7 +6894,7 @@ def gnn_mha_gat_backward(
     """
     status = _c.cudnnGnnMhaGatBackward(
         _arg.cuda_object(stream, "stream"),
-        _arg.instance(graph, GnnCscGraph, "graph")._to_c(),
+        _arg.instance(graph, _structs.GnnCscGraph, "graph")._to_c(),
         _arg.device(grad_out, "grad_out"),
         _arg.device(src_features, "src_features"),
         _arg.device(dst_features, "dst_features"),
@@ -6915,7 +6912,7 @@ def gnn_mha_gat_backward(
         _arg.device(grad_wspace_weights, "grad_wspace_weights", written=True, nullable=True),
         dim_node,
         dim_edge,
-        _arg.instance(params, GnnMhaParams, "params")._to_c(),
+        _arg.instance(params, _structs.GnnMhaParams, "params")._to_c(),
         _arg.enum(data_type, DataType, "data_type"),
         _arg.enum(grad_data_type, DataType, "grad_data_type"),
         _arg.enum(grad_weight_type, DataType, "grad_weight_type"),
@@ -6926,7 +6923,7 @@ def gnn_mha_gat_backward(
 
 def gnn_mha_gat_v2_forward(
     stream: CudaObject,
-    graph: GnnCscGraph,
+    graph: _structs.GnnCscGraph,
     src_features: DevicePointer,
     dst_features: DevicePointer,
     edge_features: DevicePointer | None,
@@ -6936,7 +6933,7 @@ def gnn_mha_gat_v2_forward(
     sm_scores: DevicePointer,
     act_scores: DevicePointer,
     dim_node: int,
-    params: GnnMhaParams,
+    params: _structs.GnnMhaParams,
     data_type: DataType,
 ) -> None:
     """`cudnnStatus_t cudnnGnnMhaGatV2Forward(cudaStream_t stream, const cudnnGnnCscGraph_t *graph,
@@ -6946,7 +6943,7 @@ def gnn_mha_gat_v2_forward(
     """
     status = _c.cudnnGnnMhaGatV2Forward(
         _arg.cuda_object(stream, "stream"),
-        _arg.instance(graph, GnnCscGraph, "graph")._to_c(),
+        _arg.instance(graph, _structs.GnnCscGraph, "graph")._to_c(),
         _arg.device(src_features, "src_features"),
         _arg.device(dst_features, "dst_features"),
         _arg.device(edge_features, "edge_features", nullable=True),
@@ -6956,7 +6953,7 @@ def gnn_mha_gat_v2_forward(
         _arg.device(sm_scores, "sm_scores", written=True),
         _arg.device(act_scores, "act_scores", written=True),
         dim_node,
-        _arg.instance(params, GnnMhaParams, "params")._to_c(),
+        _arg.instance(params, _structs.GnnMhaParams, "params")._to_c(),
         _arg.enum(data_type, DataType, "data_type"),
     )
     if status:
@@ -6965,7 +6962,7 @@ def gnn_mha_gat_v2_forward(
 
 def gnn_mha_gat_v2_backward(
     stream: CudaObject,
-    graph: GnnCscGraph,
+    graph: _structs.GnnCscGraph,
     grad_out: DevicePointer,
     src_features: DevicePointer,
     dst_features: DevicePointer,
@@ -6983,7 +6980,7 @@ def gnn_mha_gat_v2_backward(
     grad_wspace_feat: DevicePointer | None,
     grad_wspace_weights: DevicePointer | None,
     dim_node: int,
-    params: GnnMhaParams,
+    params: _structs.GnnMhaParams,
     data_type: DataType,
     grad_type: DataType,
 ) -> None:
@@ -6997,7 +6994,7 @@ def gnn_mha_gat_v2_backward(
     """
     status = _c.cudnnGnnMhaGatV2Backward(
         _arg.cuda_object(stream, "stream"),
-        _arg.instance(graph, GnnCscGraph, "graph")._to_c(),
+        _arg.instance(graph, _structs.GnnCscGraph, "graph")._to_c(),
         _arg.device(grad_out, "grad_out"),
         _arg.device(src_features, "src_features"),
         _arg.device(dst_features, "dst_features"),
@@ -7015,7 +7012,7 @@ def gnn_mha_gat_v2_backward(
         _arg.device(grad_wspace_feat, "grad_wspace_feat", written=True, nullable=True),
         _arg.device(grad_wspace_weights, "grad_wspace_weights", written=True, nullable=True),
         dim_node,
-        _arg.instance(params, GnnMhaParams, "params")._to_c(),
+        _arg.instance(params, _structs.GnnMhaParams, "params")._to_c(),
         _arg.enum(data_type, DataType, "data_type"),
         _arg.enum(grad_type, DataType, "grad_type"),
     )
@@ -7025,7 +7022,7 @@ def gnn_mha_gat_v2_backward(
 
 def gnn_mha_simple_forward(
     stream: CudaObject,
-    graph: GnnCscGraph,
+    graph: _structs.GnnCscGraph,
     key_features: DevicePointer,
     query_features: DevicePointer,
     value_features: DevicePointer,
@@ -7037,7 +7034,7 @@ def gnn_mha_simple_forward(
     sm_scores: DevicePointer,
     dim_node: int,
     norm_by_dim: int,
-    params: GnnMhaParams,
+    params: _structs.GnnMhaParams,
     data_type: DataType,
 ) -> None:
     """`cudnnStatus_t cudnnGnnMhaSimpleForward(cudaStream_t stream, const cudnnGnnCscGraph_t *graph,
@@ -7048,7 +7045,7 @@ def gnn_mha_simple_forward(
     """
     status = _c.cudnnGnnMhaSimpleForward(
         _arg.cuda_object(stream, "stream"),
-        _arg.instance(graph, GnnCscGraph, "graph")._to_c(),
+        _arg.instance(graph, _structs.GnnCscGraph, "graph")._to_c(),
         _arg.device(key_features, "key_features"),
         _arg.device(query_features, "query_features"),
         _arg.device(value_features, "value_features"),
@@ -7060,7 +7057,7 @@ def gnn_mha_simple_forward(
         _arg.device(sm_scores, "sm_scores", written=True),
         dim_node,
         norm_by_dim,
-        _arg.instance(params, GnnMhaParams, "params")._to_c(),
+        _arg.instance(params, _structs.GnnMhaParams, "params")._to_c(),
         _arg.enum(data_type, DataType, "data_type"),
     )
     if status:
@@ -7069,7 +7066,7 @@ def gnn_mha_simple_forward(
 
 def gnn_mha_simple_backward(
     stream: CudaObject,
-    graph: GnnCscGraph,
+    graph: _structs.GnnCscGraph,
     grad_output: DevicePointer,
     key_features: DevicePointer,
     query_features: DevicePointer,
@@ -7089,7 +7086,7 @@ def gnn_mha_simple_backward(
     grad_score_weight: DevicePointer | None,
     dim_node: int,
     norm_by_dim: int,
-    params: GnnMhaParams,
+    params: _structs.GnnMhaParams,
     data_type: DataType,
     grad_type: DataType,
 ) -> None:
@@ -7104,7 +7101,7 @@ def gnn_mha_simple_backward(
     """
     status = _c.cudnnGnnMhaSimpleBackward(
         _arg.cuda_object(stream, "stream"),
-        _arg.instance(graph, GnnCscGraph, "graph")._to_c(),
+        _arg.instance(graph, _structs.GnnCscGraph, "graph")._to_c(),
         _arg.device(grad_output, "grad_output"),
         _arg.device(key_features, "key_features"),
         _arg.device(query_features, "query_features"),
@@ -7124,7 +7121,7 @@ def gnn_mha_simple_backward(
         _arg.device(grad_score_weight, "grad_score_weight", written=True, nullable=True),
         dim_node,
         norm_by_dim,
-        _arg.instance(params, GnnMhaParams, "params")._to_c(),
+        _arg.instance(params, _structs.GnnMhaParams, "params")._to_c(),
         _arg.enum(data_type, DataType, "data_type"),
         _arg.enum(grad_type, DataType, "grad_type"),
     )
