@@ -10,6 +10,7 @@ from .._model import Api
 from .._overlay import Overlay
 from .backend import bind_backend
 from .ctypes import LIBRARY_PROPERTY, STATUS
+from .deprecations import with_deprecations
 from .differences import find_differences
 from .enums import bind_values
 from .functions import FunctionBinder
@@ -38,6 +39,8 @@ def bind(declared: Api, overlay: Overlay, history: Sequence[Api], problems: Prob
     binder = FunctionBinder(scope)
     functions, function_gaps = binder.bind_all()
     wrappers = {each.c_name: each for each in functions}
+    backend = bind_backend(scope) if has_backend(scope, wrappers) else None
+    wrappers = {each.c_name: each for each in with_deprecations(scope, functions, backend)}
 
     # Not the history, which `make release` extends before anyone has looked at the new functions.
     known = {c_name for each in locks.values() for c_name in each.c_parameters}
@@ -49,8 +52,8 @@ def bind(declared: Api, overlay: Overlay, history: Sequence[Api], problems: Prob
         constants=tuple(values.constants),
         structs=tuple(structs),
         handles=bind_handles(scope, binder, wrappers),
-        functions=tuple(functions),
-        backend=bind_backend(scope) if has_backend(scope, wrappers) else None,
+        functions=tuple(wrappers.values()),
+        backend=backend,
         differences=find_differences(api, declared, retired, history),
         gaps=(*struct_gaps, *function_gaps),
         inferred=tuple(

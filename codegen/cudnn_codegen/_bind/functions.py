@@ -153,7 +153,6 @@ class FunctionBinder:
             result_class=result_class,
             body=tuple(statements),
             notes=tuple(body.notes),
-            deprecation=self._deprecation(function) if function.deprecated else None,
             tables=tuple(body.tables),
         )
 
@@ -183,14 +182,6 @@ class FunctionBinder:
             ]
             statements = [*first, *check, *body.after_probe, *statements]
         return statements, None
-
-    def _deprecation(self, function: Function) -> str:
-        """The message that type checkers show."""
-        entries = [e for e in self.scope.overlay.replacements if e.pattern.matches(function.name)]
-        use = [self._names[e] for e in (entries[-1].use if entries else ()) if e in self._names]
-        return f"Deprecated in cuDNN {self.scope.api.version.major}" + "".join(
-            f"; use {name}" for name in use[:1]
-        )
 
     def _delegation(self, method: str, arguments: tuple[Variable, ...], returns: bool) -> Statement:
         has_types = all(each in self.scope.classes for each in BACKEND_TYPES)

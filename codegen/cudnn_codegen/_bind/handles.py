@@ -49,7 +49,7 @@ def _handle(
         name=name,
         c_name=c_name,
         is_backend=is_backend,
-        create=None if is_backend else create,
+        create=None if is_backend or create is None else wrappers[create.c_name],
         creates_many=creates_many,
         destroy=destroyer[0] if destroyer else None,
         destroy_takes_array=bool(destroyer and destroyer[1].kind.depth),

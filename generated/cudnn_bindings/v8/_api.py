@@ -2262,7 +2262,7 @@ def dropout_forward(
         raise _library.error(status, "cudnnDropoutForward")
 
 
-@deprecated("Deprecated in cuDNN 8")
+@deprecated("Deprecated in cuDNN 8, with no replacement")
 def create_algorithm_descriptor() -> AlgorithmDescriptor:
     """`cudnnStatus_t cudnnCreateAlgorithmDescriptor(cudnnAlgorithmDescriptor_t *algoDesc)`"""
     algo_desc = ffi.new("cudnnAlgorithmDescriptor_t *")
@@ -2272,7 +2272,7 @@ def create_algorithm_descriptor() -> AlgorithmDescriptor:
     return AlgorithmDescriptor._own(algo_desc[0])
 
 
-@deprecated("Deprecated in cuDNN 8")
+@deprecated("Deprecated in cuDNN 8, with no replacement")
 def set_algorithm_descriptor(algo_desc: AlgorithmDescriptor, algorithm: _structs.Algorithm) -> None:
     """`cudnnStatus_t cudnnSetAlgorithmDescriptor(cudnnAlgorithmDescriptor_t algoDesc,
     cudnnAlgorithm_t algorithm)`
@@ -2286,7 +2286,7 @@ def set_algorithm_descriptor(algo_desc: AlgorithmDescriptor, algorithm: _structs
         raise _library.error(status, "cudnnSetAlgorithmDescriptor")
 
 
-@deprecated("Deprecated in cuDNN 8")
+@deprecated("Deprecated in cuDNN 8, with no replacement")
 def get_algorithm_descriptor(algo_desc: AlgorithmDescriptor) -> _structs.Algorithm:
     """`cudnnStatus_t cudnnGetAlgorithmDescriptor(const cudnnAlgorithmDescriptor_t algoDesc,
     cudnnAlgorithm_t *algorithm)`
@@ -2300,7 +2300,7 @@ def get_algorithm_descriptor(algo_desc: AlgorithmDescriptor) -> _structs.Algorit
     return _structs.Algorithm._from_c(algorithm[0])
 
 
-@deprecated("Deprecated in cuDNN 8")
+@deprecated("Deprecated in cuDNN 8, with no replacement")
 def copy_algorithm_descriptor(src: AlgorithmDescriptor) -> AlgorithmDescriptor:
     """`cudnnStatus_t cudnnCopyAlgorithmDescriptor(const cudnnAlgorithmDescriptor_t src,
     cudnnAlgorithmDescriptor_t dest)`
@@ -2314,13 +2314,13 @@ def copy_algorithm_descriptor(src: AlgorithmDescriptor) -> AlgorithmDescriptor:
     return dest
 
 
-@deprecated("Deprecated in cuDNN 8")
+@deprecated("Deprecated in cuDNN 8, with no replacement")
 def destroy_algorithm_descriptor(algo_desc: AlgorithmDescriptor) -> None:
     """`cudnnStatus_t cudnnDestroyAlgorithmDescriptor(cudnnAlgorithmDescriptor_t algoDesc)`"""
     _arg.checked(algo_desc, AlgorithmDescriptor, "algo_desc").close()
 
 
-@deprecated("Deprecated in cuDNN 8")
+@deprecated("Deprecated in cuDNN 8, with no replacement")
 def create_algorithm_performance(number_to_create: int) -> list[AlgorithmPerformance]:
     """`cudnnStatus_t cudnnCreateAlgorithmPerformance(cudnnAlgorithmPerformance_t *algoPerf,
     int numberToCreate)`
@@ -2332,7 +2332,7 @@ def create_algorithm_performance(number_to_create: int) -> list[AlgorithmPerform
     return [AlgorithmPerformance._own(each) for each in algo_perf]
 
 
-@deprecated("Deprecated in cuDNN 8")
+@deprecated("Deprecated in cuDNN 8, with no replacement")
 def set_algorithm_performance(
     algo_perf: AlgorithmPerformance,
     algo_desc: AlgorithmDescriptor,
@@ -2363,7 +2363,7 @@ class GetAlgorithmPerformanceResult(NamedTuple):
     memory: int
 
 
-@deprecated("Deprecated in cuDNN 8")
+@deprecated("Deprecated in cuDNN 8, with no replacement")
 def get_algorithm_performance(algo_perf: AlgorithmPerformance) -> GetAlgorithmPerformanceResult:
     """`cudnnStatus_t cudnnGetAlgorithmPerformance(const cudnnAlgorithmPerformance_t algoPerf,
     cudnnAlgorithmDescriptor_t *algoDesc, cudnnStatus_t *status, float *time, size_t *memory)`
@@ -2389,7 +2389,7 @@ def get_algorithm_performance(algo_perf: AlgorithmPerformance) -> GetAlgorithmPe
     )
 
 
-@deprecated("Deprecated in cuDNN 8")
+@deprecated("Deprecated in cuDNN 8, with no replacement")
 def destroy_algorithm_performance(algo_perf: Sequence[AlgorithmPerformance]) -> None:
     """`cudnnStatus_t cudnnDestroyAlgorithmPerformance(cudnnAlgorithmPerformance_t *algoPerf,
     int numberToDestroy)`
@@ -2398,7 +2398,7 @@ def destroy_algorithm_performance(algo_perf: Sequence[AlgorithmPerformance]) -> 
         _arg.checked(each, AlgorithmPerformance, "algo_perf").close()
 
 
-@deprecated("Deprecated in cuDNN 8")
+@deprecated("Deprecated in cuDNN 8, with no replacement")
 def get_algorithm_space_size(handle: Handle, algo_desc: AlgorithmDescriptor) -> int:
     """`cudnnStatus_t cudnnGetAlgorithmSpaceSize(cudnnHandle_t handle,
     cudnnAlgorithmDescriptor_t algoDesc, size_t *algoSpaceSizeInBytes)`
@@ -2414,7 +2414,7 @@ def get_algorithm_space_size(handle: Handle, algo_desc: AlgorithmDescriptor) -> 
     return algo_space_size_in_bytes[0]
 
 
-@deprecated("Deprecated in cuDNN 8")
+@deprecated("Deprecated in cuDNN 8, with no replacement")
 def save_algorithm(handle: Handle, algo_desc: AlgorithmDescriptor, algo_space: HostBuffer) -> None:
     """`cudnnStatus_t cudnnSaveAlgorithm(cudnnHandle_t handle, cudnnAlgorithmDescriptor_t algoDesc,
     void *algoSpace, size_t algoSpaceSizeInBytes)`
@@ -2430,7 +2430,7 @@ def save_algorithm(handle: Handle, algo_desc: AlgorithmDescriptor, algo_space: H
         raise _library.error(status, "cudnnSaveAlgorithm")
 
 
-@deprecated("Deprecated in cuDNN 8")
+@deprecated("Deprecated in cuDNN 8, with no replacement")
 def restore_algorithm(handle: Handle, algo_space: HostBuffer) -> AlgorithmDescriptor:
     """`cudnnStatus_t cudnnRestoreAlgorithm(cudnnHandle_t handle, void *algoSpace,
     size_t algoSpaceSizeInBytes, cudnnAlgorithmDescriptor_t algoDesc)`
@@ -3560,7 +3560,7 @@ def get_rnn_descriptor_v8(rnn_desc: RNNDescriptor) -> GetRNNDescriptorV8Result:
     )
 
 
-@deprecated("Deprecated in cuDNN 8")
+@deprecated("Deprecated in cuDNN 8; use set_rnn_descriptor_v8")
 def set_rnn_descriptor_v6(
     handle: Handle,
     rnn_desc: RNNDescriptor,
@@ -3608,7 +3608,7 @@ class GetRNNDescriptorV6Result(NamedTuple):
     math_prec: DataType
 
 
-@deprecated("Deprecated in cuDNN 8")
+@deprecated("Deprecated in cuDNN 8; use get_rnn_descriptor_v8")
 def get_rnn_descriptor_v6(handle: Handle, rnn_desc: RNNDescriptor) -> GetRNNDescriptorV6Result:
     """`cudnnStatus_t cudnnGetRNNDescriptor_v6(cudnnHandle_t handle, cudnnRNNDescriptor_t rnnDesc,
     int *hiddenSize, int *numLayers, cudnnDropoutDescriptor_t *dropoutDesc,
@@ -3649,7 +3649,7 @@ def get_rnn_descriptor_v6(handle: Handle, rnn_desc: RNNDescriptor) -> GetRNNDesc
     )
 
 
-@deprecated("Deprecated in cuDNN 8")
+@deprecated("Deprecated in cuDNN 8; use set_rnn_descriptor_v8")
 def set_rnn_matrix_math_type(rnn_desc: RNNDescriptor, m_type: MathType) -> None:
     """`cudnnStatus_t cudnnSetRNNMatrixMathType(cudnnRNNDescriptor_t rnnDesc,
     cudnnMathType_t mType)`
@@ -3661,7 +3661,7 @@ def set_rnn_matrix_math_type(rnn_desc: RNNDescriptor, m_type: MathType) -> None:
         raise _library.error(status, "cudnnSetRNNMatrixMathType")
 
 
-@deprecated("Deprecated in cuDNN 8")
+@deprecated("Deprecated in cuDNN 8; use get_rnn_descriptor_v8")
 def get_rnn_matrix_math_type(rnn_desc: RNNDescriptor) -> MathType:
     """`cudnnStatus_t cudnnGetRNNMatrixMathType(cudnnRNNDescriptor_t rnnDesc,
     cudnnMathType_t *mType)`
@@ -3675,7 +3675,7 @@ def get_rnn_matrix_math_type(rnn_desc: RNNDescriptor) -> MathType:
     return MathType._from_c(m_type[0])
 
 
-@deprecated("Deprecated in cuDNN 8")
+@deprecated("Deprecated in cuDNN 8; use set_rnn_descriptor_v8")
 def set_rnn_bias_mode(rnn_desc: RNNDescriptor, bias_mode: RNNBiasMode) -> None:
     """`cudnnStatus_t cudnnSetRNNBiasMode(cudnnRNNDescriptor_t rnnDesc,
     cudnnRNNBiasMode_t biasMode)`
@@ -3688,7 +3688,7 @@ def set_rnn_bias_mode(rnn_desc: RNNDescriptor, bias_mode: RNNBiasMode) -> None:
         raise _library.error(status, "cudnnSetRNNBiasMode")
 
 
-@deprecated("Deprecated in cuDNN 8")
+@deprecated("Deprecated in cuDNN 8; use get_rnn_descriptor_v8")
 def get_rnn_bias_mode(rnn_desc: RNNDescriptor) -> RNNBiasMode:
     """`cudnnStatus_t cudnnGetRNNBiasMode(cudnnRNNDescriptor_t rnnDesc,
     cudnnRNNBiasMode_t *biasMode)`
@@ -3749,7 +3749,7 @@ def rnn_get_clip_v8(rnn_desc: RNNDescriptor) -> RNNGetClipV8Result:
     )
 
 
-@deprecated("Deprecated in cuDNN 8")
+@deprecated("Deprecated in cuDNN 8; use rnn_set_clip_v8")
 def rnn_set_clip(
     handle: Handle,
     rnn_desc: RNNDescriptor,
@@ -3780,7 +3780,7 @@ class RNNGetClipResult(NamedTuple):
     rclip: float
 
 
-@deprecated("Deprecated in cuDNN 8")
+@deprecated("Deprecated in cuDNN 8; use rnn_get_clip_v8")
 def rnn_get_clip(handle: Handle, rnn_desc: RNNDescriptor) -> RNNGetClipResult:
     """`cudnnStatus_t cudnnRNNGetClip(cudnnHandle_t handle, cudnnRNNDescriptor_t rnnDesc,
     cudnnRNNClipMode_t *clipMode, cudnnNanPropagation_t *clipNanOpt, double *lclip, double *rclip)`
@@ -3807,7 +3807,7 @@ def rnn_get_clip(handle: Handle, rnn_desc: RNNDescriptor) -> RNNGetClipResult:
     )
 
 
-@deprecated("Deprecated in cuDNN 8")
+@deprecated("Deprecated in cuDNN 8; use set_rnn_descriptor_v8")
 def set_rnn_projection_layers(
     handle: Handle, rnn_desc: RNNDescriptor, rec_proj_size: int, out_proj_size: int
 ) -> None:
@@ -3829,7 +3829,7 @@ class GetRNNProjectionLayersResult(NamedTuple):
     out_proj_size: int
 
 
-@deprecated("Deprecated in cuDNN 8")
+@deprecated("Deprecated in cuDNN 8; use get_rnn_descriptor_v8")
 def get_rnn_projection_layers(
     handle: Handle, rnn_desc: RNNDescriptor
 ) -> GetRNNProjectionLayersResult:
@@ -3851,7 +3851,7 @@ def get_rnn_projection_layers(
     )
 
 
-@deprecated("Deprecated in cuDNN 8")
+@deprecated("Deprecated in cuDNN 8; use build_rnn_dynamic")
 def create_persistent_rnn_plan(
     rnn_desc: RNNDescriptor, minibatch: int, data_type: DataType
 ) -> PersistentRNNPlan:
@@ -3870,13 +3870,13 @@ def create_persistent_rnn_plan(
     return PersistentRNNPlan._own(plan[0])
 
 
-@deprecated("Deprecated in cuDNN 8")
+@deprecated("Deprecated in cuDNN 8; use build_rnn_dynamic")
 def destroy_persistent_rnn_plan(plan: PersistentRNNPlan) -> None:
     """`cudnnStatus_t cudnnDestroyPersistentRNNPlan(cudnnPersistentRNNPlan_t plan)`"""
     _arg.checked(plan, PersistentRNNPlan, "plan").close()
 
 
-@deprecated("Deprecated in cuDNN 8")
+@deprecated("Deprecated in cuDNN 8; use build_rnn_dynamic")
 def set_persistent_rnn_plan(rnn_desc: RNNDescriptor, plan: PersistentRNNPlan) -> None:
     """`cudnnStatus_t cudnnSetPersistentRNNPlan(cudnnRNNDescriptor_t rnnDesc,
     cudnnPersistentRNNPlan_t plan)`
@@ -3905,7 +3905,7 @@ def build_rnn_dynamic(handle: Handle, rnn_desc: RNNDescriptor, mini_batch: int) 
         raise _library.error(status, "cudnnBuildRNNDynamic")
 
 
-@deprecated("Deprecated in cuDNN 8")
+@deprecated("Deprecated in cuDNN 8; use get_rnn_temp_space_sizes")
 def get_rnn_workspace_size(
     handle: Handle, rnn_desc: RNNDescriptor, x_desc: Sequence[TensorDescriptor]
 ) -> int:
@@ -3927,7 +3927,7 @@ def get_rnn_workspace_size(
     return size_in_bytes[0]
 
 
-@deprecated("Deprecated in cuDNN 8")
+@deprecated("Deprecated in cuDNN 8; use get_rnn_temp_space_sizes")
 def get_rnn_training_reserve_size(
     handle: Handle, rnn_desc: RNNDescriptor, x_desc: Sequence[TensorDescriptor]
 ) -> int:
@@ -3978,7 +3978,7 @@ def get_rnn_temp_space_sizes(
     )
 
 
-@deprecated("Deprecated in cuDNN 8")
+@deprecated("Deprecated in cuDNN 8; use get_rnn_weight_space_size")
 def get_rnn_params_size(
     handle: Handle, rnn_desc: RNNDescriptor, x_desc: TensorDescriptor, data_type: DataType
 ) -> int:
@@ -4019,7 +4019,7 @@ class GetRNNLinLayerMatrixParamsResult(NamedTuple):
     lin_layer_mat: int
 
 
-@deprecated("Deprecated in cuDNN 8")
+@deprecated("Deprecated in cuDNN 8; use get_rnn_weight_params")
 def get_rnn_lin_layer_matrix_params(
     handle: Handle,
     rnn_desc: RNNDescriptor,
@@ -4059,7 +4059,7 @@ class GetRNNLinLayerBiasParamsResult(NamedTuple):
     lin_layer_bias: int
 
 
-@deprecated("Deprecated in cuDNN 8")
+@deprecated("Deprecated in cuDNN 8; use get_rnn_weight_params")
 def get_rnn_lin_layer_bias_params(
     handle: Handle,
     rnn_desc: RNNDescriptor,
@@ -4136,7 +4136,7 @@ def get_rnn_weight_params(
     )
 
 
-@deprecated("Deprecated in cuDNN 8")
+@deprecated("Deprecated in cuDNN 8; use rnn_forward")
 def rnn_forward_inference(
     handle: Handle,
     rnn_desc: RNNDescriptor,
@@ -4193,7 +4193,7 @@ def rnn_forward_inference(
         raise _library.error(status, "cudnnRNNForwardInference")
 
 
-@deprecated("Deprecated in cuDNN 8")
+@deprecated("Deprecated in cuDNN 8; use set_rnn_descriptor_v8")
 def set_rnn_padding_mode(rnn_desc: RNNDescriptor, padding_mode: RNNPaddingMode) -> None:
     """`cudnnStatus_t cudnnSetRNNPaddingMode(cudnnRNNDescriptor_t rnnDesc,
     unsigned int paddingMode)`
@@ -4206,7 +4206,7 @@ def set_rnn_padding_mode(rnn_desc: RNNDescriptor, padding_mode: RNNPaddingMode) 
         raise _library.error(status, "cudnnSetRNNPaddingMode")
 
 
-@deprecated("Deprecated in cuDNN 8")
+@deprecated("Deprecated in cuDNN 8; use get_rnn_descriptor_v8")
 def get_rnn_padding_mode(rnn_desc: RNNDescriptor) -> RNNPaddingMode:
     """`cudnnStatus_t cudnnGetRNNPaddingMode(cudnnRNNDescriptor_t rnnDesc,
     unsigned int *paddingMode)`
@@ -4320,7 +4320,7 @@ def get_rnn_data_descriptor(rnn_data_desc: RNNDataDescriptor) -> GetRNNDataDescr
     )
 
 
-@deprecated("Deprecated in cuDNN 8")
+@deprecated("Deprecated in cuDNN 8; use rnn_forward")
 def rnn_forward_inference_ex(
     handle: Handle,
     rnn_desc: RNNDescriptor,
@@ -4446,7 +4446,7 @@ def rnn_forward(
         raise _library.error(status, "cudnnRNNForward")
 
 
-@deprecated("Deprecated in cuDNN 8")
+@deprecated("Deprecated in cuDNN 8, with no replacement")
 def set_rnn_algorithm_descriptor(
     handle: Handle, rnn_desc: RNNDescriptor, algo_desc: AlgorithmDescriptor
 ) -> None:
@@ -4465,7 +4465,7 @@ def set_rnn_algorithm_descriptor(
     rnn_desc._retain("algo_desc", algo_desc)
 
 
-@deprecated("Deprecated in cuDNN 8")
+@deprecated("Deprecated in cuDNN 8, with no replacement")
 def get_rnn_forward_inference_algorithm_max_count(handle: Handle, rnn_desc: RNNDescriptor) -> int:
     """`cudnnStatus_t cudnnGetRNNForwardInferenceAlgorithmMaxCount(cudnnHandle_t handle,
     const cudnnRNNDescriptor_t rnnDesc, int *count)`
@@ -4481,7 +4481,7 @@ def get_rnn_forward_inference_algorithm_max_count(handle: Handle, rnn_desc: RNND
     return count[0]
 
 
-@deprecated("Deprecated in cuDNN 8")
+@deprecated("Deprecated in cuDNN 8, with no replacement")
 def find_rnn_forward_inference_algorithm_ex(
     handle: Handle,
     rnn_desc: RNNDescriptor,
@@ -4963,7 +4963,7 @@ def adv_infer_version_check() -> None:
         raise _library.error(status, "cudnnAdvInferVersionCheck")
 
 
-@deprecated("Deprecated in cuDNN 8")
+@deprecated("Deprecated in cuDNN 8; use rnn_forward")
 def rnn_forward_training(
     handle: Handle,
     rnn_desc: RNNDescriptor,
@@ -5025,7 +5025,7 @@ def rnn_forward_training(
         raise _library.error(status, "cudnnRNNForwardTraining")
 
 
-@deprecated("Deprecated in cuDNN 8")
+@deprecated("Deprecated in cuDNN 8; use rnn_backward_data_v8")
 def rnn_backward_data(
     handle: Handle,
     rnn_desc: RNNDescriptor,
@@ -5160,7 +5160,7 @@ def rnn_backward_data_v8(
         raise _library.error(status, "cudnnRNNBackwardData_v8")
 
 
-@deprecated("Deprecated in cuDNN 8")
+@deprecated("Deprecated in cuDNN 8; use rnn_backward_weights_v8")
 def rnn_backward_weights(
     handle: Handle,
     rnn_desc: RNNDescriptor,
@@ -5254,7 +5254,7 @@ def rnn_backward_weights_v8(
         raise _library.error(status, "cudnnRNNBackwardWeights_v8")
 
 
-@deprecated("Deprecated in cuDNN 8")
+@deprecated("Deprecated in cuDNN 8; use rnn_forward")
 def rnn_forward_training_ex(
     handle: Handle,
     rnn_desc: RNNDescriptor,
@@ -5330,7 +5330,7 @@ def rnn_forward_training_ex(
         raise _library.error(status, "cudnnRNNForwardTrainingEx")
 
 
-@deprecated("Deprecated in cuDNN 8")
+@deprecated("Deprecated in cuDNN 8; use rnn_backward_data_v8")
 def rnn_backward_data_ex(
     handle: Handle,
     rnn_desc: RNNDescriptor,
@@ -5411,7 +5411,7 @@ def rnn_backward_data_ex(
         raise _library.error(status, "cudnnRNNBackwardDataEx")
 
 
-@deprecated("Deprecated in cuDNN 8")
+@deprecated("Deprecated in cuDNN 8; use rnn_backward_weights_v8")
 def rnn_backward_weights_ex(
     handle: Handle,
     rnn_desc: RNNDescriptor,
@@ -5455,7 +5455,7 @@ def rnn_backward_weights_ex(
         raise _library.error(status, "cudnnRNNBackwardWeightsEx")
 
 
-@deprecated("Deprecated in cuDNN 8")
+@deprecated("Deprecated in cuDNN 8, with no replacement")
 def get_rnn_forward_training_algorithm_max_count(handle: Handle, rnn_desc: RNNDescriptor) -> int:
     """`cudnnStatus_t cudnnGetRNNForwardTrainingAlgorithmMaxCount(cudnnHandle_t handle,
     const cudnnRNNDescriptor_t rnnDesc, int *count)`
@@ -5471,7 +5471,7 @@ def get_rnn_forward_training_algorithm_max_count(handle: Handle, rnn_desc: RNNDe
     return count[0]
 
 
-@deprecated("Deprecated in cuDNN 8")
+@deprecated("Deprecated in cuDNN 8, with no replacement")
 def find_rnn_forward_training_algorithm_ex(
     handle: Handle,
     rnn_desc: RNNDescriptor,
@@ -5549,7 +5549,7 @@ def find_rnn_forward_training_algorithm_ex(
     return [get_algorithm_performance(each) for each in _out.items(perf_results, returned_algo_count[0])]
 
 
-@deprecated("Deprecated in cuDNN 8")
+@deprecated("Deprecated in cuDNN 8, with no replacement")
 def get_rnn_backward_data_algorithm_max_count(handle: Handle, rnn_desc: RNNDescriptor) -> int:
     """`cudnnStatus_t cudnnGetRNNBackwardDataAlgorithmMaxCount(cudnnHandle_t handle,
     const cudnnRNNDescriptor_t rnnDesc, int *count)`
@@ -5565,7 +5565,7 @@ def get_rnn_backward_data_algorithm_max_count(handle: Handle, rnn_desc: RNNDescr
     return count[0]
 
 
-@deprecated("Deprecated in cuDNN 8")
+@deprecated("Deprecated in cuDNN 8, with no replacement")
 def find_rnn_backward_data_algorithm_ex(
     handle: Handle,
     rnn_desc: RNNDescriptor,
@@ -5658,7 +5658,7 @@ def find_rnn_backward_data_algorithm_ex(
     return [get_algorithm_performance(each) for each in _out.items(perf_results, returned_algo_count[0])]
 
 
-@deprecated("Deprecated in cuDNN 8")
+@deprecated("Deprecated in cuDNN 8, with no replacement")
 def get_rnn_backward_weights_algorithm_max_count(handle: Handle, rnn_desc: RNNDescriptor) -> int:
     """`cudnnStatus_t cudnnGetRNNBackwardWeightsAlgorithmMaxCount(cudnnHandle_t handle,
     const cudnnRNNDescriptor_t rnnDesc, int *count)`
@@ -5674,7 +5674,7 @@ def get_rnn_backward_weights_algorithm_max_count(handle: Handle, rnn_desc: RNNDe
     return count[0]
 
 
-@deprecated("Deprecated in cuDNN 8")
+@deprecated("Deprecated in cuDNN 8, with no replacement")
 def find_rnn_backward_weights_algorithm_ex(
     handle: Handle,
     rnn_desc: RNNDescriptor,
@@ -7736,7 +7736,7 @@ class DropoutDescriptor(Descriptor):
     get = get_dropout_descriptor
 
 
-@deprecated("Deprecated in cuDNN 8")
+@deprecated("Deprecated in cuDNN 8, with no replacement")
 class AlgorithmDescriptor(Descriptor):
     """Owns a `cudnnAlgorithmDescriptor_t`."""
 
@@ -7753,7 +7753,7 @@ class AlgorithmDescriptor(Descriptor):
     copy = copy_algorithm_descriptor
 
 
-@deprecated("Deprecated in cuDNN 8")
+@deprecated("Deprecated in cuDNN 8, with no replacement")
 class AlgorithmPerformance(Descriptor):
     """Owns a `cudnnAlgorithmPerformance_t`."""
 
@@ -7796,7 +7796,7 @@ class RNNDescriptor(Descriptor):
     get_padding_mode = get_rnn_padding_mode
 
 
-@deprecated("Deprecated in cuDNN 8")
+@deprecated("Deprecated in cuDNN 8; use build_rnn_dynamic")
 class PersistentRNNPlan(Descriptor):
     """Owns a `cudnnPersistentRNNPlan_t`."""
 

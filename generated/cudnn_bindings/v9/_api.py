@@ -409,7 +409,7 @@ def get_last_error_string() -> str:
     return _out.text(message)
 
 
-@deprecated("Deprecated in cuDNN 9")
+@deprecated("Deprecated in cuDNN 9; use get_last_error_string")
 def query_runtime_error(handle: Handle, mode: ErrQueryMode) -> Status:
     """`cudnnStatus_t cudnnQueryRuntimeError(cudnnHandle_t handle, cudnnStatus_t *rstatus,
     cudnnErrQueryMode_t mode, cudnnRuntimeTag_t *tag)`
@@ -536,7 +536,7 @@ def backend_destroy_descriptor(descriptor: BackendDescriptor) -> None:
     _arg.checked(descriptor, BackendDescriptor, "descriptor").close()
 
 
-@deprecated("Deprecated in cuDNN 9")
+@deprecated("Deprecated in cuDNN 9; use backend_create_descriptor")
 def backend_initialize(descriptor: BackendDescriptor) -> None:
     """`cudnnStatus_t cudnnBackendInitialize(cudnnBackendDescriptor_t descriptor)`"""
     status = _c.cudnnBackendInitialize(_arg.descriptor(descriptor, BackendDescriptor, "descriptor"))
@@ -873,7 +873,7 @@ class InitTransformDestResult(NamedTuple):
     dest_size_in_bytes: int
 
 
-@deprecated("Deprecated in cuDNN 9")
+@deprecated("Deprecated in cuDNN 9; use backend.OperationPointwise")
 def init_transform_dest(
     transform_desc: TensorTransformDescriptor, src_desc: TensorDescriptor
 ) -> InitTransformDestResult:
@@ -894,7 +894,7 @@ def init_transform_dest(
     return InitTransformDestResult(dest_desc=dest_desc, dest_size_in_bytes=dest_size_in_bytes[0])
 
 
-@deprecated("Deprecated in cuDNN 9")
+@deprecated("Deprecated in cuDNN 9; use backend.OperationPointwise")
 def create_tensor_transform_descriptor() -> TensorTransformDescriptor:
     """`cudnnStatus_t cudnnCreateTensorTransformDescriptor(cudnnTensorTransformDescriptor_t *transformDesc)`
     """
@@ -905,7 +905,7 @@ def create_tensor_transform_descriptor() -> TensorTransformDescriptor:
     return TensorTransformDescriptor._own(transform_desc[0])
 
 
-@deprecated("Deprecated in cuDNN 9")
+@deprecated("Deprecated in cuDNN 9; use backend.OperationPointwise")
 def set_tensor_transform_descriptor(
     transform_desc: TensorTransformDescriptor,
     nb_dims: int,
@@ -949,7 +949,7 @@ class GetTensorTransformDescriptorResult(NamedTuple):
     direction: FoldingDirection
 
 
-@deprecated("Deprecated in cuDNN 9")
+@deprecated("Deprecated in cuDNN 9; use backend.OperationPointwise")
 def get_tensor_transform_descriptor(
     transform_desc: TensorTransformDescriptor, nb_dims_requested: int | None = None
 ) -> GetTensorTransformDescriptorResult:
@@ -986,14 +986,14 @@ def get_tensor_transform_descriptor(
     )
 
 
-@deprecated("Deprecated in cuDNN 9")
+@deprecated("Deprecated in cuDNN 9; use backend.OperationPointwise")
 def destroy_tensor_transform_descriptor(transform_desc: TensorTransformDescriptor) -> None:
     """`cudnnStatus_t cudnnDestroyTensorTransformDescriptor(cudnnTensorTransformDescriptor_t transformDesc)`
     """
     _arg.checked(transform_desc, TensorTransformDescriptor, "transform_desc").close()
 
 
-@deprecated("Deprecated in cuDNN 9")
+@deprecated("Deprecated in cuDNN 9; use backend.OperationPointwise")
 def transform_tensor(
     handle: Handle,
     alpha: float,
@@ -1021,7 +1021,7 @@ def transform_tensor(
         raise _library.error(status, "cudnnTransformTensor")
 
 
-@deprecated("Deprecated in cuDNN 9")
+@deprecated("Deprecated in cuDNN 9; use backend.OperationPointwise")
 def transform_tensor_ex(
     handle: Handle,
     trans_desc: TensorTransformDescriptor,
@@ -1052,7 +1052,7 @@ def transform_tensor_ex(
         raise _library.error(status, "cudnnTransformTensorEx")
 
 
-@deprecated("Deprecated in cuDNN 9")
+@deprecated("Deprecated in cuDNN 9; use backend.OperationPointwise")
 def add_tensor(
     handle: Handle,
     alpha: float,
@@ -1080,7 +1080,7 @@ def add_tensor(
         raise _library.error(status, "cudnnAddTensor")
 
 
-@deprecated("Deprecated in cuDNN 9")
+@deprecated("Deprecated in cuDNN 9; use backend.Pointwise")
 def create_op_tensor_descriptor() -> OpTensorDescriptor:
     """`cudnnStatus_t cudnnCreateOpTensorDescriptor(cudnnOpTensorDescriptor_t *opTensorDesc)`"""
     op_tensor_desc = ffi.new("cudnnOpTensorDescriptor_t *")
@@ -1090,7 +1090,7 @@ def create_op_tensor_descriptor() -> OpTensorDescriptor:
     return OpTensorDescriptor._own(op_tensor_desc[0])
 
 
-@deprecated("Deprecated in cuDNN 9")
+@deprecated("Deprecated in cuDNN 9; use backend.Pointwise")
 def set_op_tensor_descriptor(
     op_tensor_desc: OpTensorDescriptor,
     op_tensor_op: OpTensorOp,
@@ -1117,7 +1117,7 @@ class GetOpTensorDescriptorResult(NamedTuple):
     op_tensor_nan_opt: NanPropagation
 
 
-@deprecated("Deprecated in cuDNN 9")
+@deprecated("Deprecated in cuDNN 9; use backend.Pointwise")
 def get_op_tensor_descriptor(op_tensor_desc: OpTensorDescriptor) -> GetOpTensorDescriptorResult:
     """`cudnnStatus_t cudnnGetOpTensorDescriptor(const cudnnOpTensorDescriptor_t opTensorDesc,
     cudnnOpTensorOp_t *opTensorOp, cudnnDataType_t *opTensorCompType,
@@ -1141,13 +1141,13 @@ def get_op_tensor_descriptor(op_tensor_desc: OpTensorDescriptor) -> GetOpTensorD
     )
 
 
-@deprecated("Deprecated in cuDNN 9")
+@deprecated("Deprecated in cuDNN 9; use backend.Pointwise")
 def destroy_op_tensor_descriptor(op_tensor_desc: OpTensorDescriptor) -> None:
     """`cudnnStatus_t cudnnDestroyOpTensorDescriptor(cudnnOpTensorDescriptor_t opTensorDesc)`"""
     _arg.checked(op_tensor_desc, OpTensorDescriptor, "op_tensor_desc").close()
 
 
-@deprecated("Deprecated in cuDNN 9")
+@deprecated("Deprecated in cuDNN 9; use backend.OperationPointwise")
 def op_tensor(
     handle: Handle,
     op_tensor_desc: OpTensorDescriptor,
@@ -1185,7 +1185,7 @@ def op_tensor(
         raise _library.error(status, "cudnnOpTensor")
 
 
-@deprecated("Deprecated in cuDNN 9")
+@deprecated("Deprecated in cuDNN 9; use backend.Reduction")
 def create_reduce_tensor_descriptor() -> ReduceTensorDescriptor:
     """`cudnnStatus_t cudnnCreateReduceTensorDescriptor(cudnnReduceTensorDescriptor_t *reduceTensorDesc)`
     """
@@ -1196,7 +1196,7 @@ def create_reduce_tensor_descriptor() -> ReduceTensorDescriptor:
     return ReduceTensorDescriptor._own(reduce_tensor_desc[0])
 
 
-@deprecated("Deprecated in cuDNN 9")
+@deprecated("Deprecated in cuDNN 9; use backend.Reduction")
 def set_reduce_tensor_descriptor(
     reduce_tensor_desc: ReduceTensorDescriptor,
     reduce_tensor_op: ReduceTensorOp,
@@ -1230,7 +1230,7 @@ class GetReduceTensorDescriptorResult(NamedTuple):
     reduce_tensor_indices_type: IndicesType
 
 
-@deprecated("Deprecated in cuDNN 9")
+@deprecated("Deprecated in cuDNN 9; use backend.Reduction")
 def get_reduce_tensor_descriptor(
     reduce_tensor_desc: ReduceTensorDescriptor
 ) -> GetReduceTensorDescriptorResult:
@@ -1263,14 +1263,14 @@ def get_reduce_tensor_descriptor(
     )
 
 
-@deprecated("Deprecated in cuDNN 9")
+@deprecated("Deprecated in cuDNN 9; use backend.Reduction")
 def destroy_reduce_tensor_descriptor(reduce_tensor_desc: ReduceTensorDescriptor) -> None:
     """`cudnnStatus_t cudnnDestroyReduceTensorDescriptor(cudnnReduceTensorDescriptor_t reduceTensorDesc)`
     """
     _arg.checked(reduce_tensor_desc, ReduceTensorDescriptor, "reduce_tensor_desc").close()
 
 
-@deprecated("Deprecated in cuDNN 9")
+@deprecated("Deprecated in cuDNN 9, with no replacement")
 def get_reduction_indices_size(
     handle: Handle,
     reduce_tensor_desc: ReduceTensorDescriptor,
@@ -1294,7 +1294,7 @@ def get_reduction_indices_size(
     return size_in_bytes[0]
 
 
-@deprecated("Deprecated in cuDNN 9")
+@deprecated("Deprecated in cuDNN 9; use backend.ExecutionPlan.workspace_size")
 def get_reduction_workspace_size(
     handle: Handle,
     reduce_tensor_desc: ReduceTensorDescriptor,
@@ -1318,7 +1318,7 @@ def get_reduction_workspace_size(
     return size_in_bytes[0]
 
 
-@deprecated("Deprecated in cuDNN 9")
+@deprecated("Deprecated in cuDNN 9; use backend.OperationReduction")
 def reduce_tensor(
     handle: Handle,
     reduce_tensor_desc: ReduceTensorDescriptor,
@@ -1373,7 +1373,7 @@ def set_tensor(handle: Handle, y_desc: TensorDescriptor, y: DevicePointer, value
         raise _library.error(status, "cudnnSetTensor")
 
 
-@deprecated("Deprecated in cuDNN 9")
+@deprecated("Deprecated in cuDNN 9; use backend.OperationPointwise")
 def scale_tensor(handle: Handle, y_desc: TensorDescriptor, y: DevicePointer, alpha: float) -> None:
     """`cudnnStatus_t cudnnScaleTensor(cudnnHandle_t handle, const cudnnTensorDescriptor_t yDesc,
     void *y, const void *alpha)`
@@ -1389,7 +1389,7 @@ def scale_tensor(handle: Handle, y_desc: TensorDescriptor, y: DevicePointer, alp
         raise _library.error(status, "cudnnScaleTensor")
 
 
-@deprecated("Deprecated in cuDNN 9")
+@deprecated("Deprecated in cuDNN 9; use backend.Tensor")
 def create_filter_descriptor() -> FilterDescriptor:
     """`cudnnStatus_t cudnnCreateFilterDescriptor(cudnnFilterDescriptor_t *filterDesc)`"""
     filter_desc = ffi.new("cudnnFilterDescriptor_t *")
@@ -1399,7 +1399,7 @@ def create_filter_descriptor() -> FilterDescriptor:
     return FilterDescriptor._own(filter_desc[0])
 
 
-@deprecated("Deprecated in cuDNN 9")
+@deprecated("Deprecated in cuDNN 9; use backend.Tensor")
 def set_filter_4d_descriptor(
     filter_desc: FilterDescriptor,
     data_type: DataType,
@@ -1434,7 +1434,7 @@ class GetFilter4dDescriptorResult(NamedTuple):
     w: int
 
 
-@deprecated("Deprecated in cuDNN 9")
+@deprecated("Deprecated in cuDNN 9; use backend.Tensor")
 def get_filter_4d_descriptor(filter_desc: FilterDescriptor) -> GetFilter4dDescriptorResult:
     """`cudnnStatus_t cudnnGetFilter4dDescriptor(const cudnnFilterDescriptor_t filterDesc,
     cudnnDataType_t *dataType, cudnnTensorFormat_t *format, int *k, int *c, int *h, int *w)`
@@ -1460,7 +1460,7 @@ def get_filter_4d_descriptor(filter_desc: FilterDescriptor) -> GetFilter4dDescri
     )
 
 
-@deprecated("Deprecated in cuDNN 9")
+@deprecated("Deprecated in cuDNN 9; use backend.Tensor")
 def set_filter_nd_descriptor(
     filter_desc: FilterDescriptor, data_type: DataType, format: TensorFormat, dims: Sequence[int]
 ) -> None:
@@ -1485,7 +1485,7 @@ class GetFilterNdDescriptorResult(NamedTuple):
     dims: list[int]
 
 
-@deprecated("Deprecated in cuDNN 9")
+@deprecated("Deprecated in cuDNN 9; use backend.Tensor")
 def get_filter_nd_descriptor(filter_desc: FilterDescriptor) -> GetFilterNdDescriptorResult:
     """`cudnnStatus_t cudnnGetFilterNdDescriptor(const cudnnFilterDescriptor_t filterDesc,
     int nbDimsRequested, cudnnDataType_t *dataType, cudnnTensorFormat_t *format, int *nbDims,
@@ -1513,7 +1513,7 @@ def get_filter_nd_descriptor(filter_desc: FilterDescriptor) -> GetFilterNdDescri
     )
 
 
-@deprecated("Deprecated in cuDNN 9")
+@deprecated("Deprecated in cuDNN 9; use backend.Tensor")
 def get_filter_size_in_bytes(filter_desc: FilterDescriptor) -> int:
     """`cudnnStatus_t cudnnGetFilterSizeInBytes(const cudnnFilterDescriptor_t filterDesc,
     size_t *size)`
@@ -1527,7 +1527,7 @@ def get_filter_size_in_bytes(filter_desc: FilterDescriptor) -> int:
     return size[0]
 
 
-@deprecated("Deprecated in cuDNN 9")
+@deprecated("Deprecated in cuDNN 9; use backend.OperationPointwise")
 def transform_filter(
     handle: Handle,
     trans_desc: TensorTransformDescriptor,
@@ -1558,7 +1558,7 @@ def transform_filter(
         raise _library.error(status, "cudnnTransformFilter")
 
 
-@deprecated("Deprecated in cuDNN 9")
+@deprecated("Deprecated in cuDNN 9; use backend.Tensor")
 def destroy_filter_descriptor(filter_desc: FilterDescriptor) -> None:
     """`cudnnStatus_t cudnnDestroyFilterDescriptor(cudnnFilterDescriptor_t filterDesc)`"""
     _arg.checked(filter_desc, FilterDescriptor, "filter_desc").close()
@@ -1595,7 +1595,7 @@ def softmax_forward(
         raise _library.error(status, "cudnnSoftmaxForward")
 
 
-@deprecated("Deprecated in cuDNN 9")
+@deprecated("Deprecated in cuDNN 9; use backend.Resample")
 def create_pooling_descriptor() -> PoolingDescriptor:
     """`cudnnStatus_t cudnnCreatePoolingDescriptor(cudnnPoolingDescriptor_t *poolingDesc)`"""
     pooling_desc = ffi.new("cudnnPoolingDescriptor_t *")
@@ -1605,7 +1605,7 @@ def create_pooling_descriptor() -> PoolingDescriptor:
     return PoolingDescriptor._own(pooling_desc[0])
 
 
-@deprecated("Deprecated in cuDNN 9")
+@deprecated("Deprecated in cuDNN 9; use backend.Resample")
 def set_pooling_2d_descriptor(
     pooling_desc: PoolingDescriptor,
     mode: PoolingMode,
@@ -1648,7 +1648,7 @@ class GetPooling2dDescriptorResult(NamedTuple):
     horizontal_stride: int
 
 
-@deprecated("Deprecated in cuDNN 9")
+@deprecated("Deprecated in cuDNN 9; use backend.Resample")
 def get_pooling_2d_descriptor(pooling_desc: PoolingDescriptor) -> GetPooling2dDescriptorResult:
     """`cudnnStatus_t cudnnGetPooling2dDescriptor(const cudnnPoolingDescriptor_t poolingDesc,
     cudnnPoolingMode_t *mode, cudnnNanPropagation_t *maxpoolingNanOpt, int *windowHeight,
@@ -1688,7 +1688,7 @@ def get_pooling_2d_descriptor(pooling_desc: PoolingDescriptor) -> GetPooling2dDe
     )
 
 
-@deprecated("Deprecated in cuDNN 9")
+@deprecated("Deprecated in cuDNN 9; use backend.Resample")
 def set_pooling_nd_descriptor(
     pooling_desc: PoolingDescriptor,
     mode: PoolingMode,
@@ -1726,7 +1726,7 @@ class GetPoolingNdDescriptorResult(NamedTuple):
     strides: list[int]
 
 
-@deprecated("Deprecated in cuDNN 9")
+@deprecated("Deprecated in cuDNN 9; use backend.Resample")
 def get_pooling_nd_descriptor(pooling_desc: PoolingDescriptor) -> GetPoolingNdDescriptorResult:
     """`cudnnStatus_t cudnnGetPoolingNdDescriptor(const cudnnPoolingDescriptor_t poolingDesc,
     int nbDimsRequested, cudnnPoolingMode_t *mode, cudnnNanPropagation_t *maxpoolingNanOpt,
@@ -1760,7 +1760,7 @@ def get_pooling_nd_descriptor(pooling_desc: PoolingDescriptor) -> GetPoolingNdDe
     )
 
 
-@deprecated("Deprecated in cuDNN 9")
+@deprecated("Deprecated in cuDNN 9, with no replacement")
 def get_pooling_nd_forward_output_dim(
     pooling_desc: PoolingDescriptor, input_tensor_desc: TensorDescriptor
 ) -> list[int]:
@@ -1790,7 +1790,7 @@ class GetPooling2dForwardOutputDimResult(NamedTuple):
     w: int
 
 
-@deprecated("Deprecated in cuDNN 9")
+@deprecated("Deprecated in cuDNN 9, with no replacement")
 def get_pooling_2d_forward_output_dim(
     pooling_desc: PoolingDescriptor, input_tensor_desc: TensorDescriptor
 ) -> GetPooling2dForwardOutputDimResult:
@@ -1814,13 +1814,13 @@ def get_pooling_2d_forward_output_dim(
     return GetPooling2dForwardOutputDimResult(n=n[0], c=c[0], h=h[0], w=w[0])
 
 
-@deprecated("Deprecated in cuDNN 9")
+@deprecated("Deprecated in cuDNN 9; use backend.Resample")
 def destroy_pooling_descriptor(pooling_desc: PoolingDescriptor) -> None:
     """`cudnnStatus_t cudnnDestroyPoolingDescriptor(cudnnPoolingDescriptor_t poolingDesc)`"""
     _arg.checked(pooling_desc, PoolingDescriptor, "pooling_desc").close()
 
 
-@deprecated("Deprecated in cuDNN 9")
+@deprecated("Deprecated in cuDNN 9; use backend.OperationResampleForward")
 def pooling_forward(
     handle: Handle,
     pooling_desc: PoolingDescriptor,
@@ -1851,7 +1851,7 @@ def pooling_forward(
         raise _library.error(status, "cudnnPoolingForward")
 
 
-@deprecated("Deprecated in cuDNN 9")
+@deprecated("Deprecated in cuDNN 9; use backend.Pointwise")
 def create_activation_descriptor() -> ActivationDescriptor:
     """`cudnnStatus_t cudnnCreateActivationDescriptor(cudnnActivationDescriptor_t *activationDesc)`
     """
@@ -1862,7 +1862,7 @@ def create_activation_descriptor() -> ActivationDescriptor:
     return ActivationDescriptor._own(activation_desc[0])
 
 
-@deprecated("Deprecated in cuDNN 9")
+@deprecated("Deprecated in cuDNN 9; use backend.Pointwise")
 def set_activation_descriptor(
     activation_desc: ActivationDescriptor,
     mode: ActivationMode,
@@ -1888,7 +1888,7 @@ class GetActivationDescriptorResult(NamedTuple):
     coef: float
 
 
-@deprecated("Deprecated in cuDNN 9")
+@deprecated("Deprecated in cuDNN 9; use backend.Pointwise")
 def get_activation_descriptor(
     activation_desc: ActivationDescriptor
 ) -> GetActivationDescriptorResult:
@@ -1913,7 +1913,7 @@ def get_activation_descriptor(
     )
 
 
-@deprecated("Deprecated in cuDNN 9")
+@deprecated("Deprecated in cuDNN 9; use backend.Pointwise")
 def set_activation_descriptor_swish_beta(
     activation_desc: ActivationDescriptor, swish_beta: float
 ) -> None:
@@ -1927,7 +1927,7 @@ def set_activation_descriptor_swish_beta(
         raise _library.error(status, "cudnnSetActivationDescriptorSwishBeta")
 
 
-@deprecated("Deprecated in cuDNN 9")
+@deprecated("Deprecated in cuDNN 9; use backend.Pointwise")
 def get_activation_descriptor_swish_beta(activation_desc: ActivationDescriptor) -> float:
     """`cudnnStatus_t cudnnGetActivationDescriptorSwishBeta(cudnnActivationDescriptor_t activationDesc,
     double *swish_beta)`
@@ -1941,14 +1941,14 @@ def get_activation_descriptor_swish_beta(activation_desc: ActivationDescriptor) 
     return swish_beta[0]
 
 
-@deprecated("Deprecated in cuDNN 9")
+@deprecated("Deprecated in cuDNN 9; use backend.Pointwise")
 def destroy_activation_descriptor(activation_desc: ActivationDescriptor) -> None:
     """`cudnnStatus_t cudnnDestroyActivationDescriptor(cudnnActivationDescriptor_t activationDesc)`
     """
     _arg.checked(activation_desc, ActivationDescriptor, "activation_desc").close()
 
 
-@deprecated("Deprecated in cuDNN 9")
+@deprecated("Deprecated in cuDNN 9; use backend.OperationPointwise")
 def activation_forward(
     handle: Handle,
     activation_desc: ActivationDescriptor,
@@ -2101,7 +2101,7 @@ def divisive_normalization_forward(
         raise _library.error(status, "cudnnDivisiveNormalizationForward")
 
 
-@deprecated("Deprecated in cuDNN 9")
+@deprecated("Deprecated in cuDNN 9; use backend.Tensor")
 def derive_bn_tensor_descriptor(x_desc: TensorDescriptor, mode: BatchNormMode) -> TensorDescriptor:
     """`cudnnStatus_t cudnnDeriveBNTensorDescriptor(cudnnTensorDescriptor_t derivedBnDesc,
     const cudnnTensorDescriptor_t xDesc, cudnnBatchNormMode_t mode)`
@@ -2117,7 +2117,7 @@ def derive_bn_tensor_descriptor(x_desc: TensorDescriptor, mode: BatchNormMode) -
     return derived_bn_desc
 
 
-@deprecated("Deprecated in cuDNN 9")
+@deprecated("Deprecated in cuDNN 9; use backend.OperationNormForward")
 def batch_normalization_forward_inference(
     handle: Handle,
     mode: BatchNormMode,
@@ -2166,7 +2166,7 @@ class DeriveNormTensorDescriptorResult(NamedTuple):
     derived_norm_mean_var_desc: TensorDescriptor
 
 
-@deprecated("Deprecated in cuDNN 9")
+@deprecated("Deprecated in cuDNN 9; use backend.Tensor")
 def derive_norm_tensor_descriptor(
     x_desc: TensorDescriptor, mode: NormMode, group_cnt: int
 ) -> DeriveNormTensorDescriptorResult:
@@ -2191,7 +2191,7 @@ def derive_norm_tensor_descriptor(
     )
 
 
-@deprecated("Deprecated in cuDNN 9")
+@deprecated("Deprecated in cuDNN 9; use backend.OperationNormForward")
 def normalization_forward_inference(
     handle: Handle,
     mode: NormMode,
@@ -2528,7 +2528,7 @@ def softmax_backward(
         raise _library.error(status, "cudnnSoftmaxBackward")
 
 
-@deprecated("Deprecated in cuDNN 9")
+@deprecated("Deprecated in cuDNN 9; use backend.OperationResampleBackward")
 def pooling_backward(
     handle: Handle,
     pooling_desc: PoolingDescriptor,
@@ -2568,7 +2568,7 @@ def pooling_backward(
         raise _library.error(status, "cudnnPoolingBackward")
 
 
-@deprecated("Deprecated in cuDNN 9")
+@deprecated("Deprecated in cuDNN 9; use backend.OperationPointwise")
 def activation_backward(
     handle: Handle,
     activation_desc: ActivationDescriptor,
@@ -2692,7 +2692,7 @@ def divisive_normalization_backward(
         raise _library.error(status, "cudnnDivisiveNormalizationBackward")
 
 
-@deprecated("Deprecated in cuDNN 9")
+@deprecated("Deprecated in cuDNN 9; use backend.ExecutionPlan.workspace_size")
 def get_batch_normalization_forward_training_ex_workspace_size(
     handle: Handle,
     mode: BatchNormMode,
@@ -2726,7 +2726,7 @@ def get_batch_normalization_forward_training_ex_workspace_size(
     return size_in_bytes[0]
 
 
-@deprecated("Deprecated in cuDNN 9")
+@deprecated("Deprecated in cuDNN 9; use backend.ExecutionPlan.workspace_size")
 def get_batch_normalization_backward_ex_workspace_size(
     handle: Handle,
     mode: BatchNormMode,
@@ -2765,7 +2765,7 @@ def get_batch_normalization_backward_ex_workspace_size(
     return size_in_bytes[0]
 
 
-@deprecated("Deprecated in cuDNN 9")
+@deprecated("Deprecated in cuDNN 9, with no replacement")
 def get_batch_normalization_training_ex_reserve_space_size(
     handle: Handle,
     mode: BatchNormMode,
@@ -2792,7 +2792,7 @@ def get_batch_normalization_training_ex_reserve_space_size(
     return size_in_bytes[0]
 
 
-@deprecated("Deprecated in cuDNN 9")
+@deprecated("Deprecated in cuDNN 9; use backend.OperationNormForward")
 def batch_normalization_forward_training(
     handle: Handle,
     mode: BatchNormMode,
@@ -2843,7 +2843,7 @@ def batch_normalization_forward_training(
         raise _library.error(status, "cudnnBatchNormalizationForwardTraining")
 
 
-@deprecated("Deprecated in cuDNN 9")
+@deprecated("Deprecated in cuDNN 9; use backend.OperationNormForward")
 def batch_normalization_forward_training_ex(
     handle: Handle,
     mode: BatchNormMode,
@@ -2913,7 +2913,7 @@ def batch_normalization_forward_training_ex(
         raise _library.error(status, "cudnnBatchNormalizationForwardTrainingEx")
 
 
-@deprecated("Deprecated in cuDNN 9")
+@deprecated("Deprecated in cuDNN 9; use backend.OperationNormBackward")
 def batch_normalization_backward(
     handle: Handle,
     mode: BatchNormMode,
@@ -2969,7 +2969,7 @@ def batch_normalization_backward(
         raise _library.error(status, "cudnnBatchNormalizationBackward")
 
 
-@deprecated("Deprecated in cuDNN 9")
+@deprecated("Deprecated in cuDNN 9; use backend.OperationNormBackward")
 def batch_normalization_backward_ex(
     handle: Handle,
     mode: BatchNormMode,
@@ -3051,7 +3051,7 @@ def batch_normalization_backward_ex(
         raise _library.error(status, "cudnnBatchNormalizationBackwardEx")
 
 
-@deprecated("Deprecated in cuDNN 9")
+@deprecated("Deprecated in cuDNN 9; use backend.ExecutionPlan.workspace_size")
 def get_normalization_forward_training_workspace_size(
     handle: Handle,
     mode: NormMode,
@@ -3092,7 +3092,7 @@ def get_normalization_forward_training_workspace_size(
     return size_in_bytes[0]
 
 
-@deprecated("Deprecated in cuDNN 9")
+@deprecated("Deprecated in cuDNN 9; use backend.ExecutionPlan.workspace_size")
 def get_normalization_backward_workspace_size(
     handle: Handle,
     mode: NormMode,
@@ -3138,7 +3138,7 @@ def get_normalization_backward_workspace_size(
     return size_in_bytes[0]
 
 
-@deprecated("Deprecated in cuDNN 9")
+@deprecated("Deprecated in cuDNN 9, with no replacement")
 def get_normalization_training_reserve_space_size(
     handle: Handle,
     mode: NormMode,
@@ -3169,7 +3169,7 @@ def get_normalization_training_reserve_space_size(
     return size_in_bytes[0]
 
 
-@deprecated("Deprecated in cuDNN 9")
+@deprecated("Deprecated in cuDNN 9; use backend.OperationNormForward")
 def normalization_forward_training(
     handle: Handle,
     mode: NormMode,
@@ -3246,7 +3246,7 @@ def normalization_forward_training(
         raise _library.error(status, "cudnnNormalizationForwardTraining")
 
 
-@deprecated("Deprecated in cuDNN 9")
+@deprecated("Deprecated in cuDNN 9; use backend.OperationNormBackward")
 def normalization_backward(
     handle: Handle,
     mode: NormMode,
@@ -3562,7 +3562,7 @@ def get_rnn_descriptor_v8(rnn_desc: RNNDescriptor) -> GetRNNDescriptorV8Result:
     )
 
 
-@deprecated("Deprecated in cuDNN 9")
+@deprecated("Deprecated in cuDNN 9; use rnn_set_clip_v9")
 def rnn_set_clip_v8(
     rnn_desc: RNNDescriptor,
     clip_mode: RNNClipMode,
@@ -3607,7 +3607,7 @@ class RNNGetClipV8Result(NamedTuple):
     rclip: float
 
 
-@deprecated("Deprecated in cuDNN 9")
+@deprecated("Deprecated in cuDNN 9; use rnn_get_clip_v9")
 def rnn_get_clip_v8(rnn_desc: RNNDescriptor) -> RNNGetClipV8Result:
     """`cudnnStatus_t cudnnRNNGetClip_v8(cudnnRNNDescriptor_t rnnDesc, cudnnRNNClipMode_t *clipMode,
     cudnnNanPropagation_t *clipNanOpt, double *lclip, double *rclip)`
@@ -3906,7 +3906,7 @@ def rnn_forward(
         raise _library.error(status, "cudnnRNNForward")
 
 
-@deprecated("Deprecated in cuDNN 9")
+@deprecated("Deprecated in cuDNN 9; use backend.Tensor")
 def create_seq_data_descriptor() -> SeqDataDescriptor:
     """`cudnnStatus_t cudnnCreateSeqDataDescriptor(cudnnSeqDataDescriptor_t *seqDataDesc)`"""
     seq_data_desc = ffi.new("cudnnSeqDataDescriptor_t *")
@@ -3916,13 +3916,13 @@ def create_seq_data_descriptor() -> SeqDataDescriptor:
     return SeqDataDescriptor._own(seq_data_desc[0])
 
 
-@deprecated("Deprecated in cuDNN 9")
+@deprecated("Deprecated in cuDNN 9; use backend.Tensor")
 def destroy_seq_data_descriptor(seq_data_desc: SeqDataDescriptor) -> None:
     """`cudnnStatus_t cudnnDestroySeqDataDescriptor(cudnnSeqDataDescriptor_t seqDataDesc)`"""
     _arg.checked(seq_data_desc, SeqDataDescriptor, "seq_data_desc").close()
 
 
-@deprecated("Deprecated in cuDNN 9")
+@deprecated("Deprecated in cuDNN 9; use backend.Tensor")
 def set_seq_data_descriptor(
     seq_data_desc: SeqDataDescriptor,
     data_type: DataType,
@@ -3961,7 +3961,7 @@ class GetSeqDataDescriptorResult(NamedTuple):
     padding_fill: float
 
 
-@deprecated("Deprecated in cuDNN 9")
+@deprecated("Deprecated in cuDNN 9; use backend.Tensor")
 def get_seq_data_descriptor(seq_data_desc: SeqDataDescriptor) -> GetSeqDataDescriptorResult:
     """`cudnnStatus_t cudnnGetSeqDataDescriptor(const cudnnSeqDataDescriptor_t seqDataDesc,
     cudnnDataType_t *dataType, int *nbDims, int nbDimsRequested, int dimA[],
@@ -4014,7 +4014,7 @@ def get_seq_data_descriptor(seq_data_desc: SeqDataDescriptor) -> GetSeqDataDescr
     )
 
 
-@deprecated("Deprecated in cuDNN 9")
+@deprecated("Deprecated in cuDNN 9; use backend.OperationSdpaForward")
 def create_attn_descriptor() -> AttnDescriptor:
     """`cudnnStatus_t cudnnCreateAttnDescriptor(cudnnAttnDescriptor_t *attnDesc)`"""
     attn_desc = ffi.new("cudnnAttnDescriptor_t *")
@@ -4024,13 +4024,13 @@ def create_attn_descriptor() -> AttnDescriptor:
     return AttnDescriptor._own(attn_desc[0])
 
 
-@deprecated("Deprecated in cuDNN 9")
+@deprecated("Deprecated in cuDNN 9; use backend.OperationSdpaForward")
 def destroy_attn_descriptor(attn_desc: AttnDescriptor) -> None:
     """`cudnnStatus_t cudnnDestroyAttnDescriptor(cudnnAttnDescriptor_t attnDesc)`"""
     _arg.checked(attn_desc, AttnDescriptor, "attn_desc").close()
 
 
-@deprecated("Deprecated in cuDNN 9")
+@deprecated("Deprecated in cuDNN 9; use backend.OperationSdpaForward")
 def set_attn_descriptor(
     attn_desc: AttnDescriptor,
     attn_mode: AttnMode,
@@ -4113,7 +4113,7 @@ class GetAttnDescriptorResult(NamedTuple):
     max_beam_size: int
 
 
-@deprecated("Deprecated in cuDNN 9")
+@deprecated("Deprecated in cuDNN 9; use backend.OperationSdpaForward")
 def get_attn_descriptor(attn_desc: AttnDescriptor) -> GetAttnDescriptorResult:
     """`cudnnStatus_t cudnnGetAttnDescriptor(cudnnAttnDescriptor_t attnDesc, unsigned int *attnMode,
     int *nHeads, double *smScaler, cudnnDataType_t *dataType, cudnnDataType_t *computePrec,
@@ -4194,7 +4194,7 @@ class GetMultiHeadAttnBuffersResult(NamedTuple):
     reserve_space_size_in_bytes: int
 
 
-@deprecated("Deprecated in cuDNN 9")
+@deprecated("Deprecated in cuDNN 9; use backend.OperationSdpaForward")
 def get_multi_head_attn_buffers(
     handle: Handle, attn_desc: AttnDescriptor
 ) -> GetMultiHeadAttnBuffersResult:
@@ -4226,7 +4226,7 @@ class GetMultiHeadAttnWeightsResult(NamedTuple):
     w_addr: int
 
 
-@deprecated("Deprecated in cuDNN 9")
+@deprecated("Deprecated in cuDNN 9; use backend.OperationSdpaForward")
 def get_multi_head_attn_weights(
     handle: Handle,
     attn_desc: AttnDescriptor,
@@ -4254,7 +4254,7 @@ def get_multi_head_attn_weights(
     return GetMultiHeadAttnWeightsResult(w_desc=w_desc, w_addr=_out.address(w_addr[0]))
 
 
-@deprecated("Deprecated in cuDNN 9")
+@deprecated("Deprecated in cuDNN 9; use backend.OperationSdpaForward")
 def multi_head_attn_forward(
     handle: Handle,
     attn_desc: AttnDescriptor,
@@ -4431,7 +4431,7 @@ def rnn_backward_weights_v8(
         raise _library.error(status, "cudnnRNNBackwardWeights_v8")
 
 
-@deprecated("Deprecated in cuDNN 9")
+@deprecated("Deprecated in cuDNN 9; use backend.OperationSdpaBackward")
 def multi_head_attn_backward_data(
     handle: Handle,
     attn_desc: AttnDescriptor,
@@ -4498,7 +4498,7 @@ def multi_head_attn_backward_data(
         raise _library.error(status, "cudnnMultiHeadAttnBackwardData")
 
 
-@deprecated("Deprecated in cuDNN 9")
+@deprecated("Deprecated in cuDNN 9; use backend.OperationSdpaBackward")
 def multi_head_attn_backward_weights(
     handle: Handle,
     attn_desc: AttnDescriptor,
@@ -4560,7 +4560,7 @@ def create_ctc_loss_descriptor() -> CTCLossDescriptor:
     return CTCLossDescriptor._own(ctc_loss_desc[0])
 
 
-@deprecated("Deprecated in cuDNN 9")
+@deprecated("Deprecated in cuDNN 9; use set_ctc_loss_descriptor_v9")
 def set_ctc_loss_descriptor(ctc_loss_desc: CTCLossDescriptor, comp_type: DataType) -> None:
     """`cudnnStatus_t cudnnSetCTCLossDescriptor(cudnnCTCLossDescriptor_t ctcLossDesc,
     cudnnDataType_t compType)`
@@ -4573,7 +4573,7 @@ def set_ctc_loss_descriptor(ctc_loss_desc: CTCLossDescriptor, comp_type: DataTyp
         raise _library.error(status, "cudnnSetCTCLossDescriptor")
 
 
-@deprecated("Deprecated in cuDNN 9")
+@deprecated("Deprecated in cuDNN 9; use set_ctc_loss_descriptor_v9")
 def set_ctc_loss_descriptor_ex(
     ctc_loss_desc: CTCLossDescriptor,
     comp_type: DataType,
@@ -4594,7 +4594,7 @@ def set_ctc_loss_descriptor_ex(
         raise _library.error(status, "cudnnSetCTCLossDescriptorEx")
 
 
-@deprecated("Deprecated in cuDNN 9")
+@deprecated("Deprecated in cuDNN 9; use set_ctc_loss_descriptor_v9")
 def set_ctc_loss_descriptor_v8(
     ctc_loss_desc: CTCLossDescriptor,
     comp_type: DataType,
@@ -4639,7 +4639,7 @@ def set_ctc_loss_descriptor_v9(
         raise _library.error(status, "cudnnSetCTCLossDescriptor_v9")
 
 
-@deprecated("Deprecated in cuDNN 9")
+@deprecated("Deprecated in cuDNN 9; use get_ctc_loss_descriptor_v9")
 def get_ctc_loss_descriptor(ctc_loss_desc: CTCLossDescriptor) -> DataType:
     """`cudnnStatus_t cudnnGetCTCLossDescriptor(cudnnCTCLossDescriptor_t ctcLossDesc,
     cudnnDataType_t *compType)`
@@ -4659,7 +4659,7 @@ class GetCTCLossDescriptorExResult(NamedTuple):
     grad_mode: NanPropagation
 
 
-@deprecated("Deprecated in cuDNN 9")
+@deprecated("Deprecated in cuDNN 9; use get_ctc_loss_descriptor_v9")
 def get_ctc_loss_descriptor_ex(ctc_loss_desc: CTCLossDescriptor) -> GetCTCLossDescriptorExResult:
     """`cudnnStatus_t cudnnGetCTCLossDescriptorEx(cudnnCTCLossDescriptor_t ctcLossDesc,
     cudnnDataType_t *compType, cudnnLossNormalizationMode_t *normMode,
@@ -4690,7 +4690,7 @@ class GetCTCLossDescriptorV8Result(NamedTuple):
     max_label_length: int
 
 
-@deprecated("Deprecated in cuDNN 9")
+@deprecated("Deprecated in cuDNN 9; use get_ctc_loss_descriptor_v9")
 def get_ctc_loss_descriptor_v8(ctc_loss_desc: CTCLossDescriptor) -> GetCTCLossDescriptorV8Result:
     """`cudnnStatus_t cudnnGetCTCLossDescriptor_v8(cudnnCTCLossDescriptor_t ctcLossDesc,
     cudnnDataType_t *compType, cudnnLossNormalizationMode_t *normMode,
@@ -4912,7 +4912,7 @@ def get_ctc_loss_workspace_size_v8(
     return size_in_bytes[0]
 
 
-@deprecated("Deprecated in cuDNN 9")
+@deprecated("Deprecated in cuDNN 9; use backend.Convolution")
 def create_convolution_descriptor() -> ConvolutionDescriptor:
     """`cudnnStatus_t cudnnCreateConvolutionDescriptor(cudnnConvolutionDescriptor_t *convDesc)`"""
     conv_desc = ffi.new("cudnnConvolutionDescriptor_t *")
@@ -4922,13 +4922,13 @@ def create_convolution_descriptor() -> ConvolutionDescriptor:
     return ConvolutionDescriptor._own(conv_desc[0])
 
 
-@deprecated("Deprecated in cuDNN 9")
+@deprecated("Deprecated in cuDNN 9; use backend.Convolution")
 def destroy_convolution_descriptor(conv_desc: ConvolutionDescriptor) -> None:
     """`cudnnStatus_t cudnnDestroyConvolutionDescriptor(cudnnConvolutionDescriptor_t convDesc)`"""
     _arg.checked(conv_desc, ConvolutionDescriptor, "conv_desc").close()
 
 
-@deprecated("Deprecated in cuDNN 9")
+@deprecated("Deprecated in cuDNN 9; use backend.Engine.numerical_note")
 def set_convolution_math_type(conv_desc: ConvolutionDescriptor, math_type: MathType) -> None:
     """`cudnnStatus_t cudnnSetConvolutionMathType(cudnnConvolutionDescriptor_t convDesc,
     cudnnMathType_t mathType)`
@@ -4941,7 +4941,7 @@ def set_convolution_math_type(conv_desc: ConvolutionDescriptor, math_type: MathT
         raise _library.error(status, "cudnnSetConvolutionMathType")
 
 
-@deprecated("Deprecated in cuDNN 9")
+@deprecated("Deprecated in cuDNN 9; use backend.Engine.numerical_note")
 def get_convolution_math_type(conv_desc: ConvolutionDescriptor) -> MathType:
     """`cudnnStatus_t cudnnGetConvolutionMathType(cudnnConvolutionDescriptor_t convDesc,
     cudnnMathType_t *mathType)`
@@ -4955,7 +4955,7 @@ def get_convolution_math_type(conv_desc: ConvolutionDescriptor) -> MathType:
     return MathType._from_c(math_type[0])
 
 
-@deprecated("Deprecated in cuDNN 9")
+@deprecated("Deprecated in cuDNN 9; use backend.Tensor")
 def set_convolution_group_count(conv_desc: ConvolutionDescriptor, group_count: int) -> None:
     """`cudnnStatus_t cudnnSetConvolutionGroupCount(cudnnConvolutionDescriptor_t convDesc,
     int groupCount)`
@@ -4967,7 +4967,7 @@ def set_convolution_group_count(conv_desc: ConvolutionDescriptor, group_count: i
         raise _library.error(status, "cudnnSetConvolutionGroupCount")
 
 
-@deprecated("Deprecated in cuDNN 9")
+@deprecated("Deprecated in cuDNN 9; use backend.Tensor")
 def get_convolution_group_count(conv_desc: ConvolutionDescriptor) -> int:
     """`cudnnStatus_t cudnnGetConvolutionGroupCount(cudnnConvolutionDescriptor_t convDesc,
     int *groupCount)`
@@ -4981,7 +4981,7 @@ def get_convolution_group_count(conv_desc: ConvolutionDescriptor) -> int:
     return group_count[0]
 
 
-@deprecated("Deprecated in cuDNN 9")
+@deprecated("Deprecated in cuDNN 9; use backend.Tensor.reordering_mode")
 def set_convolution_reorder_type(
     conv_desc: ConvolutionDescriptor, reorder_type: ReorderType
 ) -> None:
@@ -4996,7 +4996,7 @@ def set_convolution_reorder_type(
         raise _library.error(status, "cudnnSetConvolutionReorderType")
 
 
-@deprecated("Deprecated in cuDNN 9")
+@deprecated("Deprecated in cuDNN 9; use backend.Tensor.reordering_mode")
 def get_convolution_reorder_type(conv_desc: ConvolutionDescriptor) -> ReorderType:
     """`cudnnStatus_t cudnnGetConvolutionReorderType(cudnnConvolutionDescriptor_t convDesc,
     cudnnReorderType_t *reorderType)`
@@ -5010,7 +5010,7 @@ def get_convolution_reorder_type(conv_desc: ConvolutionDescriptor) -> ReorderTyp
     return ReorderType._from_c(reorder_type[0])
 
 
-@deprecated("Deprecated in cuDNN 9")
+@deprecated("Deprecated in cuDNN 9; use backend.Convolution")
 def set_convolution_2d_descriptor(
     conv_desc: ConvolutionDescriptor,
     pad_h: int,
@@ -5052,7 +5052,7 @@ class GetConvolution2dDescriptorResult(NamedTuple):
     compute_type: DataType
 
 
-@deprecated("Deprecated in cuDNN 9")
+@deprecated("Deprecated in cuDNN 9; use backend.Convolution")
 def get_convolution_2d_descriptor(
     conv_desc: ConvolutionDescriptor
 ) -> GetConvolution2dDescriptorResult:
@@ -5093,7 +5093,7 @@ def get_convolution_2d_descriptor(
     )
 
 
-@deprecated("Deprecated in cuDNN 9")
+@deprecated("Deprecated in cuDNN 9; use backend.Convolution")
 def set_convolution_nd_descriptor(
     conv_desc: ConvolutionDescriptor,
     pads: Sequence[int],
@@ -5131,7 +5131,7 @@ class GetConvolutionNdDescriptorResult(NamedTuple):
     compute_type: DataType
 
 
-@deprecated("Deprecated in cuDNN 9")
+@deprecated("Deprecated in cuDNN 9; use backend.Convolution")
 def get_convolution_nd_descriptor(
     conv_desc: ConvolutionDescriptor
 ) -> GetConvolutionNdDescriptorResult:
@@ -5174,7 +5174,7 @@ class GetConvolution2dForwardOutputDimResult(NamedTuple):
     w: int
 
 
-@deprecated("Deprecated in cuDNN 9")
+@deprecated("Deprecated in cuDNN 9, with no replacement")
 def get_convolution_2d_forward_output_dim(
     conv_desc: ConvolutionDescriptor,
     input_tensor_desc: TensorDescriptor,
@@ -5202,7 +5202,7 @@ def get_convolution_2d_forward_output_dim(
     return GetConvolution2dForwardOutputDimResult(n=n[0], c=c[0], h=h[0], w=w[0])
 
 
-@deprecated("Deprecated in cuDNN 9")
+@deprecated("Deprecated in cuDNN 9, with no replacement")
 def get_convolution_nd_forward_output_dim(
     conv_desc: ConvolutionDescriptor,
     input_tensor_desc: TensorDescriptor,
@@ -5229,7 +5229,7 @@ def get_convolution_nd_forward_output_dim(
     return list(tensor_output_dims)
 
 
-@deprecated("Deprecated in cuDNN 9")
+@deprecated("Deprecated in cuDNN 9; use backend.EngineHeuristics")
 def get_convolution_forward_algorithm_max_count(handle: Handle) -> int:
     """`cudnnStatus_t cudnnGetConvolutionForwardAlgorithmMaxCount(cudnnHandle_t handle, int *count)`
     """
@@ -5242,7 +5242,7 @@ def get_convolution_forward_algorithm_max_count(handle: Handle) -> int:
     return count[0]
 
 
-@deprecated("Deprecated in cuDNN 9")
+@deprecated("Deprecated in cuDNN 9; use backend.EngineHeuristics")
 def get_convolution_forward_algorithm_v7(
     handle: Handle,
     src_desc: TensorDescriptor,
@@ -5280,7 +5280,7 @@ def get_convolution_forward_algorithm_v7(
     return [_structs.ConvolutionFwdAlgoPerf._from_c(each) for each in _out.items(perf_results, returned_algo_count[0])]
 
 
-@deprecated("Deprecated in cuDNN 9")
+@deprecated("Deprecated in cuDNN 9; use backend.EngineHeuristics")
 def find_convolution_forward_algorithm(
     handle: Handle,
     x_desc: TensorDescriptor,
@@ -5318,7 +5318,7 @@ def find_convolution_forward_algorithm(
     return [_structs.ConvolutionFwdAlgoPerf._from_c(each) for each in _out.items(perf_results, returned_algo_count[0])]
 
 
-@deprecated("Deprecated in cuDNN 9")
+@deprecated("Deprecated in cuDNN 9; use backend.EngineHeuristics")
 def find_convolution_forward_algorithm_ex(
     handle: Handle,
     x_desc: TensorDescriptor,
@@ -5366,7 +5366,7 @@ def find_convolution_forward_algorithm_ex(
     return [_structs.ConvolutionFwdAlgoPerf._from_c(each) for each in _out.items(perf_results, returned_algo_count[0])]
 
 
-@deprecated("Deprecated in cuDNN 9")
+@deprecated("Deprecated in cuDNN 9, with no replacement")
 def im2col(
     handle: Handle,
     x_desc: TensorDescriptor,
@@ -5391,7 +5391,7 @@ def im2col(
         raise _library.error(status, "cudnnIm2Col")
 
 
-@deprecated("Deprecated in cuDNN 9")
+@deprecated("Deprecated in cuDNN 9; use backend.Tensor.reordering_mode")
 def reorder_filter_and_bias(
     handle: Handle,
     filter_desc: FilterDescriptor,
@@ -5421,7 +5421,7 @@ def reorder_filter_and_bias(
         raise _library.error(status, "cudnnReorderFilterAndBias")
 
 
-@deprecated("Deprecated in cuDNN 9")
+@deprecated("Deprecated in cuDNN 9; use backend.ExecutionPlan.workspace_size")
 def get_convolution_forward_workspace_size(
     handle: Handle,
     x_desc: TensorDescriptor,
@@ -5450,7 +5450,7 @@ def get_convolution_forward_workspace_size(
     return size_in_bytes[0]
 
 
-@deprecated("Deprecated in cuDNN 9")
+@deprecated("Deprecated in cuDNN 9; use backend.OperationConvolutionForward")
 def convolution_forward(
     handle: Handle,
     alpha: float,
@@ -5492,7 +5492,7 @@ def convolution_forward(
         raise _library.error(status, "cudnnConvolutionForward")
 
 
-@deprecated("Deprecated in cuDNN 9")
+@deprecated("Deprecated in cuDNN 9; use backend.OperationConvolutionForward")
 def convolution_bias_activation_forward(
     handle: Handle,
     alpha1: float,
@@ -5546,7 +5546,7 @@ def convolution_bias_activation_forward(
         raise _library.error(status, "cudnnConvolutionBiasActivationForward")
 
 
-@deprecated("Deprecated in cuDNN 9")
+@deprecated("Deprecated in cuDNN 9; use backend.EngineHeuristics")
 def get_convolution_backward_data_algorithm_max_count(handle: Handle) -> int:
     """`cudnnStatus_t cudnnGetConvolutionBackwardDataAlgorithmMaxCount(cudnnHandle_t handle,
     int *count)`
@@ -5560,7 +5560,7 @@ def get_convolution_backward_data_algorithm_max_count(handle: Handle) -> int:
     return count[0]
 
 
-@deprecated("Deprecated in cuDNN 9")
+@deprecated("Deprecated in cuDNN 9; use backend.EngineHeuristics")
 def find_convolution_backward_data_algorithm(
     handle: Handle,
     w_desc: FilterDescriptor,
@@ -5599,7 +5599,7 @@ def find_convolution_backward_data_algorithm(
     return [_structs.ConvolutionBwdDataAlgoPerf._from_c(each) for each in _out.items(perf_results, returned_algo_count[0])]
 
 
-@deprecated("Deprecated in cuDNN 9")
+@deprecated("Deprecated in cuDNN 9; use backend.EngineHeuristics")
 def find_convolution_backward_data_algorithm_ex(
     handle: Handle,
     w_desc: FilterDescriptor,
@@ -5649,7 +5649,7 @@ def find_convolution_backward_data_algorithm_ex(
     return [_structs.ConvolutionBwdDataAlgoPerf._from_c(each) for each in _out.items(perf_results, returned_algo_count[0])]
 
 
-@deprecated("Deprecated in cuDNN 9")
+@deprecated("Deprecated in cuDNN 9; use backend.EngineHeuristics")
 def get_convolution_backward_data_algorithm_v7(
     handle: Handle,
     filter_desc: FilterDescriptor,
@@ -5688,7 +5688,7 @@ def get_convolution_backward_data_algorithm_v7(
     return [_structs.ConvolutionBwdDataAlgoPerf._from_c(each) for each in _out.items(perf_results, returned_algo_count[0])]
 
 
-@deprecated("Deprecated in cuDNN 9")
+@deprecated("Deprecated in cuDNN 9; use backend.ExecutionPlan.workspace_size")
 def get_convolution_backward_data_workspace_size(
     handle: Handle,
     w_desc: FilterDescriptor,
@@ -5717,7 +5717,7 @@ def get_convolution_backward_data_workspace_size(
     return size_in_bytes[0]
 
 
-@deprecated("Deprecated in cuDNN 9")
+@deprecated("Deprecated in cuDNN 9; use backend.OperationConvolutionBackwardData")
 def convolution_backward_data(
     handle: Handle,
     alpha: float,
@@ -5770,7 +5770,7 @@ class GetFoldedConvBackwardDataDescriptorsResult(NamedTuple):
     grad_unfold_trans_desc: TensorTransformDescriptor
 
 
-@deprecated("Deprecated in cuDNN 9")
+@deprecated("Deprecated in cuDNN 9; use backend.OperationConvolutionBackwardData")
 def get_folded_conv_backward_data_descriptors(
     handle: Handle,
     filter_desc: FilterDescriptor,
@@ -5834,7 +5834,7 @@ def cnn_version_check() -> None:
         raise _library.error(status, "cudnnCnnVersionCheck")
 
 
-@deprecated("Deprecated in cuDNN 9")
+@deprecated("Deprecated in cuDNN 9; use backend.EngineHeuristics")
 def get_convolution_backward_filter_algorithm_max_count(handle: Handle) -> int:
     """`cudnnStatus_t cudnnGetConvolutionBackwardFilterAlgorithmMaxCount(cudnnHandle_t handle,
     int *count)`
@@ -5848,7 +5848,7 @@ def get_convolution_backward_filter_algorithm_max_count(handle: Handle) -> int:
     return count[0]
 
 
-@deprecated("Deprecated in cuDNN 9")
+@deprecated("Deprecated in cuDNN 9; use backend.EngineHeuristics")
 def find_convolution_backward_filter_algorithm(
     handle: Handle,
     x_desc: TensorDescriptor,
@@ -5887,7 +5887,7 @@ def find_convolution_backward_filter_algorithm(
     return [_structs.ConvolutionBwdFilterAlgoPerf._from_c(each) for each in _out.items(perf_results, returned_algo_count[0])]
 
 
-@deprecated("Deprecated in cuDNN 9")
+@deprecated("Deprecated in cuDNN 9; use backend.EngineHeuristics")
 def find_convolution_backward_filter_algorithm_ex(
     handle: Handle,
     x_desc: TensorDescriptor,
@@ -5937,7 +5937,7 @@ def find_convolution_backward_filter_algorithm_ex(
     return [_structs.ConvolutionBwdFilterAlgoPerf._from_c(each) for each in _out.items(perf_results, returned_algo_count[0])]
 
 
-@deprecated("Deprecated in cuDNN 9")
+@deprecated("Deprecated in cuDNN 9; use backend.EngineHeuristics")
 def get_convolution_backward_filter_algorithm_v7(
     handle: Handle,
     src_desc: TensorDescriptor,
@@ -5976,7 +5976,7 @@ def get_convolution_backward_filter_algorithm_v7(
     return [_structs.ConvolutionBwdFilterAlgoPerf._from_c(each) for each in _out.items(perf_results, returned_algo_count[0])]
 
 
-@deprecated("Deprecated in cuDNN 9")
+@deprecated("Deprecated in cuDNN 9; use backend.ExecutionPlan.workspace_size")
 def get_convolution_backward_filter_workspace_size(
     handle: Handle,
     x_desc: TensorDescriptor,
@@ -6005,7 +6005,7 @@ def get_convolution_backward_filter_workspace_size(
     return size_in_bytes[0]
 
 
-@deprecated("Deprecated in cuDNN 9")
+@deprecated("Deprecated in cuDNN 9; use backend.OperationConvolutionBackwardFilter")
 def convolution_backward_filter(
     handle: Handle,
     alpha: float,
@@ -6047,7 +6047,7 @@ def convolution_backward_filter(
         raise _library.error(status, "cudnnConvolutionBackwardFilter")
 
 
-@deprecated("Deprecated in cuDNN 9")
+@deprecated("Deprecated in cuDNN 9; use backend.OperationReduction")
 def convolution_backward_bias(
     handle: Handle,
     alpha: float,
@@ -6075,7 +6075,7 @@ def convolution_backward_bias(
         raise _library.error(status, "cudnnConvolutionBackwardBias")
 
 
-@deprecated("Deprecated in cuDNN 9")
+@deprecated("Deprecated in cuDNN 9; use backend.OperationGraph")
 def create_fused_ops_const_param_pack(ops: FusedOps) -> FusedOpsConstParamPack:
     """`cudnnStatus_t cudnnCreateFusedOpsConstParamPack(cudnnFusedOpsConstParamPack_t *constPack,
     cudnnFusedOps_t ops)`
@@ -6087,14 +6087,14 @@ def create_fused_ops_const_param_pack(ops: FusedOps) -> FusedOpsConstParamPack:
     return FusedOpsConstParamPack._own(const_pack[0])
 
 
-@deprecated("Deprecated in cuDNN 9")
+@deprecated("Deprecated in cuDNN 9; use backend.OperationGraph")
 def destroy_fused_ops_const_param_pack(const_pack: FusedOpsConstParamPack) -> None:
     """`cudnnStatus_t cudnnDestroyFusedOpsConstParamPack(cudnnFusedOpsConstParamPack_t constPack)`
     """
     _arg.checked(const_pack, FusedOpsConstParamPack, "const_pack").close()
 
 
-@deprecated("Deprecated in cuDNN 9")
+@deprecated("Deprecated in cuDNN 9; use backend.OperationGraph")
 def set_fused_ops_const_param_pack_attribute(
     const_pack: FusedOpsConstParamPack, param_label: FusedOpsConstParamLabel, param: object
 ) -> None:
@@ -6116,7 +6116,7 @@ class GetFusedOpsConstParamPackAttributeResult(NamedTuple):
     is_null: int
 
 
-@deprecated("Deprecated in cuDNN 9")
+@deprecated("Deprecated in cuDNN 9; use backend.OperationGraph")
 def get_fused_ops_const_param_pack_attribute(
     const_pack: FusedOpsConstParamPack, param_label: FusedOpsConstParamLabel
 ) -> GetFusedOpsConstParamPackAttributeResult:
@@ -6139,7 +6139,7 @@ def get_fused_ops_const_param_pack_attribute(
     )
 
 
-@deprecated("Deprecated in cuDNN 9")
+@deprecated("Deprecated in cuDNN 9; use backend.VariantPack")
 def create_fused_ops_variant_param_pack(ops: FusedOps) -> FusedOpsVariantParamPack:
     """`cudnnStatus_t cudnnCreateFusedOpsVariantParamPack(cudnnFusedOpsVariantParamPack_t *varPack,
     cudnnFusedOps_t ops)`
@@ -6151,14 +6151,14 @@ def create_fused_ops_variant_param_pack(ops: FusedOps) -> FusedOpsVariantParamPa
     return FusedOpsVariantParamPack._own(var_pack[0])
 
 
-@deprecated("Deprecated in cuDNN 9")
+@deprecated("Deprecated in cuDNN 9; use backend.VariantPack")
 def destroy_fused_ops_variant_param_pack(var_pack: FusedOpsVariantParamPack) -> None:
     """`cudnnStatus_t cudnnDestroyFusedOpsVariantParamPack(cudnnFusedOpsVariantParamPack_t varPack)`
     """
     _arg.checked(var_pack, FusedOpsVariantParamPack, "var_pack").close()
 
 
-@deprecated("Deprecated in cuDNN 9")
+@deprecated("Deprecated in cuDNN 9; use backend.VariantPack")
 def set_fused_ops_variant_param_pack_attribute(
     var_pack: FusedOpsVariantParamPack, param_label: FusedOpsVariantParamLabel, value: object
 ) -> None:
@@ -6178,7 +6178,7 @@ def set_fused_ops_variant_param_pack_attribute(
     var_pack._retain(label, value)
 
 
-@deprecated("Deprecated in cuDNN 9")
+@deprecated("Deprecated in cuDNN 9; use backend.VariantPack")
 def get_fused_ops_variant_param_pack_attribute(
     var_pack: FusedOpsVariantParamPack, param_label: FusedOpsVariantParamLabel
 ) -> Any:
@@ -6197,7 +6197,7 @@ def get_fused_ops_variant_param_pack_attribute(
     return _FUSED_OPS_VARIANT_PARAM_LABEL_KINDS.result(label, value)
 
 
-@deprecated("Deprecated in cuDNN 9")
+@deprecated("Deprecated in cuDNN 9; use backend.ExecutionPlan")
 def create_fused_ops_plan(ops: FusedOps) -> FusedOpsPlan:
     """`cudnnStatus_t cudnnCreateFusedOpsPlan(cudnnFusedOpsPlan_t *plan, cudnnFusedOps_t ops)`"""
     plan = ffi.new("cudnnFusedOpsPlan_t *")
@@ -6207,13 +6207,13 @@ def create_fused_ops_plan(ops: FusedOps) -> FusedOpsPlan:
     return FusedOpsPlan._own(plan[0])
 
 
-@deprecated("Deprecated in cuDNN 9")
+@deprecated("Deprecated in cuDNN 9; use backend.ExecutionPlan")
 def destroy_fused_ops_plan(plan: FusedOpsPlan) -> None:
     """`cudnnStatus_t cudnnDestroyFusedOpsPlan(cudnnFusedOpsPlan_t plan)`"""
     _arg.checked(plan, FusedOpsPlan, "plan").close()
 
 
-@deprecated("Deprecated in cuDNN 9")
+@deprecated("Deprecated in cuDNN 9; use backend.ExecutionPlan")
 def make_fused_ops_plan(
     handle: Handle, plan: FusedOpsPlan, const_pack: FusedOpsConstParamPack
 ) -> int:
@@ -6232,7 +6232,7 @@ def make_fused_ops_plan(
     return workspace_size_in_bytes[0]
 
 
-@deprecated("Deprecated in cuDNN 9")
+@deprecated("Deprecated in cuDNN 9; use backend_execute")
 def fused_ops_execute(
     handle: Handle, plan: FusedOpsPlan, var_pack: FusedOpsVariantParamPack
 ) -> None:
@@ -7177,7 +7177,7 @@ class TensorDescriptor(Descriptor):
     derive_norm = derive_norm_tensor_descriptor
 
 
-@deprecated("Deprecated in cuDNN 9")
+@deprecated("Deprecated in cuDNN 9; use backend.Resample")
 class PoolingDescriptor(Descriptor):
     """Owns a `cudnnPoolingDescriptor_t`."""
 
@@ -7198,7 +7198,7 @@ class PoolingDescriptor(Descriptor):
     get_2d_forward_output_dim = get_pooling_2d_forward_output_dim
 
 
-@deprecated("Deprecated in cuDNN 9")
+@deprecated("Deprecated in cuDNN 9; use backend.Tensor")
 class FilterDescriptor(Descriptor):
     """Owns a `cudnnFilterDescriptor_t`."""
 
@@ -7234,7 +7234,7 @@ class LRNDescriptor(Descriptor):
     get = get_lrn_descriptor
 
 
-@deprecated("Deprecated in cuDNN 9")
+@deprecated("Deprecated in cuDNN 9; use backend.Pointwise")
 class ActivationDescriptor(Descriptor):
     """Owns a `cudnnActivationDescriptor_t`."""
 
@@ -7267,7 +7267,7 @@ class SpatialTransformerDescriptor(Descriptor):
     set_nd = set_spatial_transformer_nd_descriptor
 
 
-@deprecated("Deprecated in cuDNN 9")
+@deprecated("Deprecated in cuDNN 9; use backend.Pointwise")
 class OpTensorDescriptor(Descriptor):
     """Owns a `cudnnOpTensorDescriptor_t`."""
 
@@ -7284,7 +7284,7 @@ class OpTensorDescriptor(Descriptor):
     get = get_op_tensor_descriptor
 
 
-@deprecated("Deprecated in cuDNN 9")
+@deprecated("Deprecated in cuDNN 9; use backend.Reduction")
 class ReduceTensorDescriptor(Descriptor):
     """Owns a `cudnnReduceTensorDescriptor_t`."""
 
@@ -7323,7 +7323,7 @@ class CTCLossDescriptor(Descriptor):
     get_v9 = get_ctc_loss_descriptor_v9
 
 
-@deprecated("Deprecated in cuDNN 9")
+@deprecated("Deprecated in cuDNN 9; use backend.OperationPointwise")
 class TensorTransformDescriptor(Descriptor):
     """Owns a `cudnnTensorTransformDescriptor_t`."""
 
@@ -7391,7 +7391,7 @@ class RNNDataDescriptor(Descriptor):
     get = get_rnn_data_descriptor
 
 
-@deprecated("Deprecated in cuDNN 9")
+@deprecated("Deprecated in cuDNN 9; use backend.Tensor")
 class SeqDataDescriptor(Descriptor):
     """Owns a `cudnnSeqDataDescriptor_t`."""
 
@@ -7408,7 +7408,7 @@ class SeqDataDescriptor(Descriptor):
     get = get_seq_data_descriptor
 
 
-@deprecated("Deprecated in cuDNN 9")
+@deprecated("Deprecated in cuDNN 9; use backend.OperationSdpaForward")
 class AttnDescriptor(Descriptor):
     """Owns a `cudnnAttnDescriptor_t`."""
 
@@ -7425,7 +7425,7 @@ class AttnDescriptor(Descriptor):
     get = get_attn_descriptor
 
 
-@deprecated("Deprecated in cuDNN 9")
+@deprecated("Deprecated in cuDNN 9; use backend.Convolution")
 class ConvolutionDescriptor(Descriptor):
     """Owns a `cudnnConvolutionDescriptor_t`."""
 
@@ -7452,7 +7452,7 @@ class ConvolutionDescriptor(Descriptor):
     get_nd_forward_output_dim = get_convolution_nd_forward_output_dim
 
 
-@deprecated("Deprecated in cuDNN 9")
+@deprecated("Deprecated in cuDNN 9; use backend.OperationGraph")
 class FusedOpsConstParamPack(Descriptor):
     """Owns a `cudnnFusedOpsConstParamPack_t`."""
 
@@ -7468,7 +7468,7 @@ class FusedOpsConstParamPack(Descriptor):
     get_attribute = get_fused_ops_const_param_pack_attribute
 
 
-@deprecated("Deprecated in cuDNN 9")
+@deprecated("Deprecated in cuDNN 9; use backend.VariantPack")
 class FusedOpsVariantParamPack(Descriptor):
     """Owns a `cudnnFusedOpsVariantParamPack_t`."""
 
@@ -7484,7 +7484,7 @@ class FusedOpsVariantParamPack(Descriptor):
     get_attribute = get_fused_ops_variant_param_pack_attribute
 
 
-@deprecated("Deprecated in cuDNN 9")
+@deprecated("Deprecated in cuDNN 9; use backend.ExecutionPlan")
 class FusedOpsPlan(Descriptor):
     """Owns a `cudnnFusedOpsPlan_t`."""
 
