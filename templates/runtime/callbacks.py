@@ -70,6 +70,12 @@ class Callbacks:
         return "\n".join(lines)
 
     def _unregister(self, setter: str) -> None:
-        """Call the setter with zeros, so that cuDNN never calls into a dead interpreter."""
+        """Turn the callback off, so that cuDNN never calls into a dead interpreter.
+
+        A C function that ignores its arguments takes its place. Given NULL, cuDNN would print
+        what another thread is about to log.
+        """
         function = self._library.function(setter)
-        function(*(self._ffi.cast(kind, 0) for kind in self._ffi.typeof(function).args))
+        idle = self._library.function("cudnnGetVersion")
+        kinds = self._ffi.typeof(function).args
+        function(*(self._ffi.cast(each, idle if each.kind == "function" else 0) for each in kinds))

@@ -32,7 +32,7 @@ def header(major):
 
 def wrappers(cudnn):
     """Each wrapper, by the C name in its docstring."""
-    functions = (each for name, each in vars(cudnn).items() if not name.startswith("_"))
+    functions = (getattr(cudnn, name) for name in cudnn._api.__all__)
     return {
         re.search(r"\b(cudnn\w+)\(", each.__doc__)[1]: each
         for each in functions
@@ -47,7 +47,7 @@ def run(code, **variables):
     env["PYTHONPATH"] = os.pathsep.join(filter(None, roots))
     command = [sys.executable, "-c", textwrap.dedent(code)]
     child = subprocess.run(command, env=env, capture_output=True, text=True, timeout=120)
-    assert (child.returncode, child.stderr) == (0, "")
+    assert (child.returncode, child.stderr) == (0, ""), (child.returncode, child.stderr)
     return child.stdout.strip()
 
 

@@ -121,7 +121,8 @@ def test_sizes_and_offsets(bindings, compiler):
             kind = dict(ffi.typeof(name).fields)[field].type
             ours[f"sizeof((({name} *)0)->{field})"] = ffi.sizeof(kind)
     assert compiler.evaluate(ours) == ours
-    records = (each for each in vars(bindings).values() if dataclasses.is_dataclass(each))
+    exported = (getattr(bindings, name) for name in bindings.__all__)
+    records = filter(dataclasses.is_dataclass, exported)
     assert {each._c_type for each in records} == structs.keys()
 
 

@@ -38,7 +38,7 @@ class Call:
 
     def kind(self, name):
         """The class that a parameter's annotation names, through `Sequence` and `| None`."""
-        word = re.match(r"(?:Sequence\[)?(\w+)", self.annotations[name])[1]
+        word = re.match(r"(?:Sequence\[|_structs\.)?(\w+)", self.annotations[name])[1]
         return getattr(self.cudnn, word, word)
 
     def named(self, test):
@@ -51,10 +51,10 @@ class Call:
             pytest.fail(f"{self.c_name} took {value!r} for {name}")
 
     def sample(self, annotation, name, number):
-        annotation = annotation.removesuffix(" | None")
+        annotation = annotation.removesuffix(" | None").removeprefix("_structs.")
         if annotation.startswith("Sequence["):
             return [self.sample(annotation[9:-1], name, 1) for _ in range(LENGTH)]
-        plain = {"int": number, "float": number + 0.5, "Buffer": bytearray(4)}
+        plain = {"int": number, "float": number + 0.5, "HostBuffer": bytearray(4)}
         if annotation in plain:
             return plain[annotation]
         if annotation in ("DevicePointer", "CudaObject"):
@@ -154,7 +154,7 @@ def test_arguments_arrive_in_order_and_results_are_made(cudnn, calls, spy):
             continue
         with spy(call.c_name, 0) as seen:
             result = call()
-        returns = call.function.__annotations__["return"]
+        returns = call.function.__annotations__["return"].removeprefix("_structs.")
         assert (result is None) == (returns == "None"), call.c_name
         assert isinstance(result, getattr(cudnn, returns, object)), call.c_name
         arrived = iter(map(number, seen[-1]))

@@ -42,8 +42,7 @@ def test_exit_with_descriptors_and_a_callback_alive(cudnn):
         started.wait()
         print("done")
     """
-    # A call in flight as the callback is withdrawn is logged to stdout, by cuDNN itself.
-    assert "done" in run_with(cudnn, code)
+    assert run_with(cudnn, code) == "done"
 
 
 def test_a_forked_child_destroys_only_its_own(cudnn):
