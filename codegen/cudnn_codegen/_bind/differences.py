@@ -4,61 +4,12 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Hashable, Iterator, Sequence
-from functools import cached_property
 
-from .._model import Api, CType, Record, Signature
-from .ctypes import LIBRARY_PROPERTY, Kind, Types
+from .._model import Api
+from .abi import Abi
+from .ctypes import LIBRARY_PROPERTY
 from .model import Difference
 
-
-class _Abi:
-    """The binary interface of one release, with names and spellings left out."""
-
-    def __init__(self, api: Api, layouts: dict[Hashable, int]) -> None:
-        """Releases that share `layouts` give equal layouts one number, however deep they nest."""
-        self.types = Types(api)
-        self.functions = {each.name: each.signature for each in api.functions}
-        self.values = {each.name: each.value for enum in api.enums for each in enum.enumerators}
-        self.layouts: dict[str, int] = {}
-        for record in api.records:  # C defines a struct before any that holds it
-            self.layouts[record.name] = layouts.setdefault(self._fields(record), len(layouts))
-
-    @cached_property
-    def structs_taken(self) -> dict[str, set[str]]:
-        return {name: self._structs_in(each) for name, each in self.functions.items()}
-
-    def signature(self, signature: Signature) -> Hashable:
-        types = (signature.result, *(each.type for each in signature.parameters))
-        return tuple(self._type(each) for each in types)
-
-    def _structs_in(self, signature: Signature) -> set[str]:
-        seen: set[str] = set()
-        pending = list(signature.parameters)
-        while pending:
-            name = self.types.resolve(pending.pop().type).name
-            if name not in seen and name in self.types.callbacks:
-                pending += self.types.callbacks[name].signature.parameters
-            seen.add(name)
-        return seen & self.layouts.keys()
-
-    def _type(self, c_type: CType) -> Hashable:
-        kind = self.types.resolve(c_type)
-        return _SAME_TYPES.get(kind.name, kind.name), kind.depth
-
-    def _fields(self, record: Record) -> Hashable:
-        return tuple(
-            (self._member(each.type), each.type.array, each.bits) for each in record.fields
-        )
-
-    def _member(self, c_type: CType) -> Hashable:
-        if isinstance(c_type.inline, Record):
-            return self._fields(c_type.inline)
-        kind = self.types.resolve(c_type)
-        by_value = kind.kind is Kind.RECORD and not c_type.pointers
-        return self.layouts.get(kind.name) if by_value else self._type(c_type)
-
-
-_SAME_TYPES = {"int32_t": "int", "uint32_t": "unsigned int"}
 _MISSING = None
 _SAME = ""
 
@@ -70,12 +21,12 @@ def find_differences(
     releases = {e.version: e for e in history if e.version.major == declared.version.major}
     releases[declared.version] = declared
     layouts: dict[Hashable, int] = {}
-    ours = _Abi(bound, layouts)
+    ours = Abi(bound, layouts)
     spans: dict[str, list[Difference]] = defaultdict(list)
     open_spans: dict[str, Difference] = {}
     known: dict[tuple[str, int], bool] = {}
     for index, (version, api) in enumerate(sorted(releases.items())):
-        found = dict(_compare(ours, bound, retired, _Abi(api, layouts), known))
+        found = dict(_compare(ours, bound, retired, Abi(api, layouts), known))
         for symbol, span in list(open_spans.items()):
             if found.get(symbol, _SAME) != span.how:
                 spans[symbol].append(Difference(span.first, version, span.how))
@@ -89,10 +40,10 @@ def find_differences(
 
 
 def _compare(
-    ours: _Abi,
+    ours: Abi,
     bound: Api,
     retired: frozenset[str],
-    theirs: _Abi,
+    theirs: Abi,
     known: dict[tuple[str, int], bool],
 ) -> Iterator[tuple[str, str | None]]:
     changed = {name for name, layout in ours.layouts.items() if layout != theirs.layouts.get(name)}
