@@ -1,0 +1,59 @@
+"""Which releases have each of cuDNN's names. A set of releases is an int, with a bit for each."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from functools import cache
+
+from .. import _history
+from .._model.api import Api, Declaration, Function, Macro
+
+Releases = int
+EVERY: Releases = -1
+VERSION_MACROS = ("CUDNN_VERSION", "CUDNN_MAJOR", "CUDNN_MINOR", "CUDNN_PATCHLEVEL")
+
+
+@dataclass(frozen=True)
+class Catalogue:
+    apis: tuple[Api, ...]  # oldest first; bit `i` stands for `apis[i]`
+    having: Mapping[str, Releases]
+    functions: frozenset[str]
+    having_macro: Mapping[str, Releases]
+    macro_values: tuple[Mapping[str, int], ...]
+
+    @property
+    def all(self) -> Releases:
+        return (1 << len(self.apis)) - 1
+
+
+@cache
+def catalogue() -> Catalogue:
+    apis = _history.all_apis()
+    having: dict[str, Releases] = defaultdict(int)
+    having_macro: dict[str, Releases] = defaultdict(int)
+    functions = set()
+    for index, api in enumerate(apis):
+        bit = 1 << index
+        for each in _declarations(api):
+            having[each.name] |= bit
+            if isinstance(each, Macro):
+                having_macro[each.name] |= bit
+            elif isinstance(each, Function):
+                functions.add(each.name)
+    values = tuple(
+        {each.name: each.value for each in api.macros if isinstance(each.value, int)}
+        for api in apis
+    )
+    return Catalogue(apis, dict(having), frozenset(functions), dict(having_macro), values)
+
+
+def oldest(releases: Releases) -> int:
+    """The index of the first release of a set that is not empty."""
+    return (releases & -releases).bit_length() - 1
+
+
+def _declarations(api: Api) -> Iterator[Declaration]:
+    yield from (*api.functions, *api.enums, *api.records, *api.handles)
+    yield from (*api.callbacks, *api.typedefs, *api.macros)
+    for enum in api.enums:
+        yield from enum.enumerators

@@ -1,0 +1,1 @@
+"""Works out which releases reach a place in the code."""

@@ -1,0 +1,159 @@
+"""Which releases reach a branch, given what the project's macros may mean there.
+
+Includes are not followed. A name means what its own file last defined it as, and otherwise what
+any of the project's headers does.
+"""
+
+from bisect import bisect_left
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import partial
+
+from ..catalogue import EVERY, Releases, catalogue
+from ..project import Project
+from ..reading.branches import UNDECIDED, UNRELATED, Branch, names_a_version
+from ..reading.directives import MacroDefinition
+from ..reading.languages import Language
+from .expansion import Meaning, Meanings, decide
+from .expressions import Verdict
+
+MAX_DEFINITIONS = 64  # of one macro, that may be in force at one place
+MAX_DEPTH = 32  # of macros that are defined under conditions on other macros
+
+
+@dataclass(frozen=True, slots=True)
+class Reach:
+    possible: Releases = EVERY  # some build gets here
+    sure: Releases = EVERY  # every build does
+    doubt: Releases = 0  # a version guard on the way could not be evaluated
+    is_versioned: bool = False
+
+    def __and__(self, other: "Reach") -> "Reach":
+        return Reach(
+            self.possible & other.possible,
+            self.sure & other.sure,
+            self.doubt | other.doubt,
+            self.is_versioned or other.is_versioned,
+        )
+
+    @property
+    def exposed(self) -> Releases:
+        """The releases that no version guard keeps away, or may keep away."""
+        return self.possible & ~self.doubt
+
+
+ALWAYS = Reach()
+IN_DOUBT = Reach(sure=0, doubt=EVERY, is_versioned=True)
+
+
+class Guards:
+    def __init__(self, project: Project, defines: Mapping[str, Meaning]) -> None:
+        self._project, self._defines = project, defines
+        self._inside: dict[Branch, Reach] = {}
+        self._past: dict[Branch, Reach] = {}  # of the arms that follow it
+        self._deciding: set[Branch] = set()
+
+    def reach(self, branch: Branch | None) -> Reach:
+        if branch is None:
+            return ALWAYS
+        pending = []
+        step: Branch | None = branch
+        while step and step not in self._inside:  # a loop, since nesting has no limit
+            if step in self._deciding:  # headers whose macros depend on one another
+                return Reach(sure=0)
+            pending.append(step)
+            step = step.previous or step.parent
+        if pending and len(self._deciding) >= MAX_DEPTH:
+            return IN_DOUBT
+        for each in reversed(pending):
+            if each not in self._inside:
+                self._decide(each)
+        return self._inside[branch]
+
+    def _decide(self, branch: Branch) -> None:
+        outer = self._past[branch.previous] if branch.previous else self.reach(branch.parent)
+        verdict = Verdict(true=EVERY)
+        if branch.condition is not None:
+            self._deciding.add(branch)
+            verdict = decide(branch.condition, partial(self._look_up, branch))
+            self._deciding.remove(branch)
+        sure = ~verdict.false & ~verdict.doubt_if if branch.enables_cudnn else verdict.true
+        is_versioned = verdict.is_versioned
+        self._inside[branch] = outer & Reach(~verdict.false, sure, verdict.doubt_if, is_versioned)
+        self._past[branch] = outer & Reach(
+            ~verdict.true, verdict.false, verdict.doubt_else, is_versioned
+        )
+
+    def _look_up(self, branch: Branch, name: str, release: Releases) -> tuple[Meanings, Releases]:
+        known = catalogue()
+        having = known.having_macro.get(name, 0)
+        if having & release:  # cuDNN's own, whatever a stub of the project's says
+            return (Meaning(name, is_versioned=True),), having
+        if name in self._defines:
+            return (self._defines[name],), ~having
+        unknown = UNDECIDED if names_a_version(name) else UNRELATED
+        if branch.source.language is not Language.C:
+            return (Meaning() if having else unknown,), ~having
+        search = _Search(self, release, ~having)
+        own = self._project.macros_in(branch.source).get(name, [])
+        before = bisect_left(own, branch.start, key=lambda macro: macro.offset)
+        is_whole = search.add(own, before, branch)
+        if not search.is_settled:
+            headers = self._project.headers_defining(name)
+            is_whole &= len(headers) <= MAX_DEFINITIONS
+            for macros in headers if is_whole else ():
+                # A default gives way to a real definition, but not to another default.
+                yields = branch.is_default and macros[0].branch and macros[0].branch.is_default
+                if macros is not own and not yields:
+                    is_whole &= search.add(macros, len(macros), branch)
+        if not is_whole:
+            return (unknown,), ~having
+        is_versioned = search.is_versioned or name in known.having
+        meanings: list[Meaning | str] = [
+            Meaning(each.body, each.parameters, is_versioned) for each in search.found
+        ]
+        if search.is_in_doubt:
+            meanings.append(UNDECIDED)
+        elif not meanings and (is_versioned or branch.is_default):
+            meanings.append(Meaning(is_versioned=is_versioned))
+        elif not search.is_settled and not any(map(_is_needed, search.found)):
+            meanings.append(Meaning() if branch.is_default else unknown)
+        return tuple(dict.fromkeys(meanings)), search.alike
+
+
+def _is_needed(macro: MacroDefinition) -> bool:
+    """Whether code that tests it makes no sense without it, as with a helper for version tests."""
+    return macro.parameters is not None or "CUDNN_" in (macro.body or "")
+
+
+class _Search:
+    """Collects the definitions of one macro that may be in force in one release."""
+
+    def __init__(self, guards: Guards, release: Releases, alike: Releases) -> None:
+        self._guards, self._release = guards, release
+        self.alike = alike
+        self.found: list[MacroDefinition] = []
+        self.is_settled = self.is_versioned = self.is_in_doubt = False
+
+    def add(self, macros: list[MacroDefinition], count: int, tester: Branch) -> bool:
+        """Goes back from the last of a file's first `count`. False if there are too many."""
+        for macro in reversed(macros[max(count - MAX_DEFINITIONS, 0) : count]):
+            reach = self._guards.reach(macro.branch)
+            self.is_versioned |= reach.is_versioned
+            if not self._holds(reach.possible):
+                continue
+            self.found.append(macro)
+            home = macro.branch
+            encloses = (
+                home and home.source is tester.source and home.start < tester.start <= home.end
+            )
+            if encloses or self._holds(reach.sure):
+                self.is_settled = True
+                return True
+            self.is_in_doubt |= self._holds(reach.doubt)
+        return count <= MAX_DEFINITIONS
+
+    def _holds(self, releases: Releases) -> bool:
+        holds = bool(releases & self._release)
+        self.alike &= releases if holds else ~releases
+        return holds

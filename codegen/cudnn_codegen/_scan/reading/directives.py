@@ -1,0 +1,79 @@
+"""The conditionals and macros of a C file."""
+
+import re
+from dataclasses import dataclass
+
+from .branches import Branch, Branches
+from .source import Source, Span
+
+# Matching the line end, in a text that has one put in front, is much quicker than `^`.
+_DIRECTIVE = re.compile(r"\n[ \t\f\v]*#[ \t]*(\w*)([^\n]*)")
+_DEFINITION = re.compile(r"\s*(\w+)(?:\(([^)]*)\))?(.*)")
+_NOT_DEFINED = re.compile(r"\s*!\s*defined\b[\s(]*(\w+)[\s)]*")
+_SWITCH = re.compile(
+    r"\s*(?:defined\b[\s(]*)?(?:\w*(?:USE|HAVE|HAS|WITH|ENABLE)_CUD(?:NN|A)|CUDNN|\w*CUDNN_ENABLED)"
+    r"[\s()]*(?:==\s*1\s*)?"
+)
+_OPENERS = {"if": "", "ifdef": "defined ", "ifndef": "!defined "}
+
+
+@dataclass(frozen=True, slots=True)
+class MacroDefinition:
+    name: str
+    parameters: tuple[str, ...] | None
+    body: str | None  # None for an `#undef`
+    offset: int
+    branch: Branch | None
+
+
+@dataclass(frozen=True)
+class Directives:
+    branches: Branches
+    macros: dict[str, list[MacroDefinition]]  # in the order of the text
+    inert: list[Span]  # directives in which a name is not a use
+    errors: list[int]  # where each `#error` stands
+
+
+def read_directives(source: Source) -> Directives:
+    found = Directives(Branches(source), {}, [], [])
+    branches = found.branches
+    just_opened = None
+    for index, line in enumerate(_DIRECTIVE.finditer(f"\n{source.code}")):
+        word, rest = line.groups()
+        start, end = line.start(1) - 1, line.end() - 1
+        opened = None
+        if word in _OPENERS:
+            opened = branches.enter(end, _OPENERS[word] + rest)
+            opened.enables_cudnn = word != "ifndef" and bool(_SWITCH.fullmatch(rest))
+        elif word == "else" or (word.startswith("el") and word[2:] in _OPENERS):
+            if previous := branches.leave(start):
+                branches.enter(end, None if word == "else" else _OPENERS[word[2:]] + rest, previous)
+        elif word == "endif":
+            branches.leave(start)
+        elif word == "error":
+            found.errors.append(start)
+        elif word == "include" and branches.current:
+            if re.search(r"""[<"/]cudnn\.h[>"]""", source.text[start:end]):
+                branches.current.enables_cudnn = True
+        elif word in ("define", "undef") and (parts := _DEFINITION.match(rest)):
+            name, listed, body = parts.groups()
+            is_include_guard = False
+            if just_opened and word == "define":
+                tested = _NOT_DEFINED.fullmatch(just_opened.condition or "")
+                just_opened.is_default = tested is not None and tested[1] == name
+                is_include_guard = just_opened.is_default and index <= 2 and not body.strip()
+            if not is_include_guard:
+                parameters = None if listed is None else tuple(listed.replace(",", " ").split())
+                macro = MacroDefinition(
+                    name,
+                    parameters,
+                    body.strip() if word == "define" else None,
+                    line.start(2) - 1 + parts.start(1),
+                    branches.current,
+                )
+                found.macros.setdefault(name, []).append(macro)
+            if word == "define":
+                end = line.start(2) - 1 + parts.start(3)
+        found.inert.append(Span(start, end))
+        just_opened = opened
+    return found

@@ -1,0 +1,81 @@
+"""Each place where a project depends on cuDNN, with the releases in which it does."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from enum import Enum, auto
+
+from .catalogue import Releases
+from .fallbacks import Fallbacks
+from .guards.reach import IN_DOUBT, Guards, Reach
+from .project import Project
+from .reading.languages import Language
+from .reading.names import Role
+from .reading.source import Source
+from .reading.unit import Unit
+from .reading.versions import old_arithmetic
+
+
+class Kind(Enum):
+    NAME = auto()  # the code needs the symbol, to build or, in Python and Julia, to run
+    LOOKUP = auto()  # a compiled program asks for it by name as it runs
+    COPY = auto()  # the project has its own constant, with a number from cuDNN's header
+    ARITHMETIC = auto()  # it takes the version for major x 1000
+    REFUSAL = auto()  # an `#error` under a version test
+
+
+@dataclass(slots=True)
+class Use:
+    kind: Kind
+    symbol: str
+    source: Source
+    offset: int
+    possible: Releases
+    doubt: Releases
+    value: int | None = None  # of a COPY
+
+
+def uses_in(project: Project, guards: Guards) -> Iterator[Use]:
+    fallbacks = Fallbacks(project.units, guards)
+    for unit in project.units:
+        for use in (*_names(unit, guards, fallbacks), *_version_tests(unit, guards)):
+            if use.possible and not unit.source.is_silenced(use.offset):
+                yield use
+
+
+def _names(unit: Unit, guards: Guards, fallbacks: Fallbacks) -> Iterator[Use]:
+    source = unit.source
+    is_interpreted = source.language in (Language.PYTHON, Language.JULIA)
+    for mention in unit.mentions:
+        if mention.role is not Role.DEFINITION:
+            kind = Kind.LOOKUP if mention.role is Role.LOOKUP else Kind.NAME
+            covered = fallbacks.cover(unit, mention)
+        elif mention.value is not None and source.language is not Language.C:
+            kind, covered = Kind.COPY, 0
+        else:
+            continue
+        # A test at run time comes too late for a name that the compiler needs.
+        is_late = is_interpreted or kind is Kind.LOOKUP
+        reach = _reach(unit, mention.offset, guards, at_run_time=is_late)
+        possible = reach.possible & ~covered
+        yield Use(
+            kind, mention.symbol, source, mention.offset, possible, reach.doubt, mention.value
+        )
+
+
+def _version_tests(unit: Unit, guards: Guards) -> Iterator[Use]:
+    source = unit.source
+    for offset in old_arithmetic(source, unit.version_reads):
+        reach = _reach(unit, offset, guards, at_run_time=False)
+        possible = reach.possible & guards.reach(unit.run_branches.at(offset)).possible
+        yield Use(Kind.ARITHMETIC, "CUDNN_VERSION", source, offset, possible, reach.doubt)
+    for offset in unit.directives.errors if unit.directives else ():
+        reach = _reach(unit, offset, guards, at_run_time=False)
+        if reach.is_versioned:
+            yield Use(Kind.REFUSAL, "CUDNN_VERSION", source, offset, reach.sure, reach.doubt)
+
+
+def _reach(unit: Unit, offset: int, guards: Guards, *, at_run_time: bool) -> Reach:
+    reach = guards.reach(unit.build_branches.at(offset))
+    if at_run_time:
+        reach &= guards.reach(unit.run_branches.at(offset))
+    return reach & IN_DOUBT if unit.is_tagged else reach
