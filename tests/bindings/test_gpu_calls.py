@@ -45,7 +45,8 @@ def softmax_of(x):
 
 
 def test_the_example_matches_numpy(capsys):
-    runpy.run_path(Path(__file__).parents[2] / "examples/generated_layer.py", run_name="__main__")
+    example = Path(__file__).parents[2] / "examples/generated_layer.py"
+    runpy.run_path(str(example), run_name="__main__")
     assert capsys.readouterr().out.count("matches NumPy") == 2
 
 
