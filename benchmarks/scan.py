@@ -106,7 +106,7 @@ def time_text(piece: str, size: int) -> float:
 
 def main() -> None:
     print(f"Python {platform.python_version()}, {platform.machine()}, medians of {RUNS}")
-    for files, share in ((10, 1.0), (2000, 0.2), (2000, 1.0)):
+    for files, share in ((10, 1.0), (2000, 0.25), (2000, 1.0)):
         seconds, findings = time_command(files, share)
         project = f"{files * FILE_LINES:,} lines, cuDNN in {share:.0%} of files"
         print(f"{project}: {seconds:.2f} s, {findings:,} findings")

@@ -95,6 +95,26 @@ PROJECTS["C at run time"] = {
     }
     """
 }
+PROJECTS["macros that quote a name"] = {
+    "load.h": """
+    #define FIND(slot, name) slot = dlsym(library, #name)
+    #define TYPED(name) ((decltype(&name))dlsym(library, #name))
+    #ifdef LAZY
+    #define CALL(name, ...) lazily(#name)(__VA_ARGS__)
+    #else
+    #define CALL(name, ...) name(__VA_ARGS__)
+    #endif
+    """,
+    "a.cc": """
+    FIND(forward, GONE); // WARNS
+    FIND(GONE, other); // BREAKS
+    TYPED(GONE); // BREAKS
+    CALL(GONE, h); // BREAKS
+    #ifdef LAZY
+    CALL(GONE, h); // WARNS
+    #endif
+    """,
+}
 PROJECTS["cgo"] = {
     "a.go": """
     package a

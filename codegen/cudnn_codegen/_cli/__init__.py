@@ -6,7 +6,7 @@ import sys
 import typer
 
 from .._errors import CodegenError
-from . import doctor, fetch, generate, model
+from . import diff, doctor, fetch, generate, model, scan, show
 
 app = typer.Typer(
     help="Generate Python bindings for NVIDIA cuDNN, and compare its releases.",
@@ -14,7 +14,15 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
-for _command in (generate.generate, fetch.fetch, model.model, doctor.doctor):
+for _command in (
+    generate.generate,
+    fetch.fetch,
+    model.model,
+    diff.diff,
+    show.show,
+    scan.scan,
+    doctor.doctor,
+):
     app.command()(_command)
 
 

@@ -29,11 +29,14 @@ class Fallbacks:
         self._local: dict[tuple[Path, str], Releases] = defaultdict(int)
         # Branches of unknown fate. A definition in one serves the uses in it, at least.
         self._homes: dict[tuple[Unit, str], list[Branch]] = defaultdict(list)
+        self._defined: set[str] = set()
         for unit in units:
             self._add(unit, guards)
 
     def cover(self, unit: Unit, use: Mention) -> Releases:
         source, name = unit.source, use.symbol
+        if name not in self._defined:
+            return 0
         languages = (source.language, *_ALSO_SEES.get(source.language, ()))
         covered = 0
         for language in languages if use.role is not Role.LOOKUP else ():
@@ -50,6 +53,7 @@ class Fallbacks:
     def _add(self, unit: Unit, guards: Guards) -> None:
         source = unit.source
         definitions = [each for each in unit.mentions if each.role is Role.DEFINITION]
+        self._defined.update(each.symbol for each in definitions)
         is_stand_in = any(each.symbol in _CORE for each in definitions)
         is_shared = not is_stand_in and (is_header(source.path) or source.path.suffix == ".go")
         for definition in definitions:

@@ -1,13 +1,13 @@
 """What a scan gives."""
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from .._model import Version
 from .._replacements import Advice
 
 
-@dataclass(frozen=True, slots=True)
-class Finding:
+class Finding(NamedTuple):
     path: str
     line: int
     symbol: str

@@ -39,9 +39,11 @@ def as_json(scan: Scan) -> str:
         "to": str(scan.target),
         "files": scan.files,
         "supported": [{"first": str(first), "last": str(last)} for first, last in scan.supported],
-        "findings": findings,
     }
-    return json.dumps(document, indent=2)
+    # A finding on each line suits grep and diff, and `indent` is several times slower.
+    head = "".join(f'  "{key}": {json.dumps(value)},\n' for key, value in document.items())
+    listed = ",".join(f"\n    {json.dumps(each)}" for each in findings)
+    return f'{{\n{head}  "findings": [{listed}\n  ]\n}}'
 
 
 def as_github(scan: Scan) -> str:

@@ -4,12 +4,13 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from enum import Enum, auto
 
-from .catalogue import Releases
+from .catalogue import Releases, catalogue
 from .fallbacks import Fallbacks
 from .guards.reach import IN_DOUBT, Guards, Reach
 from .project import Project
+from .quoting import is_only_quoted
 from .reading.languages import Language
-from .reading.names import Role
+from .reading.names import Mention, Role
 from .reading.source import Source
 from .reading.unit import Unit
 from .reading.versions import old_arithmetic
@@ -37,17 +38,17 @@ class Use:
 def uses_in(project: Project, guards: Guards) -> Iterator[Use]:
     fallbacks = Fallbacks(project.units, guards)
     for unit in project.units:
-        for use in (*_names(unit, guards, fallbacks), *_version_tests(unit, guards)):
+        for use in (*_names(project, unit, guards, fallbacks), *_version_tests(unit, guards)):
             if use.possible and not unit.source.is_silenced(use.offset):
                 yield use
 
 
-def _names(unit: Unit, guards: Guards, fallbacks: Fallbacks) -> Iterator[Use]:
+def _names(project: Project, unit: Unit, guards: Guards, fallbacks: Fallbacks) -> Iterator[Use]:
     source = unit.source
     is_interpreted = source.language in (Language.PYTHON, Language.JULIA)
     for mention in unit.mentions:
         if mention.role is not Role.DEFINITION:
-            kind = Kind.LOOKUP if mention.role is Role.LOOKUP else Kind.NAME
+            kind = Kind.LOOKUP if _is_looked_up(project, unit, mention) else Kind.NAME
             covered = fallbacks.cover(unit, mention)
         elif mention.value is not None and source.language is not Language.C:
             kind, covered = Kind.COPY, 0
@@ -60,6 +61,14 @@ def _names(unit: Unit, guards: Guards, fallbacks: Fallbacks) -> Iterator[Use]:
         yield Use(
             kind, mention.symbol, source, mention.offset, possible, reach.doubt, mention.value
         )
+
+
+def _is_looked_up(project: Project, unit: Unit, mention: Mention) -> bool:
+    if mention.role is Role.LOOKUP:
+        return True
+    known = catalogue()
+    may_break = unit.directives is not None and known.having[mention.symbol] != known.all
+    return may_break and is_only_quoted(project, unit, mention.offset)
 
 
 def _version_tests(unit: Unit, guards: Guards) -> Iterator[Use]:

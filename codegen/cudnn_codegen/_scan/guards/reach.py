@@ -7,7 +7,6 @@ any of the project's headers does.
 from bisect import bisect_left
 from collections.abc import Mapping
 from dataclasses import dataclass
-from functools import partial
 
 from ..catalogue import EVERY, Releases, catalogue
 from ..project import Project
@@ -29,6 +28,8 @@ class Reach:
     is_versioned: bool = False
 
     def __and__(self, other: "Reach") -> "Reach":
+        if self is ALWAYS or other is ALWAYS:
+            return other if self is ALWAYS else self
         return Reach(
             self.possible & other.possible,
             self.sure & other.sure,
@@ -43,6 +44,7 @@ class Reach:
 
 
 ALWAYS = Reach()
+_ELSE = Verdict(true=EVERY)
 IN_DOUBT = Reach(sure=0, doubt=EVERY, is_versioned=True)
 
 
@@ -52,10 +54,14 @@ class Guards:
         self._inside: dict[Branch, Reach] = {}
         self._past: dict[Branch, Reach] = {}  # of the arms that follow it
         self._deciding: set[Branch] = set()
+        # Verdicts that hold in any file which defines none of the macros that they rest on.
+        self._shared: dict[tuple[Language, str], tuple[Verdict, set[str]]] = {}
 
     def reach(self, branch: Branch | None) -> Reach:
         if branch is None:
             return ALWAYS
+        if reach := self._inside.get(branch):
+            return reach
         pending = []
         step: Branch | None = branch
         while step and step not in self._inside:  # a loop, since nesting has no limit
@@ -72,17 +78,31 @@ class Guards:
 
     def _decide(self, branch: Branch) -> None:
         outer = self._past[branch.previous] if branch.previous else self.reach(branch.parent)
-        verdict = Verdict(true=EVERY)
-        if branch.condition is not None:
-            self._deciding.add(branch)
-            verdict = decide(branch.condition, partial(self._look_up, branch))
-            self._deciding.remove(branch)
+        verdict = _ELSE if branch.condition is None else self._verdict(branch, branch.condition)
         sure = ~verdict.false & ~verdict.doubt_if if branch.enables_cudnn else verdict.true
         is_versioned = verdict.is_versioned
         self._inside[branch] = outer & Reach(~verdict.false, sure, verdict.doubt_if, is_versioned)
         self._past[branch] = outer & Reach(
             ~verdict.true, verdict.false, verdict.doubt_else, is_versioned
         )
+
+    def _verdict(self, branch: Branch, condition: str) -> Verdict:
+        own = self._project.macros_in(branch.source).keys()
+        key = (branch.source.language, condition)
+        if (shared := self._shared.get(key)) and own.isdisjoint(shared[1]):
+            return shared[0]
+        names = set()
+
+        def look_up(name: str, release: Releases) -> tuple[Meanings, Releases]:
+            names.add(name)
+            return self._look_up(branch, name, release)
+
+        self._deciding.add(branch)
+        verdict = decide(condition, look_up)
+        self._deciding.remove(branch)
+        if own.isdisjoint(names):
+            self._shared[key] = verdict, names
+        return verdict
 
     def _look_up(self, branch: Branch, name: str, release: Releases) -> tuple[Meanings, Releases]:
         known = catalogue()

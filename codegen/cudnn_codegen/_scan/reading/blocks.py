@@ -13,10 +13,9 @@ from .branches import HAS, UNDECIDED, Branch, Branches, names_a_version
 from .languages import Language
 from .source import Source, Span
 
-_LINE = re.compile(r"^([ \t]*)(\S[^\n]*)", re.MULTILINE)
 _RUN_TIME = re.compile(r"(?:\}\s*|@static\s+)?(if|elif|elseif|else\s+if|else|try|except|catch)\b")
 _COMPILE_TIME = re.compile(r"(IF|ELIF|ELSE)\b")
-_HINT = re.compile(r"(?i:version|major|cudnn_)|hasattr|isdefined|AttributeError")
+_HINT = re.compile(r"(?i:version|major|cudnn_?v?[0-9]|cudnn_)|hasattr|isdefined|AttributeError")
 _HEADER_PART = re.compile(r"[(\[\])]|:(?![:=\w])|:(?=\w)(?<![(, ]:)|\{|(?<!\\)\n")
 _LEAVES = re.compile(r"\s*(?:return|raise|continue|break|throw|error\(|sys\.exit\()(?!\w)")
 _PROBE = re.compile(r"""(?:hasattr|isdefined)\([\w. ]+,\s*[:"']([\w.]+)["']?\s*\)""")
@@ -24,9 +23,10 @@ _CHAINED = re.compile(r"\b([0-9]+\s*[<>]=?\s*CUDNN_VERSION)(?=\s*[<>])")
 _SOME_VERSION = re.compile(
     r"(?i:version)\w{0,40}[()\s]{0,8}(?:[<>]=?|[=!]=)\s*(?:[5-9][0-9]{3,4}\b)"
 )
-_INLINE_TEST = re.compile(r"\bif\b|\band\b|\bor\b|&&|\|\||\?")
+_INLINE_TESTS = (" if ", " and ", " or ", "&&", "||", "?")
 _CATCHES = re.compile(r"except\b[^\n:]{0,200}\b(?:AttributeError|ImportError|VersionError)\b")
 _WORDS = {"and": "&&", "or": "||", "//": "/", "True": "1", "False": "0"}
+_ANY_TEST = "unrelated"  # a name that nothing defines
 _MAX_CONDITION = 1000
 
 
@@ -56,21 +56,28 @@ class _Reader:
         self._is_python = source.language in (Language.PYTHON, Language.CYTHON)
 
     def read(self) -> None:
-        code, position = self._source.code, 0
-        while line := _LINE.search(code, position):
-            indent, start, position = len(line[1].expandtabs()), line.start(2), line.end()
-            if line[2].rstrip() in ("{", "}") or line[2][0] == "#":
+        code, position, end = self._source.code, 0, -1
+        for line in code.split("\n"):
+            end += len(line) + 1
+            statement = line.lstrip()
+            start = end - len(statement)
+            if not statement or start < position or statement[0] == "#":
                 continue
+            if statement.rstrip() in ("{", "}"):
+                continue
+            indent = len(line[: -len(statement)].expandtabs())
             keyword = self._keywords.match(code, start)
-            word = keyword[1].lower() if keyword else ""
+            if not keyword:
+                self._close(indent, start, is_continued=False)
+                self._statement(indent, start, end)
+                continue
+            word = keyword[1].lower()
             continues = word.startswith(("el", "except", "catch"))
             previous = self._close(indent, start, is_continued=continues)
             if word in ("try", "except", "catch") or (word == "else" and previous in self._tries):
                 self._enter_try(word, indent, start, previous)
-            elif keyword:
-                position = self._enter(keyword, indent, previous)
             else:
-                self._statement(indent, start, position)
+                position = self._enter(keyword, indent, previous)
 
     def _close(self, indent: int, offset: int, *, is_continued: bool) -> Branch | None:
         """Ends the blocks that a line at `indent` is outside of. Gives the arm just before it."""
@@ -98,8 +105,7 @@ class _Reader:
             _LEAVES.match(self._source.code[end : end + 40].lstrip(": ").split("\n")[0])
         )
         self._open.append(block)
-        line_end = self._source.code.find("\n", end)
-        return len(self._source.code) if line_end < 0 else line_end
+        return end
 
     def _enter_try(self, word: str, indent: int, start: int, previous: Branch | None) -> None:
         """A `try` becomes a guard once a handler turns out to expect a missing name."""
@@ -114,8 +120,9 @@ class _Reader:
     ) -> None:
         """In `if version < 9000 and old_call():` the call is guarded too."""
         is_guard = any(mark in condition for mark in ("CUDNN_VERSION", HAS, UNDECIDED))
-        self.branches.enter(start, UNDECIDED if is_guard else "1", previous)
-        self.branches.leave(end)
+        if is_guard or previous:
+            self.branches.enter(start, UNDECIDED if is_guard else "1", previous)
+            self.branches.leave(end)
 
     def _statement(self, indent: int, start: int, end: int) -> None:
         code = self._source.code
@@ -124,7 +131,8 @@ class _Reader:
             block.body_indent = block.body_indent or indent
             if indent == block.body_indent and not block.is_rest and _LEAVES.match(code, start):
                 block.leaves = self._keywords is _RUN_TIME and block.branch not in self._tries
-        has_test = self._keywords is _RUN_TIME and _INLINE_TEST.search(code, start, end)
+        statement = code[start:end]
+        has_test = self._keywords is _RUN_TIME and any(map(statement.__contains__, _INLINE_TESTS))
         if has_test and (
             self._reads_in(start, end) or _PROBE.search(self._source.text, start, end)
         ):
@@ -153,6 +161,8 @@ class _Reader:
     def _condition(self, start: int, end: int) -> str:
         """The condition in the notation of `#if`."""
         code, text = self._source.code, self._source.text
+        if self._keywords is _RUN_TIME and not self._may_test_cudnn(start, end):
+            return _ANY_TEST
         edits = [(read.start, read.end, "CUDNN_VERSION") for read in self._reads_in(start, end)]
         for probe in _PROBE.finditer(text, start, end):
             is_known = probe[1] in catalogue().having
@@ -168,6 +178,9 @@ class _Reader:
         condition = re.sub(r"\b(?:and|or|True|False)\b|//", lambda word: _WORDS[word[0]], condition)
         condition = re.sub(r"(?<![\w.])[\w.]+\.(?=CUDNN_M)", "", condition)
         return _CHAINED.sub(r"\1 && CUDNN_VERSION", condition)
+
+    def _may_test_cudnn(self, start: int, end: int) -> bool:
+        return bool(_HINT.search(self._source.code, start, end) or self._reads_in(start, end))
 
     def _seems_a_guard(self, condition: str) -> bool:
         """Whether it tests a version that cannot be traced to where it was read."""

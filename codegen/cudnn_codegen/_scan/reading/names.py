@@ -4,8 +4,8 @@ import re
 import string
 from bisect import bisect_right
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
 from enum import Enum, auto
+from typing import NamedTuple
 
 from ..catalogue import catalogue
 from .directives import Directives
@@ -20,8 +20,7 @@ class Role(Enum):
     DEFINITION = auto()
 
 
-@dataclass(frozen=True, slots=True)
-class Mention:
+class Mention(NamedTuple):
     symbol: str
     offset: int
     role: Role
@@ -107,6 +106,8 @@ class _CNames:
         before = _before(code, start)
         if self._inert.around(start) or before.endswith((".", "->")):
             return None
+        if before.endswith("(") and not self._typedefs.around(start):  # by far the most common
+            return Role.USE
         # What ends a directive, such as the name after `#define`, is not a type.
         follows_directive = self._inert.around(max(start - _NEARBY, 0) + len(before) - 1)
         if self._enums.around(start):

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from itertools import accumulate
 from pathlib import Path
+from typing import NamedTuple
 
 from .languages import NESTED, PROSE, Language
 
@@ -20,8 +21,7 @@ _F_PREFIX = re.compile(r"(?<!\w)(?:fr?|rf)\Z", re.IGNORECASE)
 _IMPORT_C = re.compile(r'^[ \t]*(?:import[ \t]+)?"C"', re.MULTILINE)
 
 
-@dataclass(frozen=True, slots=True)
-class Span:
+class Span(NamedTuple):
     start: int
     end: int
 
@@ -40,11 +40,12 @@ class Source:
         return bisect_right(self._line_starts, offset) + 1
 
     def is_silenced(self, offset: int) -> bool:
-        return self.line(offset) in self._silenced
+        return bool(self._silenced) and self.line(offset) in self._silenced
 
     @cached_property
     def _line_starts(self) -> list[int]:
-        return sorted([*(end.end() for end in re.finditer("\n", self.text)), *self.continuations])
+        lengths = [len(line) + 1 for line in self.text.split("\n")[:-1]]
+        return sorted([*accumulate(lengths), *self.continuations])
 
     @cached_property
     def _silenced(self) -> set[int]:

@@ -71,6 +71,8 @@ def _variable_reads(code: str, assignments: dict[int, str]) -> Iterator[Span]:
 def old_arithmetic(source: Source, reads: list[Span]) -> Iterator[int]:
     """Offsets of arithmetic that gives the wrong answer for 90100 and its like."""
     code = source.code
+    if "1000" not in code and not reads:
+        return
     suspects = [found.start() for found in _MAJOR_TIMES_1000.finditer(code)]
     suspects += [
         read.start
