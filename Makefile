@@ -14,7 +14,7 @@ GPU_PYTHON ?= $(BIN)/python
 CHECKOUT := PYTHONPATH=.:codegen:generated$(if $(PYTHONPATH),:$(PYTHONPATH))
 
 .PHONY: v9 generate check lint format test test-old test-all-releases test-gpu \
-	bench-bindings release clean
+	bench-bindings bench-scan release clean
 
 v9: $(READY)
 	$(GENERATE) $(V9)
@@ -53,6 +53,9 @@ test-gpu: $(if $(filter $(BIN)/python,$(GPU_PYTHON)),$(READY))
 
 bench-bindings: $(READY)
 	$(BIN)/python benchmarks/bindings.py $(V9)
+
+bench-scan: $(READY)
+	$(BIN)/python benchmarks/scan.py
 
 # Takes in a release: `make release RELEASE=9.30`, or the newest without RELEASE.
 RELEASE ?= latest
