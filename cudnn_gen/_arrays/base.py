@@ -1,0 +1,140 @@
+"""What the operations need of an array framework."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Hashable, Sequence
+from contextlib import AbstractContextManager
+from typing import Any, NamedTuple, Protocol
+
+from .._layout import Layout
+
+_LEGACY_STREAM = 1  # the protocols' name for the default stream, which is 0 here
+
+
+class Stream(NamedTuple):
+    address: int
+    owner: object = None  # keeps the stream alive
+
+    def __cuda_stream__(self) -> tuple[int, int]:
+        return 0, self.address
+
+    @classmethod
+    def at(cls, address: int, owner: object = None) -> Stream:
+        return cls(0 if address == _LEGACY_STREAM else address, owner)
+
+    @property
+    def in_protocols(self) -> int:
+        return self.address or _LEGACY_STREAM
+
+
+DEFAULT_STREAM = Stream(0)
+
+
+class View(NamedTuple):
+    """One of the user's arrays."""
+
+    array: Any  # keeps the memory alive
+    address: int
+    layout: Layout
+    device: int | None  # None on the host, and where an empty array does not say
+    stream: Stream | None = None  # where its last writer runs, if that still has to be waited for
+    freed_on: int | None = None  # the stream whose order protects its memory from reuse
+    on_host: bool = False
+
+
+class Memory(NamedTuple):
+    """Bytes whose reuse is ordered on the stream that they were allocated on."""
+
+    owner: Any
+    address: int
+
+
+class Event(Protocol):
+    def is_done(self) -> bool: ...
+
+    def hold_back(self, stream: Stream) -> None:
+        """Make the stream's later work wait for this event."""
+
+    def milliseconds_since(self, start: Any) -> float:
+        """Waits for this event."""
+
+
+class Session(ABC):
+    """A device and a stream, made current through one framework's CUDA runtime."""
+
+    def __init__(self, device: int, stream: Stream) -> None:
+        self.device = device
+        self.stream = stream
+
+    @abstractmethod
+    def is_capturing(self) -> bool: ...
+
+    @abstractmethod
+    def allocate(self, size: int) -> Memory:
+        """Raises MemoryError."""
+
+    @abstractmethod
+    def record(self, stream: Stream, *, timed: bool = False) -> Event: ...
+
+    @abstractmethod
+    def upload(self, memory: Memory, host_bytes: Any) -> None:
+        """The host array may be reused as soon as this returns."""
+
+    @abstractmethod
+    def download(self, memory: Memory, host_bytes: Any) -> None:
+        """Waits for the stream."""
+
+    def wait_for(self, producer: Stream | None) -> None:
+        if producer is not None and producer.address != self.stream.address:
+            self.record(producer).hold_back(self.stream)
+
+
+class Runtime(ABC):
+    @abstractmethod
+    def current_device(self) -> int: ...
+
+    @abstractmethod
+    def session(self, device: int, stream: Stream) -> AbstractContextManager[Session]: ...
+
+
+class Framework(ABC):
+    name: str
+    keeps_order = False  # whether results may have their axes in any order in memory
+
+    @abstractmethod
+    def runtime(self) -> Runtime: ...
+
+    @abstractmethod
+    def stream_of(self, array: Any) -> Stream:
+        """The stream to launch on when this array leads a call."""
+
+    @abstractmethod
+    def view(self, array: Any, name: str, stream: Stream) -> View:
+        """Read an array that is about to be used on `stream`."""
+
+    @abstractmethod
+    def empty(self, layout: Layout, session: Session) -> tuple[Any, int]:
+        """A new result, and its address."""
+
+    def deliver(self, result: Any, session: Session) -> Any:
+        """What the user gets for a result of `empty`, once its work is launched."""
+        return result
+
+    def pins(self, *memory: Any) -> Sequence[Any]:
+        """What must be kept for good, of the memory that a capture of the user's has touched."""
+        return memory
+
+    def note_write(self, array: Any, stream: Stream) -> None:  # noqa: B027
+        """Hear that an array of the user's is being written on `stream`."""
+
+
+class Shortcuts(NamedTuple):
+    """For a framework with a current stream, whose repeated calls skip all checks."""
+
+    # The arrays' signature and addresses, or None if any of them needs a closer look.
+    glance: Callable[[Sequence[Any]], tuple[Hashable, list[int]] | None]
+    # For a device: its current stream, or None if it is not current or is capturing.
+    ready_stream: Callable[[int], Callable[[], int | None]]
+    allocator: Callable[[Layout], Callable[[], Any]]
+    address_of: Callable[[Any], int]

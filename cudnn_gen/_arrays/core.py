@@ -1,0 +1,116 @@
+"""Memory, streams and events through NVIDIA's cuda-core, for arrays whose framework has none."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import cache
+from typing import Any
+
+from cudnn_bindings import LibraryError
+
+from .._run.handles import require_gpu
+from .base import Memory, Runtime, Session, Stream
+
+
+@cache
+def cuda_core() -> Any:
+    require_gpu()
+    try:
+        import cuda.core
+        import cuda.core.utils
+    except ImportError as error:
+        raise LibraryError(
+            "Arrays other than PyTorch's and CuPy's need cuda-core: "
+            'run `pip install "cuda-core[cu13]"`, or [cu12] for CUDA 12.'
+        ) from error
+    return cuda.core
+
+
+def _driver() -> Any:
+    from cuda.bindings import driver
+
+    return driver
+
+
+def device_of(address: int, name: str) -> int:
+    cuda_core()
+    driver = _driver()
+    ordinal = driver.CUpointer_attribute.CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL
+    error, device = driver.cuPointerGetAttribute(ordinal, address)
+    if int(error):
+        raise ValueError(f"{name} does not point to GPU memory ({error.name})")
+    return int(device)
+
+
+class _Event:
+    def __init__(self, event: Any, session: CoreSession) -> None:
+        self.event, self._session = event, session
+
+    def is_done(self) -> bool:
+        return bool(self.event.is_done)
+
+    def hold_back(self, stream: Stream) -> None:
+        self._session.wrapped(stream).wait(self.event)
+
+    def milliseconds_since(self, start: _Event) -> float:
+        self.event.sync()
+        return float(self.event - start.event)
+
+
+class CoreSession(Session):
+    def __init__(self, device: Any, stream: Stream) -> None:
+        super().__init__(device.device_id, stream)
+        self._device = device
+        self.core_stream = device.create_stream(stream)
+
+    def wrapped(self, stream: Stream) -> Any:
+        return self.core_stream if stream is self.stream else self._device.create_stream(stream)
+
+    def is_capturing(self) -> bool:
+        address = self.stream.address
+        return bool(address and int(_driver().cuStreamIsCapturing(address)[1]))
+
+    def allocate(self, size: int) -> Memory:
+        try:
+            buffer = self._device.allocate(size, stream=self.core_stream)
+        except Exception as error:  # cuda-core's class for driver errors is private
+            if "OUT_OF_MEMORY" not in str(error):
+                raise
+            raise MemoryError(f"the GPU has no room for {size:,} bytes") from None
+        return Memory(buffer, int(buffer.handle or 0))
+
+    def record(self, stream: Stream, *, timed: bool = False) -> _Event:
+        options = cuda_core().EventOptions(timing_enabled=timed)
+        return _Event(self.wrapped(stream).record(options=options), self)
+
+    def upload(self, memory: Memory, host_bytes: Any) -> None:
+        self._part(memory, host_bytes).copy_from(self._host(host_bytes), stream=self.core_stream)
+
+    def download(self, memory: Memory, host_bytes: Any) -> None:
+        self._part(memory, host_bytes).copy_to(self._host(host_bytes), stream=self.core_stream)
+        self.core_stream.sync()
+
+    def _part(self, memory: Memory, host_bytes: Any) -> Any:
+        return cuda_core().Buffer.from_handle(memory.address, host_bytes.size)
+
+    def _host(self, host_bytes: Any) -> Any:
+        return cuda_core().Buffer.from_handle(host_bytes.ctypes.data, host_bytes.size)
+
+
+class Core(Runtime):
+    def current_device(self) -> int:
+        return int(cuda_core().Device().device_id)
+
+    @contextmanager
+    def session(self, device: int, stream: Stream) -> Iterator[CoreSession]:
+        before, wanted = cuda_core().Device(), cuda_core().Device(device)
+        wanted.set_current()
+        try:
+            yield CoreSession(wanted, stream)
+        finally:
+            if before.device_id != device:
+                before.set_current()
+
+
+RUNTIME = Core()

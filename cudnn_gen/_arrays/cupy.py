@@ -1,0 +1,137 @@
+"""CuPy's arrays, memory pool and streams."""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Callable, Hashable, Iterator, Sequence
+from contextlib import contextmanager
+from functools import partial
+from operator import attrgetter
+from typing import Any
+
+from .._dtypes import float_type
+from .._layout import Layout, alignment_of, c_order
+from .base import Framework, Memory, Runtime, Session, Shortcuts, Stream, View
+
+cupy: Any = sys.modules["cupy"]  # this module is imported only after the user has imported it
+
+PLAIN_TYPES = (cupy.ndarray,)
+_cuda = cupy.cuda.runtime
+_current_stream = cupy.cuda.get_current_stream
+
+
+def _wrapped(stream: Stream) -> Any:
+    if isinstance(stream.owner, cupy.cuda.Stream):
+        return stream.owner
+    if stream.address == 0:
+        return cupy.cuda.Stream.null
+    if hasattr(cupy.cuda.Stream, "from_external"):  # new in CuPy 14
+        return cupy.cuda.Stream.from_external(stream)
+    return cupy.cuda.ExternalStream(stream.address)
+
+
+class _Event:
+    def __init__(self, event: Any) -> None:
+        self.event = event
+
+    def is_done(self) -> bool:
+        return bool(self.event.done)
+
+    def hold_back(self, stream: Stream) -> None:
+        _cuda.streamWaitEvent(stream.address, self.event.ptr)
+
+    def milliseconds_since(self, start: _Event) -> float:
+        self.event.synchronize()
+        return float(cupy.cuda.get_elapsed_time(start.event, self.event))
+
+
+class _Session(Session):
+    def is_capturing(self) -> bool:
+        return bool(self.stream.address and _cuda.streamIsCapturing(self.stream.address))
+
+    def allocate(self, size: int) -> Memory:
+        pointer = cupy.cuda.alloc(size)
+        return Memory(pointer, pointer.ptr)
+
+    def record(self, stream: Stream, *, timed: bool = False) -> _Event:
+        event = cupy.cuda.Event(disable_timing=not timed)
+        _cuda.eventRecord(event.ptr, stream.address)
+        return _Event(event)
+
+    def upload(self, memory: Memory, host_bytes: Any) -> None:
+        self._copy(memory.address, host_bytes.ctypes.data, host_bytes.size)
+
+    def download(self, memory: Memory, host_bytes: Any) -> None:
+        self._copy(host_bytes.ctypes.data, memory.address, host_bytes.size)
+        _cuda.streamSynchronize(self.stream.address)
+
+    def _copy(self, target: int, source: int, size: int) -> None:
+        _cuda.memcpyAsync(target, source, size, _cuda.memcpyDefault, self.stream.address)
+
+
+class CuPy(Framework, Runtime):
+    name = "CuPy"
+    keeps_order = True
+
+    def runtime(self) -> Runtime:
+        return self
+
+    def current_device(self) -> int:
+        return int(_cuda.getDevice())
+
+    @contextmanager
+    def session(self, device: int, stream: Stream) -> Iterator[Session]:
+        with cupy.cuda.Device(device), _wrapped(stream):
+            yield _Session(device, stream)
+
+    def stream_of(self, array: Any) -> Stream:
+        current = _current_stream(array.device.id)
+        return Stream.at(current.ptr, current)
+
+    def view(self, array: Any, name: str, stream: Stream) -> View:
+        address, current = array.data.ptr, self.stream_of(array)
+        dtype = float_type(array.dtype, name)
+        layout = Layout(array.shape, array.strides, dtype, alignment_of(address))
+        return View(array, address, layout, array.device.id, current, current.address)
+
+    def empty(self, layout: Layout, session: Session) -> tuple[Any, int]:
+        array = _allocator(layout)()
+        return array, array.data.ptr
+
+
+def _glance(arrays: Sequence[Any]) -> tuple[Hashable, list[int]] | None:
+    signature: list[Any] = []
+    addresses = []
+    for each in arrays:
+        if each is None:
+            signature.append(None)
+            addresses.append(0)
+        elif type(each) in PLAIN_TYPES:
+            data = each.data
+            addresses.append(address := data.ptr)
+            signature.append((each.shape, each.strides, each.dtype, data.device_id, address & 15))
+        else:
+            return None
+    return tuple(signature), addresses
+
+
+def _ready_stream(device: int) -> Callable[[], int | None]:
+    def ready() -> int | None:
+        if _cuda.getDevice() != device:
+            return None
+        stream: int = _current_stream(device).ptr
+        return None if stream and _cuda.streamIsCapturing(stream) else stream
+
+    return ready
+
+
+def _allocator(layout: Layout) -> Callable[[], Any]:
+    shape, dtype = layout.shape, layout.dtype.numpy()
+    if not layout.size or layout.is_dense(c_order(layout.ndim)):
+        return partial(cupy.ndarray, shape, dtype)
+    size, strides = layout.size * dtype.itemsize, layout.strides
+    return lambda: cupy.ndarray(shape, dtype, cupy.cuda.alloc(size), strides)
+
+
+FRAMEWORK = CuPy()
+SHORTCUTS = Shortcuts(_glance, _ready_stream, _allocator, attrgetter("data.ptr"))

@@ -1,0 +1,175 @@
+"""PyTorch's tensors, allocator and streams."""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Callable, Hashable, Iterator, Sequence
+from contextlib import contextmanager
+from functools import partial
+from typing import Any
+
+from .._dtypes import float_type
+from .._layout import Layout, alignment_of
+from .base import Framework, Memory, Runtime, Session, Shortcuts, Stream, View
+
+torch: Any = sys.modules["torch"]  # this module is imported only after the user has imported it
+
+PLAIN_TYPES = (torch.Tensor, torch.nn.Parameter)
+
+# PyTorch's own compiler calls these private functions, each several times faster than the
+# public one that stands in where a release lacks it.
+_raw_stream = getattr(torch._C, "_cuda_getCurrentRawStream", None) or (
+    lambda device: torch.cuda.current_stream(device).cuda_stream
+)
+_raw_device = getattr(torch._C, "_cuda_getDevice", torch.cuda.current_device)
+_is_capturing = getattr(torch._C, "_cuda_isCurrentStreamCapturing", None) or (
+    torch.cuda.is_current_stream_capturing
+)
+try:
+    _empty = torch._C._dynamo.guards._empty_strided_cuda
+except AttributeError:
+
+    def _empty(shape: Any, strides: Any, dtype: Any) -> Any:
+        return torch.empty_strided(shape, strides, dtype=dtype, device="cuda")
+
+
+def _wrapped(stream: Stream, device: int) -> Any:
+    if isinstance(stream.owner, torch.cuda.Stream):
+        return stream.owner
+    if stream.address == 0:
+        return torch.cuda.default_stream(device)
+    return torch.cuda.ExternalStream(stream.address, device)
+
+
+class _Event:
+    def __init__(self, event: Any, device: int) -> None:
+        self.event, self._device = event, device
+
+    def is_done(self) -> bool:
+        return bool(self.event.query())
+
+    def hold_back(self, stream: Stream) -> None:
+        _wrapped(stream, self._device).wait_event(self.event)
+
+    def milliseconds_since(self, start: _Event) -> float:
+        self.event.synchronize()
+        return float(start.event.elapsed_time(self.event))
+
+
+class _Session(Session):
+    def is_capturing(self) -> bool:
+        return bool(self.stream.address and _is_capturing())
+
+    def allocate(self, size: int) -> Memory:
+        try:
+            tensor = _empty((size,), (1,), torch.uint8)
+        except torch.cuda.OutOfMemoryError as error:
+            raise MemoryError(str(error)) from None
+        return Memory(tensor, tensor.data_ptr())
+
+    def record(self, stream: Stream, *, timed: bool = False) -> _Event:
+        event = torch.cuda.Event(enable_timing=timed)
+        event.record(_wrapped(stream, self.device))
+        return _Event(event, self.device)
+
+    def upload(self, memory: Memory, host_bytes: Any) -> None:
+        writable = host_bytes if host_bytes.flags.writeable else host_bytes.copy()
+        # From pageable memory, CUDA stages the bytes before it returns.
+        memory.owner.copy_(torch.from_numpy(writable), non_blocking=True)
+
+    def download(self, memory: Memory, host_bytes: Any) -> None:
+        torch.from_numpy(host_bytes).copy_(memory.owner)
+
+
+class PyTorch(Framework, Runtime):
+    name = "PyTorch"
+    keeps_order = True
+
+    def runtime(self) -> Runtime:
+        return self
+
+    def current_device(self) -> int:
+        return int(torch.cuda.current_device())
+
+    @contextmanager
+    def session(self, device: int, stream: Stream) -> Iterator[Session]:
+        if self.current_device() == device and _raw_stream(device) == stream.address:
+            yield _Session(device, stream)
+        else:
+            with torch.cuda.device(device), torch.cuda.stream(_wrapped(stream, device)):
+                yield _Session(device, stream)
+
+    def stream_of(self, array: Any) -> Stream:
+        return Stream(_raw_stream(array.get_device()) if array.is_cuda else 0)
+
+    def view(self, array: Any, name: str, stream: Stream) -> View:
+        dtype = float_type(array.dtype, name)
+        if not array.is_cuda:
+            raise TypeError(
+                f"{name} is a tensor on {array.device}; move it to the GPU with .cuda()"
+            )
+        if array.layout is not torch.strided or array.is_nested:
+            raise TypeError(f"{name} is a sparse or nested tensor; make it dense first")
+        if array.requires_grad and torch.is_grad_enabled():
+            raise ValueError(
+                f"{name} needs a gradient, which this call would lose. Use cudnn_gen.torch, "
+                "call it under torch.no_grad(), or pass .detach()."
+            )
+        resolved = array.resolve_neg()  # a copy, if the sign is only a flag
+        address, current = resolved.data_ptr(), self.stream_of(array)
+        strides = tuple(stride * dtype.size for stride in resolved.stride())
+        layout = Layout(
+            tuple(array.shape), strides, dtype, alignment_of(address), resolved is array
+        )
+        return View(resolved, address, layout, array.get_device(), current, current.address)
+
+    def empty(self, layout: Layout, session: Session) -> tuple[Any, int]:
+        tensor = _allocator(layout)()
+        return tensor, tensor.data_ptr()
+
+    def pins(self, *memory: Any) -> Sequence[Any]:
+        """PyTorch keeps what is allocated during a capture in the graph's own pool."""
+        return [each for each in memory if not isinstance(each, (torch.Tensor, Memory))]
+
+
+def _glance(arrays: Sequence[Any]) -> tuple[Hashable, list[int]] | None:
+    signature: list[Any] = []
+    addresses = []
+    try:
+        for each in arrays:
+            if each is None:
+                signature.append(None)
+                addresses.append(0)
+            elif type(each) in PLAIN_TYPES and not (each.requires_grad and torch.is_grad_enabled()):
+                addresses.append(address := each.data_ptr())
+                signature.append(
+                    (
+                        each.shape,
+                        each.stride(),
+                        each.dtype,
+                        each.get_device(),
+                        address & 15,
+                        each.is_neg(),
+                    )
+                )
+            else:
+                return None
+    except RuntimeError:  # it has no memory of its own, as when sparse
+        return None
+    return tuple(signature), addresses
+
+
+def _ready_stream(device: int) -> Callable[[], int | None]:
+    def ready() -> int | None:
+        stream: int = _raw_stream(device)
+        return None if _raw_device() != device or (stream and _is_capturing()) else stream
+
+    return ready
+
+
+def _allocator(layout: Layout) -> Callable[[], Any]:
+    return partial(_empty, layout.shape, layout.element_strides, getattr(torch, layout.dtype.name))
+
+
+FRAMEWORK = PyTorch()
+SHORTCUTS = Shortcuts(_glance, _ready_stream, _allocator, torch.Tensor.data_ptr)

@@ -1,0 +1,206 @@
+"""Builds convolutions as backend graphs."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from functools import partial
+
+from cudnn_bindings.v9 import ConvolutionMode, PointwiseMode, backend
+
+from .._checks.conv import Axis, BiasProblem, ConvProblem, Role
+from .._dtypes import DType
+from .._layout import Layout, Order, channel_order, dense
+from .._operation import ACCUMULATE, OVERWRITE, Blend
+from .._options import Options
+from . import activation, deprecated
+from .builder import AS_IS, DENSE, DENSE_IN_GRAPH, IN_GRAPH, PACKED, WIDENED, Builder, Form, Kernel, Route
+from .graph import Graph
+
+# The last resorts pad and flip by copying, which leaves cuDNN the plainest convolution.
+PLAIN = Form("padded and flipped by copies", packs=True)
+_UNIT_AXIS = Axis(x=1, w=1, y=1, stride=1, dilation=1, before=0)
+
+
+def routes(problem: ConvProblem, options: Options) -> Iterator[Route]:
+    fusable = (problem.has_addend or problem.activation) and not problem.blends[0].beta
+    if all(axis.after is not None for axis in problem.axes):
+        for form in (AS_IS, PACKED):
+            if fusable and problem.roles[2] == "y":
+                yield Route(f"fused, {form.name}", form, form, partial(_build, problem, True))
+            yield Route(form.name, form, form, partial(_build, problem, False))
+    assert problem.results[0] is not None
+    for form in (PLAIN, WIDENED) if problem.results[0].dtype.size == 2 else (PLAIN,):
+        yield Route(form.name, form, form, partial(_build, problem, False))
+
+
+def _build(problem: ConvProblem, fused: bool, b: Builder, *layouts: Layout | None) -> None:
+    first, second, *addends, out = layouts
+    bias, residual = (*addends, None, None)[:2]
+    assert first and second and out
+    first, second, out = (_canonical(problem, each) for each in (first, second, out))
+    order, blend = channel_order(out.ndim, problem.channels_innermost), problem.blends[0]
+    has_epilogue = problem.has_addend or problem.activation is not None
+    residual = residual and _canonical(problem, residual)
+    bias = bias and _per_channel(b.vector(bias), order)
+
+    writer = DENSE if has_epilogue else _kernel_for(problem.roles[2])
+    target_order = order if has_epilogue else _own_order(out, order)
+    with b.writing(out, target_order, writer, reads=blend.beta) as target:
+        tensors = dict(zip(problem.roles, (first, second, target), strict=True))
+        if not first.size or not second.size:
+            b.scale(target, blend.beta)
+        elif fused:
+            residual = residual and b.take(residual, order)
+            return _convolve_fused(problem, b, tensors, order, residual, bias)
+        else:
+            _convolve(problem, b, tensors, order, blend)
+        if bias:
+            deprecated.add_broadcast(b, target, bias)
+        if residual:
+            b.copy(target, residual, ACCUMULATE)
+        if problem.activation:
+            activation.apply(b, problem.activation, target, target, OVERWRITE)
+    return None
+
+
+def _canonical(problem: ConvProblem | BiasProblem, layout: Layout) -> Layout:
+    """N, C, spatial, with at least the two spatial axes that cuDNN wants."""
+    layout = problem.channels.first(layout)
+    return layout.with_unit_axis(2) if layout.ndim == 3 else layout
+
+
+def _axes(problem: ConvProblem) -> tuple[Axis, ...]:
+    return (_UNIT_AXIS, *problem.axes) if len(problem.axes) == 1 else problem.axes
+
+
+def _per_channel(vector: Layout, order: Order) -> Layout:
+    return vector.reshaped(1, vector.size, *[1] * (len(order) - 2)).tidied(order)
+
+
+def _own_order(layout: Layout, preferred: Order) -> Order:
+    """Each operand may be channels first or last, whatever the others are."""
+    orders = (preferred, channel_order(layout.ndim, False), channel_order(layout.ndim, True))
+    return next((order for order in orders if layout.is_ordered(order)), preferred)
+
+
+def _kernel_for(role: Role) -> Kernel:
+    return DENSE_IN_GRAPH if role == "w" else IN_GRAPH
+
+
+def _taken(problem: ConvProblem, b: Builder, tensors: dict[Role, Layout], order: Order) -> None:
+    """Bring the two inputs to the route's form."""
+    for role in problem.roles[:2]:
+        own = order if b.form.packs else _own_order(tensors[role], order)
+        tensors[role] = b.take(tensors[role], own, _kernel_for(role))
+
+
+def _convolve(
+    problem: ConvProblem, b: Builder, tensors: dict[Role, Layout], order: Order, blend: Blend
+) -> None:
+    computed, axes = problem.roles[2], _axes(problem)
+    target, spatial = tensors[computed], range(2, len(order))
+    if b.form in (AS_IS, PACKED):
+        _taken(problem, b, tensors, order)
+        return b.execute(convolution_graph(computed, tensors, axes, problem.flip, blend))
+
+    if problem.flip:
+        tensors["w"] = tensors["w"].flipped(spatial)
+    x = tensors["x"]
+    padded = b.temporary((*x.shape[:2], *(axis.reach for axis in axes)), target.dtype, order)
+    inside, covered = padded, x
+    for index, axis in zip(spatial, axes, strict=True):
+        length = min(axis.x, axis.reach - axis.before)
+        inside = inside.sliced(index, axis.before, axis.before + length)
+        covered = covered.sliced(index, 0, length)
+    if computed != "x":
+        b.fill(padded, 0)
+        b.copy(inside, covered)
+    tensors["x"] = padded
+    _taken(problem, b, tensors, order)
+    axes = tuple(axis._replace(x=axis.reach, before=0) for axis in axes)
+    if computed == "x":
+        b.execute(convolution_graph("x", tensors, axes, False, OVERWRITE))
+        b.scale(target, blend.beta)
+        return b.copy(covered, inside, Blend(blend.alpha, 1.0))
+    with b.writing(tensors[computed], order, reads=blend.beta) as tensors[computed]:
+        return b.execute(convolution_graph(computed, tensors, axes, False, blend))
+
+
+def _convolve_fused(
+    problem: ConvProblem,
+    b: Builder,
+    tensors: dict[Role, Layout],
+    order: Order,
+    residual: Layout | None,
+    bias: Layout | None,
+) -> None:
+    _taken(problem, b, tensors, order)
+    b.execute(fused_graph(problem, tensors, residual, bias))
+
+
+def convolution_graph(
+    computed: Role, tensors: dict[Role, Layout], axes: Sequence[Axis], flip: bool, blend: Blend
+) -> Graph:
+    graph = Graph(tensors["x"].dtype)
+    x, w, y = (graph.tensor(tensors[role]) for role in ("x", "w", "y"))
+    conv, (alpha, beta) = _convolution(graph.dtype, axes, flip), blend
+    operation: backend.Operation
+    if computed == "y":
+        operation = backend.OperationConvolutionForward(conv=conv, x=x, w=w, y=y, alpha=alpha, beta=beta)
+    elif computed == "x":
+        operation = backend.OperationConvolutionBackwardData(conv=conv, dx=x, w=w, dy=y, alpha=alpha, beta=beta)
+    else:
+        operation = backend.OperationConvolutionBackwardFilter(conv=conv, x=x, dw=w, dy=y, alpha=alpha, beta=beta)
+    graph.operations.append(operation)
+    return graph
+
+
+def fused_graph(
+    problem: ConvProblem, tensors: dict[Role, Layout], residual: Layout | None, bias: Layout | None
+) -> Graph:
+    """Residual, bias, activation: the order that cuDNN's precompiled engines look for."""
+    y = tensors["y"]
+    # A fused engine of last resort can be a hundred times slower than separate kernels.
+    graph = Graph(y.dtype, takes_fallback=False)
+    nodes = [({"mode": PointwiseMode.ADD}, each) for each in (residual, bias) if each]
+    last = [(activation.pointwise_settings(problem.activation), None)] if problem.activation else []
+    like = dense(y.shape, y.dtype, channel_order(y.ndim, problem.channels_innermost))
+    value = graph.virtual(like)
+    graph.operations.append(
+        backend.OperationConvolutionForward(
+            conv=_convolution(y.dtype, _axes(problem), problem.flip),
+            x=graph.tensor(tensors["x"]),
+            w=graph.tensor(tensors["w"]),
+            y=value,
+            alpha=problem.blends[0].alpha,
+            beta=0.0,
+        )
+    )
+    for index, (settings, addend) in enumerate((*nodes, *last), 1):
+        result = graph.tensor(y) if index == len(nodes) + len(last) else graph.virtual(like)
+        graph.pointwise(settings, x=value, y=result, **({"b": graph.tensor(addend)} if addend else {}))
+        value = result
+    return graph
+
+
+def _convolution(dtype: DType, axes: Sequence[Axis], flip: bool) -> backend.Convolution:
+    return backend.Convolution(
+        comp_type=dtype.compute.cudnn,
+        conv_mode=ConvolutionMode.CONVOLUTION if flip else ConvolutionMode.CROSS_CORRELATION,
+        spatial_dims=len(axes),
+        dilations=[axis.dilation for axis in axes],
+        filter_strides=[axis.stride for axis in axes],
+        pre_paddings=[axis.before for axis in axes],
+        post_paddings=[axis.after or 0 for axis in axes],
+    )
+
+
+def build_backward_bias(problem: BiasProblem, b: Builder, dy: Layout, out: Layout) -> None:
+    blend = problem.blends[0]
+    if not dy.size:
+        return b.scale(out, blend.beta)
+    dy = _canonical(problem, dy)
+    order = channel_order(dy.ndim, problem.channels_innermost)
+    dy = b.take(dy, order)
+    with b.writing(out, (0,), reads=blend.beta) as target:
+        return deprecated.sum_per_channel(b, _per_channel(target, order), dy, blend)

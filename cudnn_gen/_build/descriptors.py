@@ -1,0 +1,36 @@
+"""Describes layouts and numbers to cuDNN's classic calls."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from cudnn_bindings import v9 as cudnn
+
+from .._dtypes import FLOAT64, DType
+from .._layout import Layout
+
+
+def four_axes(layout: Layout) -> Layout:
+    """Up to three axes become N, C, H, 1, the form in which cuDNN spots a transposition."""
+    if layout.ndim >= 4:
+        return layout
+    while layout.ndim < 3:
+        outer = max(layout.span, 1) * layout.dtype.size
+        layout = layout._replace(shape=(1, *layout.shape), strides=(outer, *layout.strides))
+    return layout.with_unit_axis(3)
+
+
+def describe(layout: Layout) -> cudnn.TensorDescriptor:
+    layout = four_axes(layout)
+    descriptor = cudnn.TensorDescriptor()
+    descriptor.set_nd(layout.dtype.cudnn, layout.shape, layout.element_strides)
+    return descriptor
+
+
+def described(layout: Layout) -> tuple[cudnn.TensorDescriptor, Layout]:
+    """The descriptor and the pointer, as most calls take them."""
+    return describe(layout), layout
+
+
+def factor(value: float, dtype: DType) -> Any:
+    return cudnn.ffi.new("double *" if dtype is FLOAT64 else "float *", value)

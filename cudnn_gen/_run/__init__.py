@@ -1,0 +1,1 @@
+"""Chooses, caches and launches programs."""

@@ -1,0 +1,74 @@
+"""A program is a list of cuDNN calls that runs on any addresses of the right layouts."""
+
+from __future__ import annotations
+
+import threading
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+from cudnn_bindings import v9 as cudnn
+
+from .._build.steps import SCRATCH_SLOT, WORKSPACE, Bound, Step, Value
+from .._layout import Layout
+from .handles import Lane
+
+Addresses = tuple[Any, ...]  # the arrays', the values, the reserve's, the scratch memory's
+_MAX_BINDINGS = 32
+
+
+class Engine(NamedTuple):
+    """One way to run a problem: which copies and fusions, and which of cuDNN's engines."""
+
+    route: str
+    number: int | None = None  # cuDNN's global index, where a backend graph is run
+    knobs: tuple[tuple[str, int], ...] = ()
+
+    def __str__(self) -> str:
+        knobs = "".join(f" {name.lower()}={value}" for name, value in self.knobs)
+        return self.route + ("" if self.number is None else f": {self.number}{knobs}")
+
+
+class Program:
+    def __init__(
+        self,
+        engine: Engine,
+        steps: Sequence[Step],
+        temporary_bytes: int,
+        workspace_bytes: int,
+        reserve: Layout | None,
+    ) -> None:
+        self.engine = engine
+        self.workspace_bytes = workspace_bytes
+        self.scratch_bytes = temporary_bytes + workspace_bytes
+        self.reserve = reserve
+        # Allocators hand out the same few addresses again and again, so binding is rare.
+        self.bindings: dict[Addresses, list[Bound]] = {}
+        self.lock = threading.Lock()  # cuDNN does not promise that a plan is thread-safe
+        self._steps = steps
+        self._workspace_offset = temporary_bytes
+
+    def bind(self, addresses: Addresses) -> list[Bound]:
+        cast = cudnn.ffi.cast
+
+        def resolve(operand: Any) -> Any:
+            if operand is WORKSPACE:
+                start = addresses[SCRATCH_SLOT] + self._workspace_offset
+                return cast("void *", start if self.workspace_bytes else 0)
+            if type(operand) is Value:
+                return addresses[operand.slot]
+            return cast("void *", addresses[operand.slot] + operand.offset)
+
+        calls = [step.bind(resolve) for step in self._steps]
+        if len(self.bindings) >= _MAX_BINDINGS:
+            self.bindings = {}
+        self.bindings[addresses] = calls
+        return calls
+
+    def launch(self, lane: Lane, stream: int, addresses: Addresses) -> None:
+        calls = self.bindings.get(addresses) or self.bind(addresses)
+        if lane.stream != stream:
+            lane.switch_to(stream)
+        with self.lock:
+            for function, arguments, name in calls:
+                if status := function(lane.pointer, *arguments):
+                    cudnn.check(status, name)

@@ -1,0 +1,258 @@
+"""One call, read and checked: the long way, which takes any mix of arrays and streams."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Sequence
+from typing import Any, NamedTuple
+
+from .._arrays import framework_of, host, stream_from
+from .._arrays.base import Framework, Session, View
+from .._checks.outputs import aliased_inputs, check_outputs, written_slots
+from .._layout import Layout, dense
+from .._operation import Operation, Outcome
+from .._options import Options
+from . import lifetimes
+from .cache import Cache
+from .choices import Task
+from .handles import Lane, lane_for, require_gpu
+from .program import Engine, Program
+from .selection import Selection
+
+
+class Arguments(NamedTuple):
+    """What a public function hands over."""
+
+    operation: Operation
+    parameters: tuple[Any, ...]  # hashable, and part of the cache key
+    arrays: tuple[Any, ...]  # the inputs, then the outputs; None where absent
+    values: tuple[Any, ...]  # numbers that may change without a new plan
+
+
+class Request:
+    """Making one raises for all that is wrong with the call, before the GPU is touched."""
+
+    def __init__(
+        self,
+        arguments: Arguments,
+        stream: object,
+        options: Options,
+        cache: Cache[Selection],
+        engine: Engine | None = None,
+    ) -> None:
+        self.arguments = arguments
+        self._cache, self._stream_was_given = cache, stream is not None
+        self._ran: Program | None = None
+        operation = arguments.operation
+        self._frameworks = _frameworks(operation, arguments.arrays)
+        present = [(f, a) for f, a in zip(self._frameworks, arguments.arrays, strict=True) if f]
+        self._lead = present[0][0]
+        self._driver, driving = next((p for p in present if p[0] is not host.FRAMEWORK), present[0])
+        if self._driver is not host.FRAMEWORK:
+            require_gpu()
+        self._stream = self._driver.stream_of(driving) if stream is None else stream_from(stream)
+        self.views = [
+            framework.view(array, name, self._stream) if framework else None
+            for framework, array, name in zip(
+                self._frameworks, arguments.arrays, operation.arrays, strict=True
+            )
+        ]
+        layouts = tuple(view and view.layout for view in self.views)
+        device = _common_device(operation, self.views)
+        key: Hashable = (operation, arguments.parameters, options, layouts, self._lead.keeps_order)
+        aliased = _aliased(operation, self.views)
+        if device is None:  # nothing says which GPU, and bad arguments should be named without one
+            self._task(layouts, aliased, options)
+            require_gpu()
+            device = self._driver.runtime().current_device()
+        self.device, self._key = device, (key, aliased, device)
+        if known := cache.entries.get(self._key):
+            known.used = True
+        self.selection = known or Selection(self._task(layouts, aliased, options), engine)
+
+    def run(self) -> Any:
+        with self._driver.runtime().session(self.device, self._stream) as session:
+            capturing, lane = self._begin(session)
+            task, views = self.selection.task, self.views
+            count = len(task.operation.inputs)
+            staged, addresses = self._stage(session)
+            fresh = {}
+            for slot, layout in enumerate(task.layouts[count:], count):
+                if layout and views[slot] is None:
+                    fresh[slot], addresses[slot] = self._lead.empty(layout, session)
+
+            def launch(program: Program) -> tuple[Program, Any, Any]:
+                scratch = session.allocate(program.scratch_bytes) if program.scratch_bytes else None
+                reserve, at = (
+                    self._lead.empty(program.reserve, session) if program.reserve else (None, 0)
+                )
+                every = (*addresses, *self.arguments.values, at, scratch.address if scratch else 0)
+                program.launch(lane, self._stream.address, every)
+                return program, reserve, scratch
+
+            try:
+                program, reserve, scratch = self.selection.run(
+                    launch,
+                    session,
+                    lane,
+                    addresses[:count],
+                    self.arguments.values,
+                    capturing=capturing,
+                )
+            finally:
+                if not capturing:
+                    self._protect(session)
+            self._ran = None if capturing else program
+            if capturing:
+                lifetimes.pin(
+                    program,
+                    *self._driver.pins(
+                        scratch, reserve, *fresh.values(), *(v.array for v in views if v)
+                    ),
+                )
+            for slot in task.written:
+                if slot in staged:
+                    self.arguments.arrays[slot][...] = staged[slot].to_numpy(session)
+                elif framework := self._frameworks[slot]:
+                    framework.note_write(self.arguments.arrays[slot], self._stream)
+            arrays = list(self.arguments.arrays)
+            for slot, result in fresh.items():
+                arrays[slot] = self._lead.deliver(result, session)
+            reserve = None if reserve is None else self._lead.deliver(reserve, session)
+        return returned(task, program, arrays, reserve)
+
+    def prepare(self) -> None:
+        """Choose and build the program, and write nothing."""
+        with self._driver.runtime().session(self.device, self._stream) as session:
+            capturing, lane = self._begin(session)
+            _staged, addresses = self._stage(session)
+            inputs = addresses[: len(self.arguments.operation.inputs)]
+            self.selection.run(
+                lambda program: None,
+                session,
+                lane,
+                inputs,
+                self.arguments.values,
+                capturing=capturing,
+                proves=False,
+            )
+
+    @property
+    def may_be_repeated(self) -> bool:
+        """After `run`: whether a shortcut may launch the same program for arrays like these."""
+        arrays = zip(self.views, self.arguments.arrays, strict=True)
+        as_given = all(view is None or view.array is array for view, array in arrays)
+        kept = self._ran is not None and self._ran is self.selection.program
+        return as_given and kept and not self.selection.task.aliased
+
+    @property
+    def framework(self) -> Framework:
+        """The one whose runtime allocates and launches."""
+        return self._driver
+
+    def _task(
+        self, layouts: Sequence[Layout | None], aliased: tuple[int, ...], options: Options
+    ) -> Task:
+        operation, count = self.arguments.operation, len(self.arguments.operation.inputs)
+        problem = operation.check(*layouts[:count], *self.arguments.parameters)
+        check_outputs(operation, problem, layouts)
+        results = [
+            result
+            if result is None or self._lead.keeps_order
+            else dense(result.shape, result.dtype)
+            for result in problem.results
+        ]
+        every = [
+            *layouts[:count],
+            *(out or new for out, new in zip(layouts[count:], results, strict=True)),
+        ]
+        placed = tuple(each and each._replace(slot=slot) for slot, each in enumerate(every))
+        return Task(
+            operation, problem, placed, tuple(written_slots(operation, placed)), aliased, options
+        )
+
+    def _begin(self, session: Session) -> tuple[bool, Lane]:
+        capturing = session.is_capturing()
+        if capturing and any(view and view.on_host for view in self.views):
+            raise ValueError("a CUDA graph cannot capture a NumPy array; put it on the GPU first")
+        if self._key not in self._cache.entries:
+            self._cache.add(self._key, self.selection, may_evict=not capturing)
+        if not capturing:
+            lifetimes.release_finished()
+            for producer in self._other_streams():
+                session.wait_for(producer)
+        return capturing, lane_for(self.device, capturing=capturing)
+
+    def _other_streams(self) -> list[Any]:
+        streams = {v.stream.address: v.stream for v in self.views if v and v.stream}
+        return [each for address, each in streams.items() if address != self._stream.address]
+
+    def _stage(self, session: Session) -> tuple[dict[int, host.Staged], list[int]]:
+        """Copy the host arrays to the GPU, and list every array's address there."""
+        task, staged = self.selection.task, {}
+        count, blends = len(task.operation.inputs), task.problem.blends
+        addresses = [view.address if view else 0 for view in self.views]
+        for slot, view in enumerate(self.views):
+            if view and view.on_host:
+                is_read = slot < count or (
+                    slot - count < len(blends) and blends[slot - count].beta != 0
+                )
+                staged[slot] = host.FRAMEWORK.stage(view, session, with_values=is_read)
+                addresses[slot] = staged[slot].memory.address
+        return staged, addresses
+
+    def _protect(self, session: Session) -> None:
+        """Keep other streams' memory from being reused or overwritten under the new work."""
+        launched = self._stream.address
+        exposed = [v.array for v in self.views if v and not v.on_host and v.freed_on != launched]
+        # A stream that the user named runs beside theirs. Ours must look like theirs.
+        followers = [] if self._stream_was_given else self._other_streams()
+        if exposed or followers:
+            event = session.record(self._stream)
+            lifetimes.hold_until(event, exposed)
+            for stream in followers:
+                event.hold_back(stream)
+
+
+def returned(task: Task, program: Program, arrays: Sequence[Any], reserve: Any) -> Any:
+    operation, count = task.operation, len(task.operation.inputs)
+    if operation.finish is None:
+        return arrays[count]
+    outcome = Outcome(
+        arrays[:count], arrays[count:], reserve, task.problem, program.engine.route, task.options
+    )
+    return operation.finish(outcome)
+
+
+def _frameworks(operation: Operation, arrays: Sequence[Any]) -> list[Framework | None]:
+    may_be_absent = (*operation.optional, *operation.outputs)
+    return [
+        None if array is None and name in may_be_absent else framework_of(array, name)
+        for name, array in zip(operation.arrays, arrays, strict=True)
+    ]
+
+
+def _common_device(operation: Operation, views: Sequence[View | None]) -> int | None:
+    named = zip(operation.arrays, views, strict=True)
+    devices = {
+        view.device: name
+        for name, view in reversed(list(named))
+        if view and view.device is not None
+    }
+    if len(devices) > 1:
+        places = " but ".join(f"{name} is on GPU {device}" for device, name in devices.items())
+        raise ValueError(f"{places}; move them to one device")
+    return next(iter(devices), None)
+
+
+def _aliased(operation: Operation, views: Sequence[View | None]) -> tuple[int, ...]:
+    """Host and device arrays share one address space, so they can be checked together."""
+    places = [
+        (None, 0)
+        if view is None
+        else host.where_it_lies(view)
+        if view.on_host
+        else (view.layout, view.address)
+        for view in views
+    ]
+    layouts, addresses = zip(*places, strict=True)
+    return aliased_inputs(operation, layouts, addresses)

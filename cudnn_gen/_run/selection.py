@@ -1,0 +1,135 @@
+"""Picks the program for a task, and the next one when that fails."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any, TypeVar
+
+from cudnn_bindings import v9 as cudnn
+
+from .._arrays.base import Session
+from .choices import REFUSALS, Choice, Task, choices
+from .handles import Lane
+from .program import Engine, Program
+from .tuning import Bench, winner
+
+T = TypeVar("T")
+_FAILURES = (*REFUSALS, cudnn.ExecutionFailedError)
+
+
+class Selection:
+    """A task, and what is known of how to run it on one device."""
+
+    def __init__(self, task: Task, engine: Engine | None) -> None:
+        self.task = task
+        self.used = False
+        self.program: Program | None = None  # the last that was launched, or is about to be
+        self._engine = engine
+        self._is_proven = False
+        self._unsupported: str | None = None
+
+    def run(
+        self,
+        launch: Callable[[Program], T],
+        session: Session,
+        lane: Lane,
+        inputs: Sequence[int],
+        values: Sequence[Any],
+        *,
+        capturing: bool,
+        proves: bool = True,
+    ) -> T:
+        """Call `launch` with one program after another, until one works."""
+        if self._unsupported:
+            raise cudnn.NotSupportedError(self._unsupported, cudnn.Status.NOT_SUPPORTED)
+        refusals: list[Exception] = []
+        too_large, first_out_of_memory = None, None
+        options = self.task.options
+        tunes = options.autotune and not options.deterministic and self._engine is None
+        programs = self._programs(session, lane, inputs, values, refusals, tunes and not capturing)
+        for program, is_final in programs:
+            if too_large is not None and program.scratch_bytes >= too_large > 0:
+                continue
+            try:
+                result = launch(program)
+            except MemoryError as error:
+                too_large, first_out_of_memory = (
+                    program.scratch_bytes,
+                    first_out_of_memory or str(error),
+                )
+            except _FAILURES as refusal:
+                if self._is_proven and program is self.program:
+                    raise
+                refusals.append(refusal.with_traceback(None))
+            else:
+                # A choice that lack of memory or a capture has forced is not the one to keep.
+                if is_final and first_out_of_memory is None and not (tunes and capturing):
+                    self.program, self._is_proven = program, self._is_proven or proves
+                return result
+        raise self._failure(refusals, first_out_of_memory)
+
+    def choices(self, lane: Lane, refusals: list[Exception]) -> Iterator[Choice]:
+        wanted = self._engine
+        for choice in choices(self.task, lane.handle, refusals, wanted and wanted.route):
+            if wanted is None or wanted.number is None or choice.engine == wanted:
+                yield choice
+
+    def _programs(
+        self,
+        session: Session,
+        lane: Lane,
+        inputs: Sequence[int],
+        values: Sequence[Any],
+        refusals: list[Exception],
+        tunes: bool,
+    ) -> Iterator[tuple[Program, bool]]:
+        """Each program to try, and whether it may be kept."""
+        is_final = True
+        if self.program is not None:
+            yield self.program, True
+        elif tunes:
+            try:
+                bench = Bench(self.task, session, lane, inputs, values)
+                trials = list(bench.trials(self.choices(lane, refusals)))
+            except MemoryError:
+                trials, is_final = [], False
+            is_final &= not any("ALLOC" in each.candidate.status.name for each in trials)
+            best = winner(trials)
+            bench = trials = None  # type: ignore[assignment]  # frees their memory for the launch
+            if best and best.program:
+                yield best.program, is_final
+        limit = self.task.options.workspace_limit
+        for choice in self.choices(lane, refusals):
+            try:
+                program = choice.program()
+            except _FAILURES as refusal:
+                refusals.append(refusal.with_traceback(None))
+                continue
+            if limit is None or program.workspace_bytes <= limit:
+                yield program, is_final
+
+    def _failure(self, refusals: list[Exception], out_of_memory: str | None) -> Exception:
+        name, options = self.task.operation.name, self.task.options
+        if out_of_memory is not None:
+            status = cudnn.Status.INTERNAL_ERROR_DEVICE_ALLOCATION_FAILED
+            return cudnn.OutOfMemoryError(
+                f"no engine for {name} fits in memory: {out_of_memory}", status
+            )
+        # A failed launch says nothing lasting of the problem: the GPU may be in a bad state.
+        if failed := [each for each in refusals if isinstance(each, cudnn.ExecutionFailedError)]:
+            return failed[0]
+        arrays = zip(self.task.operation.arrays, self.task.layouts, strict=True)
+        shapes = ", ".join(
+            f"{name} {each.dtype}{list(each.shape)}" for name, each in arrays if each
+        )
+        limits = ["deterministic=True"] * options.deterministic
+        limits += [f"workspace_limit={options.workspace_limit}"] * (
+            options.workspace_limit is not None
+        )
+        limits += [f"the engine '{self._engine}'"] * (self._engine is not None)
+        message = f"cuDNN has no engine for {name} of {shapes}"
+        message += f" with {' and '.join(limits)}" * bool(limits)
+        message += f". Its last word: {refusals[-1]}" if refusals else "."
+        if not any(isinstance(each, cudnn.InternalError) for each in refusals):
+            self._unsupported = message
+        return cudnn.NotSupportedError(message, cudnn.Status.NOT_SUPPORTED)

@@ -1,0 +1,165 @@
+"""Times the ways to run a problem, on outputs of its own."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any, NamedTuple
+
+from cudnn_bindings import v9 as cudnn
+from cudnn_bindings.v9 import BackendNumericalNote, Determinism, MathType, Status
+
+from .._arrays.base import Memory, Session
+from .._build.builder import AS_IS, Builder
+from .._layout import FULL_ALIGNMENT, Layout, dense
+from .choices import REFUSALS, Choice, Task
+from .handles import Lane
+from .program import Engine, Program
+
+_MAX_COMPILED = 3  # each such engine takes half a second to compile, and the first is mostly best
+_BATCH_MILLISECONDS = 1.0
+_MAX_REPEATS = 20
+_HOPELESS = 3.0  # one run that is this many times the best needs no second
+_MARGIN = 1.02  # what a later choice must win by, so that noise does not overrule the heuristics
+
+
+class Candidate(NamedTuple):
+    """One row of `Plan.candidates()`."""
+
+    engine: Engine
+    status: Status
+    time: float  # milliseconds for each call; infinite unless the status is SUCCESS
+    workspace: int  # bytes
+    determinism: Determinism
+    math: MathType
+
+
+class Candidates(list[Candidate]):
+    """A list that prints as a table."""
+
+    def __repr__(self) -> str:
+        rows = [("status", "time (ms)", "workspace", "determinism", "math", "engine")]
+        rows += [
+            (
+                c.status.name,
+                f"{c.time:.4f}",
+                f"{c.workspace:,}",
+                c.determinism.name,
+                c.math.name,
+                str(c.engine),
+            )
+            for c in self
+        ]
+        widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+        return "\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in rows)
+
+
+class Trial(NamedTuple):
+    candidate: Candidate
+    program: Program | None
+
+
+class Bench:
+    """Stands in for the user's outputs, and for inputs too where there are none."""
+
+    def __init__(
+        self,
+        task: Task,
+        session: Session,
+        lane: Lane,
+        inputs: Sequence[int] | None,
+        values: Sequence[Any],
+    ) -> None:
+        self._task, self._session, self._lane, self._values = task, session, lane, values
+        self._buffers: list[Memory] = []
+        self._addresses = [
+            inputs[slot]
+            if inputs and slot < len(inputs) and slot not in task.written
+            else self._stand_in(layout)
+            for slot, layout in enumerate(task.layouts)
+        ]
+
+    def trials(self, choices: Iterable[Choice]) -> Iterator[Trial]:
+        """Of the first tier in which something runs, and of the failures before it."""
+        best, tier, compiled = math.inf, None, 0
+        limit = self._task.options.workspace_limit
+        for choice in choices:
+            if best < math.inf and choice.tier != tier:
+                return
+            tier = choice.tier
+            if choice.option and choice.option.compiles:
+                if compiled >= _MAX_COMPILED and best < math.inf:
+                    continue
+                compiled += 1
+            program, status, time = None, Status.SUCCESS, math.inf
+            try:
+                program = choice.program()
+                if limit is not None and program.workspace_bytes > limit:
+                    continue
+                time = self._time(program, best)
+            except MemoryError:
+                status = Status.INTERNAL_ERROR_DEVICE_ALLOCATION_FAILED
+            except (*REFUSALS, cudnn.ExecutionFailedError) as error:
+                status = Status(error.status or Status.NOT_SUPPORTED)
+            best = min(best, time)
+            workspace = program.workspace_bytes if program else 0
+            yield Trial(_candidate(choice, status, time, workspace), program)
+
+    def _stand_in(self, layout: Layout | None) -> int:
+        if layout is None or not layout.size:
+            return 0
+        low, high = layout.extent
+        start = -low // FULL_ALIGNMENT * FULL_ALIGNMENT + FULL_ALIGNMENT
+        start += layout.alignment % FULL_ALIGNMENT
+        count = -(-(start + high) // layout.dtype.size)
+        self._buffers.append(memory := self._session.allocate(count * layout.dtype.size))
+        # Neither zeros nor stray NaNs, on which kernels can run at another speed.
+        b = Builder(self._lane.handle, self._task.options, AS_IS, 1)
+        b.fill(dense([count], layout.dtype), 0.37)
+        steps: Any = b.steps
+        Program(Engine("fill"), steps, 0, 0, None).launch(
+            self._lane, self._session.stream.address, (memory.address, 0, 0)
+        )
+        return memory.address + start
+
+    def _time(self, program: Program, best: float) -> float:
+        session = self._session
+        reserve = session.allocate(program.reserve.extent[1] if program.reserve else 0)
+        scratch = session.allocate(program.scratch_bytes)
+        addresses = (*self._addresses, *self._values, reserve.address, scratch.address)
+
+        def batch(repeats: int) -> float:
+            start = session.record(session.stream, timed=True)
+            for _ in range(repeats):
+                program.launch(self._lane, session.stream.address, addresses)
+            return session.record(session.stream, timed=True).milliseconds_since(start) / repeats
+
+        try:
+            batch(1)  # loads the kernels
+            if (time := batch(1)) > _HOPELESS * best and time > _BATCH_MILLISECONDS / _MAX_REPEATS:
+                return time
+            repeats = min(math.ceil(_BATCH_MILLISECONDS / max(time, 1e-6)), _MAX_REPEATS)
+            return min(batch(repeats), batch(repeats))
+        finally:
+            program.bindings.clear()
+
+
+def winner(trials: Iterable[Trial]) -> Trial | None:
+    best = None
+    for trial in trials:
+        if trial.candidate.time * _MARGIN < (best.candidate.time if best else math.inf):
+            best = trial
+    return best
+
+
+def _candidate(choice: Choice, status: Status, time: float, workspace: int) -> Candidate:
+    notes = choice.option.notes if choice.option else choice.builder.notes
+    repeats = BackendNumericalNote.NONDETERMINISTIC not in notes
+    return Candidate(
+        choice.engine,
+        status,
+        time,
+        workspace,
+        Determinism.DETERMINISTIC if repeats else Determinism.NON_DETERMINISTIC,
+        MathType.TENSOR_OP_MATH if BackendNumericalNote.TENSOR_CORE in notes else MathType.FMA_MATH,
+    )

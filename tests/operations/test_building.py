@@ -1,0 +1,212 @@
+"""Programs and graphs, built against the real library, and the keys that they are cached by."""
+
+import threading
+from types import SimpleNamespace
+
+import numpy as np
+import pytest
+
+import cudnn_gen as cg
+from cudnn_bindings import v9 as cudnn
+from cudnn_bindings.v9 import BackendNumericalNote as Note
+from cudnn_gen._arrays.base import DEFAULT_STREAM, View
+from cudnn_gen._arrays.device_array import OnCore
+from cudnn_gen._build import copying
+from cudnn_gen._build.graph import Graph, is_allowed
+from cudnn_gen._dtypes import FLOAT16, FLOAT32, float_type
+from cudnn_gen._layout import Layout, alignment_of
+from cudnn_gen._options import Options, current_options
+from cudnn_gen._run import request
+from cudnn_gen._run.cache import Cache
+from cudnn_gen._run.choices import built
+from cudnn_gen._run.dispatch import ARGUMENTS_ONLY
+from tests.operations.frameworks import scattered
+
+
+def layout_of(array):
+    dtype = float_type(array.dtype, "array")
+    return Layout(array.shape, array.strides, dtype, alignment_of(array.ctypes.data))
+
+
+class Described(OnCore):
+    """Reads a NumPy array's layout as if it were on a GPU. Nothing is ever launched on it."""
+
+    keeps_order = True
+
+    def view(self, array, name, stream):
+        return View(array, array.ctypes.data, layout_of(array), 0, DEFAULT_STREAM)
+
+
+@pytest.fixture
+def requested(monkeypatch):
+    monkeypatch.setattr(request, "framework_of", lambda array, name: Described())
+    monkeypatch.setattr(request, "require_gpu", lambda: None)
+
+    def make(function, *args, **kwargs):
+        arguments = function(*args, **kwargs, stream=ARGUMENTS_ONLY)
+        return request.Request(arguments, None, current_options(), Cache(1))
+
+    return make
+
+
+def builders(request):
+    task = request.selection.task
+    routes = task.operation.routes(task.problem, task.options)
+    return {route.name: built(task, route, None) for route in routes}
+
+
+def graph_of(builder):
+    (graph,) = [step for step in builder.steps if isinstance(step, Graph)]
+    return graph
+
+
+def a(*shape, dtype="f"):
+    size = int(np.prod(shape))
+    room = np.zeros(size + 16, dtype)
+    return room[-room.ctypes.data % 16 // room.itemsize :][:size].reshape(shape)
+
+
+@pytest.mark.parametrize("seed", range(30))
+def test_every_route_of_a_convolution_is_a_graph_that_cudnn_accepts(requested, seed):
+    random = np.random.default_rng(seed)
+    spatial, groups, dtype = int(random.integers(1, 4)), int(random.integers(1, 3)), "efd"[seed % 3]
+    x, w, bias = (
+        a(2, 2 * groups, *[7] * spatial, dtype=dtype),
+        a(4, 2, *[3] * spatial, dtype=dtype),
+        a(4, dtype=dtype),
+    )
+    x, w = (scattered(each, random, flips=True)[1] for each in (x, w))
+    settings = {
+        "stride": random.integers(1, 4, spatial),
+        "padding": random.integers(0, 3, (spatial, 2)),
+        "groups": groups,
+        "flip": bool(seed % 2),
+    }
+    forward = requested(cg.conv, x, w, bias, activation="relu", **settings)
+    dy = a(*forward.selection.task.problem.results[0].shape, dtype=dtype)
+    for each in (
+        forward,
+        requested(cg.conv_backward_data, dy, w, x.shape, **settings),
+        requested(cg.conv_backward_filter, dy, x, w.shape, **settings),
+    ):
+        for name, builder in builders(each).items():
+            graph = graph_of(builder)
+            assert len(graph.finalized(None).ops) == (3 if "fused" in name else 1)
+            assert all(operand.is_plain for operand in graph.operands)
+
+
+def test_the_graph_says_what_the_user_asked(requested):
+    call = requested(
+        cg.conv, a(2, 4, 9), a(6, 2, 3), stride=2, padding=[(0, 2)], groups=2, flip=True, alpha=3
+    )
+    builder = builders(call)["as is"]
+    (operation,) = graph_of(builder).operations
+    assert (len(builder.steps), builder.temporary_bytes) == (1, 0)
+    assert (operation.alpha, operation.y.dimensions) == (3, [2, 6, 1, 5])
+    conv = operation.conv
+    assert (conv.filter_strides, conv.pre_paddings, conv.post_paddings) == ([1, 2], [0, 0], [0, 2])
+    assert conv.conv_mode is cudnn.ConvolutionMode.CONVOLUTION
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        lambda r: r(cg.conv, a(2, 4, 6, 12)[..., ::2], a(6, 4, 3, 3)),
+        lambda r: r(cg.conv, a(2, 6, 6, 4), a(6, 3, 3, 4), channel_axis=-1),
+        lambda r: r(cg.softmax, a(2, 3, 4, 5, 6, 7), 3),
+        lambda r: r(cg.softmax, a(6)[::2]),
+        lambda r: r(cg.activation, a(4, 6).T[:4], "tanh"),
+        lambda r: r(cg.max_pool, a(2, 4, 6, 12)[..., ::2], 2),
+        lambda r: r(cg.batch_norm_infer, a(2, 4, 6, 12)[..., ::2], a(4), a(4), mean=a(4), var=a(4)),
+    ],
+)
+def test_what_cudnn_takes_as_it_is_is_not_copied(requested, call):
+    builder = builders(call(requested))["as is"]
+    assert (len(builder.steps), builder.temporary_bytes) == (1, 0)
+
+
+def test_all_that_changes_a_program_changes_its_key(requested):
+    x, w = a(2, 4, 6, 6), a(6, 4, 3, 3)
+
+    def key(*args, options=None, **kwargs):
+        with cg.options(**(options or {})):
+            return requested(cg.conv, *args, **kwargs)._key
+
+    assert key(x, w, stride=[1, 1]) == key(a(2, 4, 6, 6), a(6, 4, 3, 3), stride=np.array([1, 1]))
+    settings = {
+        "stride": 2,
+        "padding": 1,
+        "dilation": 2,
+        "flip": True,
+        "alpha": 2,
+        "activation": "elu",
+    }
+    options = {"tf32": True, "deterministic": True, "autotune": True, "workspace_limit": 0}
+    keys = [
+        key(x, w),
+        key(x[:1], w),
+        key(x.swapaxes(2, 3), w),
+        key(a(289)[1:].reshape(x.shape), w),
+        key(a(*x.shape, dtype="e"), a(*w.shape, dtype="e")),
+        key(x, w, a(6)),
+        *(key(x, w, **{name: value}) for name, value in settings.items()),
+        *(key(x, w, options={name: value}) for name, value in options.items()),
+    ]
+    assert len(set(keys)) == len(keys)
+
+
+def test_options_filter_engines():
+    tensor_core, racy = frozenset([Note.TENSOR_CORE]), frozenset([Note.NONDETERMINISTIC])
+    assert not is_allowed(tensor_core, FLOAT32, Options())
+    assert is_allowed(tensor_core, FLOAT32, Options(tf32=True))
+    assert is_allowed(tensor_core | racy, FLOAT16, Options())
+    assert not is_allowed(racy, FLOAT16, Options(deterministic=True))
+    assert not is_allowed(frozenset([Note.DOWN_CONVERT_INPUTS]), FLOAT32, Options(tf32=True))
+
+
+def test_options_nest_and_stay_in_their_thread():
+    seen = []
+    with cg.options(tf32=True), cg.options(workspace_limit=5):
+        thread = threading.Thread(target=lambda: seen.append(current_options()))
+        thread.start()
+        thread.join()
+        assert (current_options().tf32, current_options().workspace_limit) == (True, 5)
+    assert seen == [current_options()]
+    assert not current_options().tf32
+
+
+def test_the_cache_evicts_what_is_not_used():
+    cache = Cache(3)
+    for key in range(100):
+        cache.add(key, SimpleNamespace(used=False))
+        cache.entries[0].used = True
+    assert set(cache.entries) == {0, 98, 99}
+
+
+@pytest.mark.parametrize("seed", range(200))
+def test_the_pieces_of_a_copy_add_up_to_it(seed, monkeypatch):
+    monkeypatch.setattr(copying, "MAX_ELEMENTS", 40)
+    monkeypatch.setattr(copying, "MAX_AXES", 3)
+    random = np.random.default_rng(seed)
+    shape = random.integers(1, 5, random.integers(0, 6))
+    values = random.standard_normal([n if random.integers(4) else 1 for n in shape])
+    source = np.broadcast_to(scattered(values, random, flips=True)[1], shape)
+    target = scattered(np.zeros(shape), random, flips=True)[1]
+    arrays = (target, source)
+
+    def viewed(layout):
+        interface = {
+            "version": 3,
+            "shape": layout.shape,
+            "strides": layout.strides,
+            "typestr": "<f8",
+        }
+        interface["data"] = (arrays[layout.slot].ctypes.data + layout.offset, False)
+        return np.asarray(SimpleNamespace(__array_interface__=interface))
+
+    for pair in copying.broadcast_copies(layout_of(target), layout_of(source)._replace(slot=1)):
+        for to, origin in copying.pieces(*pair):
+            assert to.is_plain and to.ndim <= 3 and max(to.span, origin.span) <= 40
+            assert 0 not in origin.strides
+            viewed(to)[...] = viewed(origin)
+    np.testing.assert_array_equal(target, source)
