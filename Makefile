@@ -13,7 +13,7 @@ GENERATE := $(BIN)/cudnn-gen generate --out $(BINDINGS) --strict
 GPU_PYTHON ?= $(BIN)/python
 CHECKOUT := PYTHONPATH=.:codegen:generated$(if $(PYTHONPATH),:$(PYTHONPATH))
 
-.PHONY: v9 generate check lint format test test-old test-all-releases test-gpu \
+.PHONY: v9 generate check lint format test test-old test-all-releases test-gpu test-memcheck \
 	bench-bindings bench-scan release clean
 
 v9: $(READY)
@@ -50,6 +50,12 @@ test-all-releases: $(READY)
 
 test-gpu: $(if $(filter $(BIN)/python,$(GPU_PYTHON)),$(READY))
 	$(CHECKOUT) $(GPU_PYTHON) -m pytest -m gpu --require-gpu
+
+# A small set of the GPU tests, with each array in an allocation of its own.
+test-memcheck:
+	$(CHECKOUT) PYTORCH_NO_CUDA_MEMORY_CACHING=1 CUDNN_GEN_TEST_SEEDS=1 \
+	compute-sanitizer --tool memcheck --report-api-errors no --error-exitcode 1 \
+	$(GPU_PYTHON) -m pytest --require-gpu tests/operations/test_gpu_random.py -k torch-float16
 
 bench-bindings: $(READY)
 	$(BIN)/python benchmarks/bindings.py $(V9)

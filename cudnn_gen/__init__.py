@@ -22,6 +22,7 @@ from ._api.conv import (
 )
 from ._api.plan import Plan, plan
 from ._api.pool import avg_pool, avg_pool_backward, max_pool, max_pool_backward
+from ._api.rnn import RNN, RNNGradients, RNNResult, RNNSaved, RNNTrainingResult
 from ._api.softmax import log_softmax, log_softmax_backward, softmax, softmax_backward
 from ._arrays.device_array import DeviceArray
 from ._options import options, set_options
@@ -30,6 +31,7 @@ from ._run.program import Engine
 from ._run.tuning import Candidate
 
 __all__ = [
+    "RNN",
     "BatchNormGradients",
     "BatchNormResult",
     "BatchNormSaved",
@@ -40,6 +42,10 @@ __all__ = [
     "NotSupportedError",
     "OutOfMemoryError",
     "Plan",
+    "RNNGradients",
+    "RNNResult",
+    "RNNSaved",
+    "RNNTrainingResult",
     "activation",
     "activation_backward",
     "avg_pool",

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from ._layout import Layout
@@ -50,7 +50,8 @@ class Operation:
     outputs: tuple[str, ...] = ("out",)
     optional: tuple[str, ...] = ()  # inputs that may be None
     updated: tuple[str, ...] = ()  # inputs that are also written, unless they are read-only
-    in_place: tuple[str, ...] = ()  # inputs that the first output may be
+    # For an output, the inputs that it may be.
+    in_place: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
     kernel_works_in_place: bool = False  # else such an input is copied first
     check: Callable[..., Problem]  # takes the inputs' layouts, then the parameters
     routes: Callable[[Any, Options], Iterable[Route]]  # takes the problem; the best comes first

@@ -63,7 +63,13 @@ def options(**changes: Unpack[_Changes]) -> Iterator[None]:
     bits, and makes no choice by timing. `autotune` times the engines at a problem's first call.
     `workspace_limit` is the most bytes of workspace that an engine may ask for.
     """
-    token = _local.set(changed(current_options(), **changes))
+    with using(changed(current_options(), **changes)):
+        yield
+
+
+@contextmanager
+def using(chosen: Options) -> Iterator[None]:
+    token = _local.set(chosen)
     try:
         yield
     finally:

@@ -30,6 +30,19 @@ def pytest_addoption(parser):
 def pytest_configure(config):
     if config.getoption("--require-gpu") and why_no_gpu():
         pytest.exit(f"the GPU tests cannot run: {why_no_gpu()}", returncode=1)
+    if config.getoption("--require-gpu"):
+        # Before any framework can bring its own, so that CUDNN_GEN_LIBRARY decides.
+        import cudnn_bindings
+
+        cudnn_bindings.load()
+
+
+def pytest_report_header(config):
+    if config.getoption("--require-gpu"):
+        from cudnn_bindings import v9
+
+        return f"cuDNN {v9.get_version()}"
+    return None
 
 
 def pytest_runtest_setup(item):

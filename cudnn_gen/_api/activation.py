@@ -10,7 +10,7 @@ from .common import Array
 ACTIVATION = Operation(
     name="activation",
     inputs=("x",),
-    in_place=("x",),
+    in_place={"out": ("x",)},
     kernel_works_in_place=True,
     check=checks.check_forward,
     routes=in_each_form(build.build_forward),
@@ -19,7 +19,7 @@ ACTIVATION_BACKWARD = Operation(
     name="activation_backward",
     inputs=("dy", "x", "y"),
     optional=("x", "y"),
-    in_place=("dy", "x", "y"),
+    in_place={"out": ("dy", "x", "y")},
     check=checks.check_backward,
     routes=in_each_form(build.build_backward),
 )

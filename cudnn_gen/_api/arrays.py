@@ -1,4 +1,4 @@
-"""Puts arrays on the GPU, and copies between them."""
+"""Makes and fills a `DeviceArray`."""
 
 from __future__ import annotations
 
@@ -7,35 +7,9 @@ from typing import Any
 from .._arrays import core, device_array, framework_of, host, stream_from
 from .._arrays.base import DEFAULT_STREAM, Memory
 from .._arrays.device_array import DeviceArray
-from .._build.builder import Builder, in_each_form
-from .._layout import Layout, dense
-from .._operation import Operation, Problem
+from .._arrays.transfer import copy, is_on_gpu
 from .._run import lifetimes
-from .._run.dispatch import dispatch
 from .._run.handles import require_gpu
-from .common import Array
-
-
-def _check_copy(source: Layout) -> Problem:
-    return Problem(results=(dense(source.shape, source.dtype),))
-
-
-def _build_copy(problem: Problem, b: Builder, source: Layout, out: Layout) -> None:
-    b.copy(out, source)
-
-
-COPY = Operation(
-    name="copy",
-    inputs=("source",),
-    in_place=("source",),
-    check=_check_copy,
-    routes=in_each_form(_build_copy),
-)
-
-
-def copy(source: Array, out: Array | None = None, stream: object = None) -> Array:
-    """Copy between floating-point arrays of any two frameworks and layouts."""
-    return dispatch(COPY, (), (source, out), stream)
 
 
 def to_device(array: Any, *, device: int | None = None, stream: object = None) -> DeviceArray:
@@ -44,7 +18,7 @@ def to_device(array: Any, *, device: int | None = None, stream: object = None) -
 
     require_gpu()
     launch = DEFAULT_STREAM if stream is None else stream_from(stream)
-    if _is_on_gpu(array):
+    if is_on_gpu(array):
         view = framework_of(array, "array").view(array, "array", launch)
         shape, dtype = view.layout.shape, view.layout.dtype.numpy()
         device = view.device if device is None else device
@@ -60,10 +34,13 @@ def to_device(array: Any, *, device: int | None = None, stream: object = None) -
     return result
 
 
+to_device.__module__ = "cudnn_gen"  # a pickled DeviceArray names it
+
+
 def copy_into(target: DeviceArray, source: Any, stream: object) -> None:
     import numpy as np
 
-    if _is_on_gpu(source):
+    if is_on_gpu(source):
         copy(source, target, stream)
         return
     values = np.asarray(source).astype(target.dtype, "C", casting="same_kind", copy=False)
@@ -82,9 +59,3 @@ def copy_into(target: DeviceArray, source: Any, stream: object) -> None:
             if launch.address != target._allocation.home.address:
                 lifetimes.hold_until(session.record(launch), target)
         device_array.FRAMEWORK.note_write(target, launch)
-
-
-def _is_on_gpu(array: Any) -> bool:
-    if hasattr(array, "__dlpack_device__"):
-        return array.__dlpack_device__()[0] not in (1, 3)  # DLPack's host and pinned memory
-    return hasattr(array, "__cuda_array_interface__")

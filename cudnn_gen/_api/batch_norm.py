@@ -15,33 +15,37 @@ from .common import Array, outputs
 class BatchNormSaved:
     """What `batch_norm_backward` needs of a training call, and the statistics of that call."""
 
-    __slots__ = ("_forward",)
+    __slots__ = ("_arrays", "_options", "_problem", "_route", "_running")
 
     def __init__(self, forward: Outcome) -> None:
-        self._forward = forward
+        (x, scale, bias, mean, var, _), (y, statistics, new_mean, new_var) = forward[:2]
+        _, _, reserve, self._problem, self._route, self._options = forward
+        if not self._problem.relu:  # then the gradients need neither
+            y = bias = None
+        self._arrays: tuple[Array, ...] = (x, y, scale, bias, statistics, reserve)
+        self._running = (
+            mean if new_mean is None else new_mean,
+            var if new_var is None else new_var,
+        )
 
     @property
     def mean(self) -> Array:
         """Of the batch."""
-        return self._forward.results[1][0]
+        return self._arrays[4][0]
 
     @property
     def inv_std(self) -> Array:
         """`1 / sqrt(variance + eps)` of the batch."""
-        return self._forward.results[1][1]
+        return self._arrays[4][1]
 
     @property
     def running_mean(self) -> Array | None:
         """The updated one: the array that was passed, or a new one if that was read-only."""
-        return self._running(0)
+        return self._running[0]
 
     @property
     def running_var(self) -> Array | None:
-        return self._running(1)
-
-    def _running(self, index: int) -> Array | None:
-        renewed = self._forward.results[2 + index]
-        return self._forward.inputs[3 + index] if renewed is None else renewed
+        return self._running[1]
 
 
 class BatchNormResult(NamedTuple):
@@ -62,7 +66,7 @@ TRAIN = Operation(
     outputs=("out", "statistics", "new running_mean", "new running_var"),
     optional=("scale", "bias", "running_mean", "running_var", "residual"),
     updated=("running_mean", "running_var"),
-    in_place=("residual",),
+    in_place={"out": ("residual",)},
     check=checks.check_train,
     routes=build.train_routes,
     finish=lambda outcome: BatchNormResult(outcome.results[0], BatchNormSaved(outcome)),
@@ -71,7 +75,7 @@ INFER = Operation(
     name="batch_norm_infer",
     inputs=("x", "scale", "bias", "mean", "var", "residual"),
     optional=("scale", "bias", "residual"),
-    in_place=("x", "residual"),
+    in_place={"out": ("x", "residual")},
     check=checks.check_infer,
     routes=in_each_form(build.build_infer),
 )
@@ -80,7 +84,7 @@ BACKWARD = Operation(
     inputs=("dy", "x", "y", "scale", "bias", "statistics", "reserve"),
     outputs=BatchNormGradients._fields,
     optional=("y", "scale", "bias", "reserve"),
-    in_place=("dy",),
+    in_place={"dx": ("dy",)},
     check=checks.check_backward,
     routes=build.backward_routes,
     finish=lambda outcome: BatchNormGradients(*outcome.results),
@@ -90,7 +94,7 @@ INFER_BACKWARD = Operation(
     inputs=("dy", "x", "scale", "mean", "var"),
     outputs=BatchNormGradients._fields,
     optional=("scale",),
-    in_place=("dy",),
+    in_place={"dx": ("dy",)},
     check=checks.check_infer_backward,
     routes=in_each_form(build.build_infer_backward),
     finish=BACKWARD.finish,
@@ -172,10 +176,8 @@ def batch_norm_backward(
     """
     if not isinstance(saved, BatchNormSaved):
         raise TypeError(f"saved must come from batch_norm_train, not be a {type(saved).__name__}")
-    (x, scale, bias, *_), (y, statistics, *_), reserve, problem, route, options = saved._forward
-    if problem.relu is False:
-        y = bias = None
-    arrays = (dy, x, y, scale, bias, statistics, reserve, *outputs(out, BACKWARD.outputs))
+    problem, route, options = saved._problem, saved._route, saved._options
+    arrays = (dy, *saved._arrays, *outputs(out, BACKWARD.outputs))
     factors = (alpha, beta, param_alpha, param_beta)
     parameters = (problem.has_residual, route, factors, *problem.settings)
     gradients: BatchNormGradients = dispatch(BACKWARD, parameters, arrays, stream, (), options)

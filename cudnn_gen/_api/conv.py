@@ -13,7 +13,7 @@ CONV = Operation(
     name="conv",
     inputs=("x", "w", "bias", "residual"),
     optional=("bias", "residual"),
-    in_place=("residual",),
+    in_place={"out": ("residual",)},
     check=checks.check_forward,
     routes=build.routes,
 )

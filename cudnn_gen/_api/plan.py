@@ -92,7 +92,7 @@ class Plan:
     def candidates(self) -> list[Candidate]:
         """Time each engine that the options allow, on arrays of its own. The fastest is first."""
         with self._runtime.session(self._device, DEFAULT_STREAM) as session:
-            lane, task = lane_for(self._device, capturing=False), self._first.task
+            lane, task = lane_for(session), self._first.task
             bench = Bench(task, session, lane, None, self._template.values)
             trials = bench.trials(Selection(task, None).choices(lane, []))
             return Candidates(sorted((each.candidate for each in trials), key=lambda c: c.time))

@@ -12,7 +12,7 @@ from .common import Array, PerAxis
 SOFTMAX = Operation(
     name="softmax",
     inputs=("x",),
-    in_place=("x",),
+    in_place={"out": ("x",)},
     kernel_works_in_place=True,
     check=checks.check_forward,
     routes=in_each_form(build.build_forward),
@@ -20,7 +20,7 @@ SOFTMAX = Operation(
 SOFTMAX_BACKWARD = Operation(
     name="softmax_backward",
     inputs=("dy", "y"),
-    in_place=("dy", "y"),
+    in_place={"out": ("dy", "y")},
     check=checks.check_backward,
     routes=in_each_form(build.build_backward),
 )

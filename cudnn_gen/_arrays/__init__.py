@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import sys
+from collections.abc import Sequence
 from importlib import import_module
 from typing import Any
 
 from cudnn_bindings._runtime.addresses import cuda_object_address
 
 from . import device_array, host, protocols
-from .base import Framework, Runtime, Shortcuts, Stream
+from .base import DEFAULT_STREAM, Framework, Runtime, Shortcuts, Stream
 
 # By the exact type of an array.
 SHORTCUTS: dict[type, Shortcuts] = {}
@@ -25,6 +26,13 @@ def framework_of(array: Any, name: str) -> Framework:
             return _by_protocol(array, name)  # instances of one class may differ in that
         _frameworks[type(array)] = found
     return found
+
+
+def shape_of(array: Any, name: str) -> Sequence[int]:
+    shape: Sequence[int] | None = getattr(array, "shape", None)
+    if shape is None:
+        return framework_of(array, name).view(array, name, DEFAULT_STREAM).layout.shape
+    return shape
 
 
 def imported_runtime() -> Runtime | None:

@@ -53,6 +53,8 @@ class Memory(NamedTuple):
 class Event(Protocol):
     def is_done(self) -> bool: ...
 
+    def wait(self) -> None: ...
+
     def hold_back(self, stream: Stream) -> None:
         """Make the stream's later work wait for this event."""
 
@@ -85,6 +87,10 @@ class Session(ABC):
     def download(self, memory: Memory, host_bytes: Any) -> None:
         """Waits for the stream."""
 
+    def synchronize(self) -> None:
+        """Wait for the stream."""
+        self.record(self.stream).wait()
+
     def wait_for(self, producer: Stream | None) -> None:
         if producer is not None and producer.address != self.stream.address:
             self.record(producer).hold_back(self.stream)
@@ -116,6 +122,9 @@ class Framework(ABC):
     @abstractmethod
     def empty(self, layout: Layout, session: Session) -> tuple[Any, int]:
         """A new result, and its address."""
+
+    def device_of(self, array: Any) -> int | None:
+        return self.view(array, "x", DEFAULT_STREAM).device
 
     def deliver(self, result: Any, session: Session) -> Any:
         """What the user gets for a result of `empty`, once its work is launched."""

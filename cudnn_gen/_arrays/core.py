@@ -50,11 +50,14 @@ class _Event:
     def is_done(self) -> bool:
         return bool(self.event.is_done)
 
+    def wait(self) -> None:
+        self.event.sync()
+
     def hold_back(self, stream: Stream) -> None:
         self._session.wrapped(stream).wait(self.event)
 
     def milliseconds_since(self, start: _Event) -> float:
-        self.event.sync()
+        self.wait()
         return float(self.event - start.event)
 
 

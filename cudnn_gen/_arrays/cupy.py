@@ -37,11 +37,14 @@ class _Event:
     def is_done(self) -> bool:
         return bool(self.event.done)
 
+    def wait(self) -> None:
+        self.event.synchronize()
+
     def hold_back(self, stream: Stream) -> None:
         _cuda.streamWaitEvent(stream.address, self.event.ptr)
 
     def milliseconds_since(self, start: _Event) -> float:
-        self.event.synchronize()
+        self.wait()
         return float(cupy.cuda.get_elapsed_time(start.event, self.event))
 
 

@@ -48,11 +48,14 @@ class _Event:
     def is_done(self) -> bool:
         return bool(self.event.query())
 
+    def wait(self) -> None:
+        self.event.synchronize()
+
     def hold_back(self, stream: Stream) -> None:
         _wrapped(stream, self._device).wait_event(self.event)
 
     def milliseconds_since(self, start: _Event) -> float:
-        self.event.synchronize()
+        self.wait()
         return float(start.event.elapsed_time(self.event))
 
 
@@ -101,6 +104,9 @@ class PyTorch(Framework, Runtime):
 
     def stream_of(self, array: Any) -> Stream:
         return Stream(_raw_stream(array.get_device()) if array.is_cuda else 0)
+
+    def device_of(self, array: Any) -> int | None:
+        return int(array.get_device()) if array.is_cuda else None
 
     def view(self, array: Any, name: str, stream: Stream) -> View:
         dtype = float_type(array.dtype, name)

@@ -18,6 +18,7 @@ from .graph import Graph
 from .steps import RESERVE_SLOT, SCRATCH_SLOT, Call, Execute, Step
 
 _TEMPORARY_ALIGNMENT = 256
+_MAX_DIRECT_FILL = 64
 
 
 class Form(NamedTuple):
@@ -79,8 +80,9 @@ def unsupported(reason: str) -> cudnn.NotSupportedError:
 
 
 class Builder:
-    def __init__(self, handle: cudnn.Handle, options: Options, form: Form, arrays: int) -> None:
+    def __init__(self, handle: cudnn.Handle, device: int, options: Options, form: Form, arrays: int) -> None:
         self.handle = handle
+        self.device = device
         self.options = options
         self.form = form
         self.first_value_slot = arrays
@@ -135,13 +137,24 @@ class Builder:
         else:
             self.copy(target, self.copied(source, target.order), blend)
 
+    def copy_bytes(self, target: Layout, source: Layout) -> None:
+        """Exact for any bits, where a copy of floats may change a NaN."""
+        self.copy(copying.as_bytes(target), copying.as_bytes(source))
+
     def copied(self, source: Layout, order: Order, dtype: DType | None = None) -> Layout:
         self.copy(layout := self.temporary(source.shape, dtype or source.dtype, order), source)
         return layout
 
     def fill(self, target: Layout, value: float) -> None:
-        for piece, _ in copying.pieces(target, target):
-            deprecated.fill(self, piece, value)
+        """cuDNN's own fill takes up to 6 ms for a million elements, so it does only a few."""
+        if target.size <= _MAX_DIRECT_FILL:
+            for piece, _ in copying.pieces(target, target):
+                deprecated.fill(self, piece, value)
+        elif target.is_dense(target.order) and target.alignment == FULL_ALIGNMENT:
+            for piece, _ in copying.pieces(target, target):
+                deprecated.broadcast(self, piece, self.constant([1], target.dtype, value), OVERWRITE)
+        else:
+            self.copy(target, self.constant(target.shape, target.dtype, value))
 
     def scale(self, target: Layout, beta: float) -> None:
         """Blend in a result that is all zeros."""

@@ -55,7 +55,7 @@ def _build(problem: ConvProblem, fused: bool, b: Builder, *layouts: Layout | Non
         else:
             _convolve(problem, b, tensors, order, blend)
         if bias:
-            deprecated.add_broadcast(b, target, bias)
+            deprecated.broadcast(b, target, bias, ACCUMULATE)
         if residual:
             b.copy(target, residual, ACCUMULATE)
         if problem.activation:

@@ -16,7 +16,11 @@ def pieces(target: Layout, source: Layout) -> Iterator[tuple[Layout, Layout]]:
         return
     backward = [axis for axis, stride in enumerate(target.strides) if stride < 0]
     target, source = coalesced(target.flipped(backward), source.flipped(backward))
-    if target.ndim <= MAX_AXES and max(target.span, source.span) <= MAX_ELEMENTS:
+    fits = target.ndim <= MAX_AXES and max(target.span, source.span) <= MAX_ELEMENTS
+    if fits and not _passes_for_dense(source):
+        # cuDNN's kernels for a transposition are ten times faster with the shorter axis as C.
+        if target.ndim == 3 and source.is_dense((0, 2, 1)) and target.shape[1] > target.shape[2]:
+            target, source = target.transposed((0, 2, 1)), source.transposed((0, 2, 1))
         yield target, source
         return
     axes = range(target.ndim)
@@ -28,6 +32,12 @@ def pieces(target: Layout, source: Layout) -> Iterator[tuple[Layout, Layout]]:
     half = target.shape[axis] // 2
     for start, stop in ((0, half), (half, target.shape[axis])):
         yield from pieces(target.sliced(axis, start, stop), source.sliced(axis, start, stop))
+
+
+def _passes_for_dense(layout: Layout) -> bool:
+    """cuDNN takes a layout for dense if its last element is `size - 1` past its first."""
+    last = sum((n - 1) * step for n, step in zip(layout.shape, layout.element_strides, strict=True))
+    return last == layout.size - 1 and not layout.is_plain
 
 
 def broadcast_axes(layout: Layout) -> list[int]:

@@ -43,13 +43,24 @@ def fill(b: Builder, target: Layout, value: float) -> None:
     b.call("cudnnSetTensor", *described(target), factor(value, target.dtype))
 
 
-def add_broadcast(b: Builder, target: Layout, addend: Layout) -> None:
-    _blended(b, "cudnnAddTensor", [], [addend], target, Blend(1.0, 1.0))
+def broadcast(b: Builder, target: Layout, source: Layout, blend: Blend) -> None:
+    _blended(b, "cudnnAddTensor", [], [source], target, blend)
 
 
 def multiply(b: Builder, target: Layout, left: Layout, right: Layout, blend: Blend) -> None:
+    _combine(b, cudnn.OpTensorOp.MUL, target, left, right, blend)
+
+
+def clamp(b: Builder, target: Layout, low: float, high: float) -> None:
+    for kind, bound in ((cudnn.OpTensorOp.MAX, low), (cudnn.OpTensorOp.MIN, high)):
+        _combine(b, kind, target, target, b.constant([1], target.dtype, bound), OVERWRITE)
+
+
+def _combine(
+    b: Builder, kind: cudnn.OpTensorOp, target: Layout, left: Layout, right: Layout, blend: Blend
+) -> None:
     operation = cudnn.OpTensorDescriptor()
-    operation.set(cudnn.OpTensorOp.MUL, target.dtype.compute.cudnn, _KEEP_NAN)
+    operation.set(kind, target.dtype.compute.cudnn, _KEEP_NAN)
     alpha, beta = _factors(blend, target)
     one = factor(1.0, target.dtype)
     operands = (alpha, *described(left), one, *described(right), beta, *described(target))

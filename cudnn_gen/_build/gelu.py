@@ -56,7 +56,7 @@ def backward(b: Builder, dy: Layout, x: Layout, dx: Layout, blend: Blend) -> Non
 
 
 def _flat(layout: Layout) -> Layout:
-    return layout.reshaped(layout.size, 1, 1)
+    return layout.reshaped(1, 1, layout.size)
 
 
 def _distribution(b: Builder, x: Layout) -> tuple[Layout, Layout, Layout]:

@@ -20,12 +20,13 @@ def build_backward(problem: SoftmaxProblem, b: Builder, dy: Layout, y: Layout, o
 
 def _build(name: str, problem: SoftmaxProblem, b: Builder, sources: list[Layout], out: Layout) -> None:
     order, (alpha, beta) = _order(problem.axes, out), problem.blends[0]
-    reader = STRIDED if len(sources) == 1 else DENSE
+    # The other kernels ignore strides.
+    reader = STRIDED if len(sources) == 1 and problem.algorithm == "accurate" else DENSE
     sources = [b.take(each, order, reader) for each in sources]
     with b.writing(out, order, reads=beta) as target:
         target, *sources = channel_views(problem.axes, target, *sources)
-        # That mode's kernel ignores strides.
-        per_instance = problem.per_instance and all(
+        # Where both modes apply, this one is as fast or up to four times faster.
+        per_instance = all(
             each.shape[2:] == (1, 1) and each.is_dense((0, 1, 2, 3)) for each in sources
         )
         b.call(

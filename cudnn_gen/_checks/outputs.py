@@ -78,7 +78,7 @@ def aliased_inputs(
         out, read = layouts[slot], layouts[other]
         assert out is not None and read is not None
         same = addresses[slot] == addresses[other] and _same_elements(out, read)
-        if same and slot == len(operation.inputs) and operation.arrays[other] in operation.in_place:
+        if same and operation.arrays[other] in operation.in_place.get(operation.arrays[slot], ()):
             aliased += [] if operation.kernel_works_in_place else [other]
         elif _share_memory(out, addresses[slot], read, addresses[other]):
             raise ValueError(

@@ -15,7 +15,6 @@ from . import common
 class SoftmaxProblem(Problem):
     axes: tuple[int, ...]
     algorithm: str  # "accurate", "fast" or "log"
-    per_instance: bool
 
 
 def check_forward(
@@ -35,7 +34,6 @@ def check_forward(
         blends=(common.blend(alpha, beta),),
         axes=tuple(axes[: x.ndim]),
         algorithm="log" if log else algorithm,
-        per_instance=isinstance(axis, tuple),
     )
 
 

@@ -30,6 +30,7 @@ class Task:
     written: tuple[int, ...]
     aliased: tuple[int, ...]  # inputs that are also the output, and must be copied first
     options: Options
+    device: int
 
 
 @dataclass(frozen=True)
@@ -87,7 +88,7 @@ def _routes(task: Task) -> Sequence[Route]:
 
 def built(task: Task, route: Route, handle: cudnn.Handle) -> Builder:
     """The route's steps, between the copies that stand in for misaligned or aliased arrays."""
-    b = Builder(handle, task.options, route.form, len(task.layouts))
+    b = Builder(handle, task.device, task.options, route.form, len(task.layouts))
     layouts, copies_back = list(task.layouts), []
     for slot, layout in enumerate(task.layouts):
         if layout and layout.size and (slot in task.aliased or not layout.is_element_aligned):

@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable
+from collections.abc import Callable, Hashable
 from typing import Any
 
 from .._arrays import SHORTCUTS
 from .._operation import Operation
 from .._options import Options, current_options
-from . import handles, lifetimes
+from . import handles, lifetimes, memory
 from .cache import Cache
 from .program import Engine
 from .request import Arguments, Request
@@ -47,6 +47,7 @@ class Caches:
 
 
 SHARED = Caches(CAPACITY)
+_clearers: list[Callable[[], None]] = [SHARED.clear, memory.forget]
 
 
 def dispatch(
@@ -56,21 +57,22 @@ def dispatch(
     stream: object,
     values: tuple[Any, ...] = (),
     options: Options | None = None,
+    caches: Caches = SHARED,
 ) -> Any:
     options, key = options or current_options(), None
     framework = SHORTCUTS.get(type(arrays[0])) if stream is None else None
     if framework and (seen := framework.glance(arrays)):
         try:
-            shortcut = SHARED.find_shortcut(key := (operation, parameters, options, seen[0]))
+            shortcut = caches.find_shortcut(key := (operation, parameters, options, seen[0]))
         except TypeError:
             parameters = frozen(parameters, operation)
-            shortcut = SHARED.find_shortcut(key := (operation, parameters, options, seen[0]))
+            shortcut = caches.find_shortcut(key := (operation, parameters, options, seen[0]))
         if shortcut and (result := shortcut.run(arrays, seen[1], values)) is not None:
             return result
     arguments = Arguments(operation, frozen(parameters, operation), arrays, values)
     if stream is ARGUMENTS_ONLY:
         return arguments
-    return SHARED.run(arguments, stream, options, key)
+    return caches.run(arguments, stream, options, key)
 
 
 def frozen(value: Any, operation: Operation) -> Any:
@@ -84,9 +86,16 @@ def frozen(value: Any, operation: Operation) -> Any:
     return value
 
 
+def on_clear(function: Callable[[], None]) -> Callable[[], None]:
+    """Have `clear_caches` call this too."""
+    _clearers.append(function)
+    return function
+
+
 def clear_caches() -> None:
     """Forget all plans, tuning results and kept workspace. Plans and captures keep their own."""
-    SHARED.clear()
+    for clear in _clearers:
+        clear()
     lifetimes.release_finished(None)
     for lane in handles.this_thread.lanes.values():
         lane.scratch.clear()

@@ -5,10 +5,13 @@ from __future__ import annotations
 import os
 import threading
 from collections import defaultdict
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import cudnn_bindings
 from cudnn_bindings import v9 as cudnn
+
+if TYPE_CHECKING:
+    from .._arrays.base import Session
 
 
 class Lane:
@@ -94,10 +97,13 @@ def _require_cudnn_9() -> None:
         ) from None
 
 
-def lane_for(device: int, *, capturing: bool) -> Lane:
-    """This thread's lane for the current device."""
-    lanes = this_thread.lanes
+def lane_for(session: Session) -> Lane:
+    """This thread's lane for the session's device."""
+    lanes, device = this_thread.lanes, session.device
     if device not in lanes:
+        if not (capturing := session.is_capturing()):
+            # Compiled engines need a CUDA context, which a new thread gets at its first CUDA call.
+            session.record(session.stream)
         try:
             lanes[device] = _idle[device].pop()
         except IndexError:

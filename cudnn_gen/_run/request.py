@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Hashable, Sequence
+from contextlib import AbstractContextManager
 from typing import Any, NamedTuple
 
 from .._arrays import framework_of, host, stream_from
@@ -61,13 +62,13 @@ class Request:
         key: Hashable = (operation, arguments.parameters, options, layouts, self._lead.keeps_order)
         aliased = _aliased(operation, self.views)
         if device is None:  # nothing says which GPU, and bad arguments should be named without one
-            self._task(layouts, aliased, options)
+            self._task(layouts, aliased, options, 0)
             require_gpu()
             device = self._driver.runtime().current_device()
         self.device, self._key = device, (key, aliased, device)
         if known := cache.entries.get(self._key):
             known.used = True
-        self.selection = known or Selection(self._task(layouts, aliased, options), engine)
+        self.selection = known or Selection(self._task(layouts, aliased, options, device), engine)
 
     def run(self) -> Any:
         with self._driver.runtime().session(self.device, self._stream) as session:
@@ -150,7 +151,11 @@ class Request:
         return self._driver
 
     def _task(
-        self, layouts: Sequence[Layout | None], aliased: tuple[int, ...], options: Options
+        self,
+        layouts: Sequence[Layout | None],
+        aliased: tuple[int, ...],
+        options: Options,
+        device: int,
     ) -> Task:
         operation, count = self.arguments.operation, len(self.arguments.operation.inputs)
         problem = operation.check(*layouts[:count], *self.arguments.parameters)
@@ -167,7 +172,13 @@ class Request:
         ]
         placed = tuple(each and each._replace(slot=slot) for slot, each in enumerate(every))
         return Task(
-            operation, problem, placed, tuple(written_slots(operation, placed)), aliased, options
+            operation,
+            problem,
+            placed,
+            tuple(written_slots(operation, placed)),
+            aliased,
+            options,
+            device,
         )
 
     def _begin(self, session: Session) -> tuple[bool, Lane]:
@@ -180,7 +191,7 @@ class Request:
             lifetimes.release_finished()
             for producer in self._other_streams():
                 session.wait_for(producer)
-        return capturing, lane_for(self.device, capturing=capturing)
+        return capturing, lane_for(session)
 
     def _other_streams(self) -> list[Any]:
         streams = {v.stream.address: v.stream for v in self.views if v and v.stream}
@@ -211,6 +222,16 @@ class Request:
             lifetimes.hold_until(event, exposed)
             for stream in followers:
                 event.hold_back(stream)
+
+
+def session_for(arrays: Sequence[Any], stream: object) -> AbstractContextManager[Session]:
+    """The device and stream that a call on these arrays would use."""
+    present = [(framework_of(each, "x"), each) for each in arrays if each is not None]
+    framework, array = next((p for p in present if p[0] is not host.FRAMEWORK), present[0])
+    require_gpu()
+    launch = framework.stream_of(array) if stream is None else stream_from(stream)
+    runtime, device = framework.runtime(), framework.device_of(array)
+    return runtime.session(runtime.current_device() if device is None else device, launch)
 
 
 def returned(task: Task, program: Program, arrays: Sequence[Any], reserve: Any) -> Any:

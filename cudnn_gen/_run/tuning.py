@@ -114,11 +114,13 @@ class Bench:
         count = -(-(start + high) // layout.dtype.size)
         self._buffers.append(memory := self._session.allocate(count * layout.dtype.size))
         # Neither zeros nor stray NaNs, on which kernels can run at another speed.
-        b = Builder(self._lane.handle, self._task.options, AS_IS, 1)
+        b = Builder(self._lane.handle, self._task.device, self._task.options, AS_IS, 1)
         b.fill(dense([count], layout.dtype), 0.37)
         steps: Any = b.steps
-        Program(Engine("fill"), steps, 0, 0, None).launch(
-            self._lane, self._session.stream.address, (memory.address, 0, 0)
+        scratch = self._session.allocate(b.temporary_bytes)
+        program = Program(Engine("fill"), steps, b.temporary_bytes, 0, None)
+        program.launch(
+            self._lane, self._session.stream.address, (memory.address, 0, scratch.address)
         )
         return memory.address + start
 

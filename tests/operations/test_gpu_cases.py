@@ -50,6 +50,10 @@ def test_awkward_strides(torch, cp):
     dy = torch.randn(2, 1, 5, 1, device="cuda").expand(2, 4, 5, 5)
     expected = torch.nn.grad.conv2d_weight(x.double(), w.shape, dy.double())
     near(cg.conv_backward_filter(dy, x, w.shape), expected)
+    gaps = cp.arange(100.0).reshape(4, 5, 5)[
+        :, 3::-1, :4
+    ]  # its last element is where a dense one's is
+    np.testing.assert_array_equal(cg.activation(gaps, "relu").get(), gaps.get())
     windows = torch.randn(2, 3, 20, device="cuda").unfold(2, 7, 2)
     near(cg.conv(windows, w), torch.conv2d(windows.double(), w.double()))
     many = torch.randn([2] * 10, device="cuda").permute(9, 0, 8, 1, 7, 2, 6, 3, 5, 4)
@@ -228,6 +232,16 @@ def test_float64_gelu_is_exact_far_out(torch):
     x = torch.cat([torch.linspace(-12, 12, 4001), torch.tensor([-1e3, 1e3])]).cuda().double()
     expected = torch.nn.functional.gelu(x)
     assert ((cg.activation(x, "gelu") - expected).abs() <= 1e-14 * x.abs()).all()
+
+
+@pytest.mark.parametrize("size", [2**24, 2**24 + 1])
+def test_long_flat_arrays(torch, size):
+    x = torch.randn(size, device="cuda")
+    torch.testing.assert_close(cg.activation(x, "gelu"), torch.nn.functional.gelu(x))
+    dirty = torch.full((size + 1, 1, 1), torch.nan, device="cuda")
+    for out in (dirty[1:], dirty[:-1]):
+        cg.conv_backward_filter(x[:0].view(0, size, 1), x[:0].view(0, 1, 1), out.shape, out=out)
+        assert not out.any()
 
 
 def test_infinities_and_nans(torch):

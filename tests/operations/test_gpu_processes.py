@@ -104,6 +104,8 @@ conv(); in_child(refused); conv()
 def test_frameworks_need_no_cuda_core(framework):
     run(f"""
 sys.modules["cuda.core"] = None
+import cudnn_bindings
+cudnn_bindings.load()
 import {framework}
 conv()
 """)

@@ -1,0 +1,1 @@
+"""Recurrent networks: settings, weights, checks, steps and the choice of algorithm."""

@@ -1,0 +1,89 @@
+"""What defines a recurrent network, checked once."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Any
+
+from .._checks import common
+from .._dtypes import DType, float_type
+
+# In the order of both cuDNN and PyTorch.
+GATES = {
+    "lstm": ("input", "forget", "cell", "output"),
+    "gru": ("reset", "update", "new"),
+    "tanh": ("hidden",),
+    "relu": ("hidden",),
+}
+STANDARD, DYNAMIC = "standard", "persist_dynamic"
+ALGORITHMS = (STANDARD, "persist_static", "persist_static_small_h", DYNAMIC)
+SOURCES = ("input", "recurrent")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Settings:
+    cell: str
+    input_size: int
+    hidden_size: int
+    num_layers: int
+    bidirectional: bool
+    bias: bool | str
+    input_mode: str
+    dropout: float
+    proj_size: int
+    cell_clip: tuple[float, float] | None
+    batch_first: bool
+    dtype: DType
+    algorithm: str
+
+    @property
+    def directions(self) -> int:
+        return 1 + self.bidirectional
+
+    @property
+    def state_size(self) -> int:
+        """Of h. The cell state c always has `hidden_size`."""
+        return self.proj_size or self.hidden_size
+
+    @property
+    def biased_sources(self) -> tuple[str, ...]:
+        return tuple(each for each in SOURCES if self.bias in (True, each))
+
+
+def checked_settings(**given: Any) -> Settings:
+    common.choice(given["cell"], GATES, "cell")
+    common.choice(given["bias"], (True, False, *SOURCES), "bias")
+    common.choice(given["input_mode"], ("linear", "skip"), "input_mode")
+    common.choice(given["algorithm"], ("auto", *ALGORITHMS), "algorithm")
+    for name in ("bidirectional", "batch_first"):
+        common.choice(given[name], (False, True), name)
+        given[name] = bool(given[name])
+    for name in ("input_size", "hidden_size", "num_layers", "proj_size"):
+        given[name] = common.integer(given[name], name, int(name != "proj_size"))
+    given["dropout"] = common.number(given["dropout"], "dropout")
+    given["dtype"] = float_type(given["dtype"], "dtype")
+    given["cell_clip"] = _clip(given["cell_clip"])
+    settings = Settings(**given)
+    if not 0 <= settings.dropout <= 1:
+        raise ValueError(f"dropout must be from 0 to 1, not {settings.dropout}")
+    if settings.cell != "lstm" and (settings.proj_size or settings.cell_clip):
+        raise ValueError(f"only an LSTM takes proj_size and cell_clip, not {settings.cell!r}")
+    if settings.proj_size >= settings.hidden_size:
+        raise ValueError(f"proj_size must be less than hidden_size, {settings.hidden_size}")
+    if settings.input_mode == "skip" and settings.input_size != settings.hidden_size:
+        raise ValueError(
+            'input_mode="skip" adds x to the gates, so it needs input_size == hidden_size'
+        )
+    return settings
+
+
+def _clip(given: Any) -> tuple[float, float] | None:
+    if given is None:
+        return None
+    pair = (
+        given if isinstance(given, (tuple, list)) else (-common.number(given, "cell_clip"), given)
+    )
+    bounds = [common.number(each, "cell_clip") for each in pair]
+    if len(bounds) != 2 or bounds[0] > bounds[1]:
+        raise ValueError(f"cell_clip must be a positive number or (low, high), not {given!r}")
+    return bounds[0], bounds[1]

@@ -1,0 +1,97 @@
+"""Finds a network's fastest algorithm, by timing each on the user's own input."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable
+from dataclasses import astuple, replace
+from typing import Any
+
+from cudnn_bindings import CudnnError
+
+from .._arrays.base import Session
+from .._operation import Operation
+from .._options import Options
+from .._run import memory
+from .._run.dispatch import Caches, dispatch
+from .._run.request import session_for
+from .checks import Mode
+from .descriptors import Dropout
+from .settings import ALGORITHMS, DYNAMIC, STANDARD
+
+_REPEATS = 3
+_HOPELESS = 2.0  # a run that is this many times the best needs no second
+# What an algorithm must win by. The dynamic one compiles again for each batch size.
+_MARGINS = {DYNAMIC: 1.15}
+_MARGIN = 1.03
+
+
+def bucket(batch: int) -> int:
+    """The power of two at or above."""
+    return 1 << (batch - 1).bit_length()
+
+
+def fastest(
+    forward: Operation,
+    backward: Operation,
+    inputs: tuple[Any, ...],
+    mode: Mode,
+    batch_bucket: int,
+    options: Options,
+    stream: object,
+) -> tuple[str, bool]:
+    """The algorithm, and whether that answer may be kept."""
+    caches = Caches(2 * len(ALGORITHMS))
+
+    def step(mode: Mode) -> None:
+        outcome = dispatch(
+            forward, tuple(mode), (*inputs, None, None, None), stream, (), options, caches
+        )
+        if mode.training:
+            y = outcome.results[0]
+            arrays = (*inputs, y, outcome.reserve, y, *[None] * 6)
+            dispatch(backward, (True, False, 0.0, *mode), arrays, stream, (), options, caches)
+
+    with session_for(inputs, stream) as session:
+        settings = replace(mode.settings, dropout=float(bool(mode.dropout)))
+        key = memory.key(session, "RNN", astuple(settings), mode.training, batch_bucket, options)
+        if (known := memory.recall(key)) in ALGORITHMS:
+            return known, True
+        if session.is_capturing():
+            return STANDARD, False
+        # Timing must not use up the layer's own random masks.
+        dropout = mode.dropout and Dropout(mode.settings.dropout, 0, session)
+        best, best_time, is_final = STANDARD, math.inf, True
+        try:
+            for algorithm in ALGORITHMS:
+                trial = mode._replace(dropout=dropout, algorithms=(algorithm,))
+                try:
+                    time = _time(lambda trial=trial: step(trial), session, best_time)  # type: ignore[misc]
+                except MemoryError:
+                    is_final = False
+                except CudnnError:
+                    if algorithm == STANDARD:
+                        raise
+                else:
+                    if time * _MARGINS.get(algorithm, _MARGIN) < best_time:
+                        best, best_time = algorithm, time
+        finally:
+            if dropout:
+                mode.descriptors.forget(dropout)
+    if is_final:
+        memory.remember(key, best)
+    return best, is_final
+
+
+def _time(step: Callable[[], None], session: Session, best: float) -> float:
+    """Host and GPU together, as the user will see them: the standard algorithm is host-bound."""
+    step()
+    time = math.inf
+    for _ in range(_REPEATS):
+        session.synchronize()
+        start = session.record(session.stream, timed=True)
+        step()
+        time = min(time, session.record(session.stream, timed=True).milliseconds_since(start))
+        if time > _HOPELESS * best:
+            break
+    return time

@@ -1,0 +1,239 @@
+# mypy: disable-error-code="misc, untyped-decorator"
+"""`torch.nn`'s recurrent modules, run by the fastest of cuDNN's algorithms."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import torch
+from torch.autograd.function import once_differentiable
+from torch.nn.utils.rnn import PackedSequence
+
+from .._rnn.network import Network, Trace
+from .._rnn.settings import checked_settings
+from .._rnn.weights import parts, weight_count
+from ._switches import autocast, torch_options
+
+_CELLS = {"LSTM": "lstm", "GRU": "gru", "RNN_TANH": "tanh", "RNN_RELU": "relu"}
+_keeps_graph = getattr(torch._C._autograd, "_get_current_graph_task_keep_graph", lambda: True)
+_address_of = torch.Tensor.data_ptr
+_GENERATOR_STEP = 4  # the least by which PyTorch's CUDA generator can advance
+
+
+class _Runner:
+    """A module's network for one dtype, and where its parameters lie in the flat array."""
+
+    def __init__(self, module: Any, dtype: torch.dtype) -> None:
+        settings = checked_settings(
+            cell=_CELLS[module.mode],
+            **{name: getattr(module, name) for name in _SHARED_SETTINGS},
+            input_mode="linear",
+            cell_clip=None,
+            dtype=dtype,
+        )
+        self.network = Network(settings, 0)
+        self.names, self.parts = zip(*parts(settings).items(), strict=True)
+        self.sizes = [part.stop - part.start for part in self.parts]
+        self.count = weight_count(settings)
+        self._block: tuple[Any, Any] = (None, None)  # the addresses last seen, and their array
+        self._generator_state = (None, 0)
+
+    def flat(self, parameters: list[Any]) -> Any:
+        """The parameters as one array: their own memory if they lie in order, else a copy."""
+        addresses, (known, block) = list(map(_address_of, parameters)), self._block
+        if addresses == known:
+            return block
+        first = parameters[0]
+        size = first.element_size()
+        lies_in_order = addresses == [addresses[0] + part.start * size for part in self.parts]
+        room = first.untyped_storage().nbytes() // size - first.storage_offset()
+        if (
+            lies_in_order
+            and room >= self.count
+            and all(each.is_contiguous() for each in parameters)
+        ):
+            self._block = addresses, first.detach().as_strided((self.count,), (1,))
+            return self._block[1]
+        self.forget_block()
+        return torch.cat([each.detach().reshape(-1) for each in parameters])
+
+    def flat_as(self, parameters: list[Any], dtype: torch.dtype) -> Any:
+        flat = self.flat(parameters)
+        return flat if flat.dtype is dtype else flat.to(dtype)
+
+    def forget_block(self) -> None:
+        self._block = None, None
+
+    def follow_seed(self, x: Any) -> None:
+        """Restart dropout whenever PyTorch's generator has been seeded or wound back."""
+        if not torch.cuda.is_current_stream_capturing():
+            generator = torch.cuda.default_generators[x.get_device()]
+            seed, offset = generator.initial_seed(), generator.get_offset()
+            if seed != self._generator_state[0] or offset < self._generator_state[1]:
+                self.network.reseed(hash((seed, offset)) % 2**64, x.detach())
+            generator.set_offset(offset + _GENERATOR_STEP)
+            self._generator_state = (seed, offset + _GENERATOR_STEP)
+
+
+_SHARED_SETTINGS = (
+    *("input_size", "hidden_size", "num_layers", "bidirectional", "bias", "dropout"),
+    *("proj_size", "batch_first", "algorithm"),
+)
+
+
+class _Recurrence(torch.autograd.Function):
+    @staticmethod
+    def forward(
+        ctx: Any,
+        runner: _Runner,
+        lengths: Any,
+        drops: bool,
+        x: Any,
+        hx: Any,
+        cx: Any,
+        *parameters: Any,
+    ) -> Any:
+        inputs = (x, hx, cx, runner.flat_as(list(parameters), x.dtype))
+        outcome = runner.network.forward(
+            inputs, lengths, torch_options("rnn"), training=True, drops=drops
+        )
+        ctx.runner, ctx.trace, ctx.dtype = runner, Trace.of(outcome), parameters[0].dtype
+        ctx.save_for_backward(*inputs, outcome.results[0], outcome.reserve, *parameters)
+        ctx.set_materialize_grads(False)
+        return tuple(outcome.results)
+
+    @staticmethod
+    @once_differentiable
+    def backward(ctx: Any, *gradients: Any) -> tuple[Any, ...]:
+        runner, needs = ctx.runner, ctx.needs_input_grad[3:]
+        *results, dweights = runner.network.backward(
+            ctx.trace,
+            ctx.saved_tensors[:6],
+            gradients,
+            wants_weights=any(needs[3:]),
+            keeps_reserve=_keeps_graph(),
+        )
+        if dweights is None:
+            results += [None] * len(runner.parts)
+        else:
+            pieces = dweights.to(ctx.dtype).split_with_sizes(runner.sizes)
+            results += [
+                each.view(part.shape) for each, part in zip(pieces, runner.parts, strict=True)
+            ]
+        return (
+            None,
+            None,
+            None,
+            *(r if needed else None for r, needed in zip(results, needs, strict=True)),
+        )
+
+
+class _Recurrent(torch.nn.RNNBase):
+    """Stands before a `torch.nn` class, which it leaves all but the GPU's forward pass to."""
+
+    def __init__(self, *args: Any, algorithm: str = "auto", **kwargs: Any) -> None:
+        self.__dict__.update(algorithm=algorithm, _runners={})
+        super().__init__(*args, **kwargs)
+        self._runner(torch.float32)  # checks `algorithm`
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {**super().__getstate__(), "_runners": {}}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        super().__setstate__(state)
+        self.flatten_parameters()
+
+    def flatten_parameters(self) -> None:
+        """Lay the parameters out in one block, so that no call has to copy them."""
+        for each in self._runners.values():
+            each.forget_block()
+        weights = self._flat_weights
+        if not all(isinstance(each, torch.nn.Parameter) and each.is_cuda for each in weights):
+            return
+        runner = self._runner(torch.float32)
+        parameters = [getattr(self, name) for name in runner.names]
+        if len({(each.dtype, each.device) for each in parameters}) == 1:
+            with torch.no_grad():
+                flat = runner.flat(parameters)
+                if flat.data_ptr() != parameters[0].data_ptr():
+                    for parameter, part in zip(parameters, runner.parts, strict=True):
+                        parameter.data = part.of(flat)
+
+    def forward(self, input: Any, hx: Any = None) -> Any:
+        is_packed = isinstance(input, PackedSequence)
+        x = input.data if is_packed else input
+        if not x.is_cuda or not torch.backends.cudnn.enabled:
+            return super().forward(input, hx)
+        states = [None, None] if hx is None else list(hx) if self.mode == "LSTM" else [hx, None]
+        lengths, batch_axis = None, int(not self.batch_first)
+        is_unbatched = not is_packed and x.dim() == 2
+        if is_packed:
+            # A sequence is as long as the number of steps at which the batch still reaches it.
+            sizes = input.batch_sizes
+            lengths = tuple((sizes > torch.arange(int(sizes[0]))[:, None]).sum(1).tolist())
+            states = _reordered(states, input.sorted_indices)
+        elif is_unbatched:
+            x, states = (
+                x.unsqueeze(batch_axis),
+                [s if s is None else s.unsqueeze(1) for s in states],
+            )
+
+        y, *states = self._run(x, states, lengths)
+
+        if is_packed:
+            y, states = PackedSequence(y, *input[1:]), _reordered(states, input.unsorted_indices)
+        elif is_unbatched:
+            y, states = y.squeeze(batch_axis), [s if s is None else s.squeeze(1) for s in states]
+        return y, tuple(states) if self.mode == "LSTM" else states[0]
+
+    def _run(self, x: Any, states: list[Any], lengths: tuple[int, ...] | None) -> Any:
+        x, hx, cx = autocast(x, *states)
+        runner = self._runner(x.dtype)
+        own = self._parameters  # five times faster than getattr, which a parametrization needs
+        parameters = [own[name] if name in own else getattr(self, name) for name in runner.names]
+        if parameters[0].dtype is not x.dtype and not torch.is_autocast_enabled():
+            raise ValueError(f"input is {x.dtype}, but the module is {parameters[0].dtype}")
+        if drops := self.training and runner.network.drops:
+            runner.follow_seed(x)
+        if torch.is_grad_enabled() and any(
+            t is not None and t.requires_grad for t in (*parameters, x, hx, cx)
+        ):
+            return _Recurrence.apply(runner, lengths, drops, x, hx, cx, *parameters)
+        inputs = (x, hx, cx, runner.flat_as(parameters, x.dtype))
+        return runner.network.forward(
+            inputs, lengths, torch_options("rnn"), training=drops, drops=drops
+        ).results
+
+    def _runner(self, dtype: torch.dtype) -> _Runner:
+        key = (dtype, self.dropout, self.batch_first, self.algorithm)  # users change these three
+        runners: dict[Any, _Runner] = self._runners
+        if key not in runners:
+            if len(runners) >= _MAX_RUNNERS:
+                runners.clear()
+            runners[key] = _Runner(self, dtype)
+        return runners[key]
+
+
+_MAX_RUNNERS = 8
+
+
+def _reordered(states: list[Any], rows: Any) -> list[Any]:
+    return [s if s is None or rows is None else s.index_select(1, rows) for s in states]
+
+
+class RNN(_Recurrent, torch.nn.RNN):
+    """`torch.nn.RNN`, with one more keyword: `algorithm`, as in `cudnn_gen.RNN`."""
+
+    __module__ = "cudnn_gen.torch"
+
+
+class LSTM(_Recurrent, torch.nn.LSTM):
+    """`torch.nn.LSTM`, with one more keyword: `algorithm`, as in `cudnn_gen.RNN`."""
+
+    __module__ = "cudnn_gen.torch"
+
+
+class GRU(_Recurrent, torch.nn.GRU):
+    """`torch.nn.GRU`, with one more keyword: `algorithm`, as in `cudnn_gen.RNN`."""
+
+    __module__ = "cudnn_gen.torch"
