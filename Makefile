@@ -14,7 +14,7 @@ GPU_PYTHON ?= $(BIN)/python
 CHECKOUT := PYTHONPATH=.:codegen:generated$(if $(PYTHONPATH),:$(PYTHONPATH))
 
 .PHONY: v9 generate check lint format test test-old test-all-releases test-gpu test-memcheck \
-	bench-bindings bench-scan release clean
+	bench bench-bindings bench-scan release clean
 
 v9: $(READY)
 	$(GENERATE) $(V9)
@@ -56,6 +56,11 @@ test-memcheck:
 	$(CHECKOUT) PYTORCH_NO_CUDA_MEMORY_CACHING=1 CUDNN_GEN_TEST_SEEDS=1 \
 	compute-sanitizer --tool memcheck --report-api-errors no --error-exitcode 1 \
 	$(GPU_PYTHON) -m pytest --require-gpu tests/operations/test_gpu_random.py -k torch-float16
+
+# Needs PyTorch, torchvision, CuPy, nvidia-cudnn-frontend, matplotlib and psutil.
+BENCH_OUT ?= build/bench
+bench:
+	$(CHECKOUT) $(GPU_PYTHON) -m benchmarks.gpu $(BENCH_OUT)
 
 bench-bindings: $(READY)
 	$(BIN)/python benchmarks/bindings.py $(V9)

@@ -26,6 +26,7 @@ from ._api.rnn import RNN, RNNGradients, RNNResult, RNNSaved, RNNTrainingResult
 from ._api.softmax import log_softmax, log_softmax_backward, softmax, softmax_backward
 from ._arrays.device_array import DeviceArray
 from ._options import options, set_options
+from ._run.capture import Replay, capture
 from ._run.dispatch import clear_caches
 from ._run.program import Engine
 from ._run.tuning import Candidate
@@ -46,6 +47,7 @@ __all__ = [
     "RNNResult",
     "RNNSaved",
     "RNNTrainingResult",
+    "Replay",
     "activation",
     "activation_backward",
     "avg_pool",
@@ -54,6 +56,7 @@ __all__ = [
     "batch_norm_infer",
     "batch_norm_infer_backward",
     "batch_norm_train",
+    "capture",
     "clear_caches",
     "conv",
     "conv_backward_bias",

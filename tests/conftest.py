@@ -23,6 +23,13 @@ def why_no_gpu():
     return None
 
 
+@pytest.fixture(autouse=True)
+def tuning_cache(tmp_path_factory, monkeypatch, request):
+    """No GPU test reads another's tuning results, or the user's."""
+    if request.node.get_closest_marker("gpu"):
+        monkeypatch.setenv("CUDNN_GEN_TUNING_CACHE", str(tmp_path_factory.mktemp("tuning")))
+
+
 def pytest_addoption(parser):
     parser.addoption("--require-gpu", action="store_true", help="fail if there is no GPU")
 

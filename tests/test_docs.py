@@ -29,6 +29,7 @@ def test_examples_run(program, tmp_path):
     script = tmp_path / "example.py"
     script.write_text(program, encoding="utf-8")
     environment = os.environ | {"PYTHONPATH": os.pathsep.join(map(os.path.abspath, sys.path))}
+    environment.pop("CUDNN_GEN_LIBRARY", None)  # examples import PyTorch first, with its own
     done = subprocess.run(
         [sys.executable, script], cwd=tmp_path, env=environment, capture_output=True, text=True
     )

@@ -2,7 +2,8 @@
 
 import statistics
 import time
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Mapping
+from functools import cache
 from typing import Any
 
 import torch
@@ -11,6 +12,7 @@ Call = Callable[[], Any]
 Row = dict[str, Any]
 ROUNDS = 5
 _ROUND_SECONDS = 0.01
+_GRAPH_REPEATS = 10
 
 
 def check(actual: Any, expected: Any, tolerance: float, what: str) -> None:
@@ -56,24 +58,30 @@ def host_times(calls: Mapping[str, Call]) -> Row:
     return _medians(calls, dict.fromkeys(calls, 400), waits=False)
 
 
-def torch_graph(call: Call, repeats: int = 1) -> Call:
-    """The calls as one of PyTorch's CUDA graphs."""
-    call()
+def graph_of(call: Call, repeats: int = _GRAPH_REPEATS) -> Call:
+    """Some calls in a row, as one of PyTorch's CUDA graphs."""
     torch.cuda.synchronize()
-    graph, stream = torch.cuda.CUDAGraph(), torch.cuda.Stream()
-    with torch.cuda.stream(stream):
+    graph = torch.cuda.CUDAGraph()
+    with torch.cuda.stream(_side_stream()):
         call()
         graph.capture_begin()
         for _ in range(repeats):
             call()
         graph.capture_end()
+    torch.cuda.synchronize()
     return graph.replay
 
 
-def gpu_times(calls: Mapping[str, Call], repeats: int = 10) -> Row:
-    """Replayed from a CUDA graph, which leaves the host out."""
-    times = wall_times({name: torch_graph(call, repeats) for name, call in calls.items()})
-    return {name: total / repeats for name, total in times.items()}
+@cache
+def _side_stream() -> torch.cuda.Stream:
+    return torch.cuda.Stream()
+
+
+def replay_times(graphs: Mapping[str, Call]) -> Row:
+    """For one call in each graph. Replaying leaves the host out, so this is the GPU's time."""
+    row = {name: total / _GRAPH_REPEATS for name, total in wall_times(graphs).items()}
+    torch.cuda.empty_cache()  # the pools of earlier graphs
+    return row
 
 
 def peak_bytes(call: Call) -> int:
@@ -84,5 +92,6 @@ def peak_bytes(call: Call) -> int:
     return int(torch.cuda.max_memory_allocated() - before)
 
 
-def ratios(rows: Iterable[Row], over: str, under: str) -> list[float]:
-    return [row[over] / row[under] for row in rows]
+def channels_last(*shape: int, dtype: torch.dtype = torch.float16) -> torch.Tensor:
+    values = torch.randn(shape, device="cuda", dtype=dtype)
+    return values.contiguous(memory_format=torch.channels_last)

@@ -9,7 +9,7 @@ import torch
 import cudnn_gen as cg
 import cudnn_gen.torch
 
-from .harness import Call, Row, check, peak_bytes, wall_times
+from .harness import Call, Row, check, graph_of, peak_bytes, wall_times
 
 STEPS = 100
 SHAPES = [(1, 128, 1), (8, 256, 2), (32, 512, 2), (64, 1024, 2)]  # batch, hidden, layers
@@ -59,7 +59,7 @@ def _measure(cell: str, dtype: torch.dtype, batch: int, hidden: int, layers: int
     for name, calls in passes.items():
         theirs.train(name == "training")
         module.train(name == "training")
-        label = f"{cell} {str(dtype)[6:]} {batch}x{hidden}x{layers}"
+        label = f"{str(dtype)[6:]} {batch}x{hidden}x{layers}"
         start = time.perf_counter()
         calls["ours"]()
         torch.cuda.synchronize()
@@ -74,4 +74,33 @@ def _measure(cell: str, dtype: torch.dtype, batch: int, hidden: int, layers: int
                 check(actual, expected, 0.02, f"{label} {name}")
         row["algorithm"] = rnn._network._algorithms[next(reversed(rnn._network._algorithms))][0]
         row |= wall_times(calls)
-        yield row | {f"{contender} bytes": peak_bytes(call) for contender, call in calls.items()}
+        peaks = {contender: peak_bytes(call) for contender, call in calls.items()}
+        yield row | {
+            "peak memory over torch's": max(peaks["ours"], peaks["module"]) / peaks["torch"]
+        }
+
+
+def _captured(dtype: torch.dtype, batch: int, hidden: int, layers: int) -> Row:
+    x = torch.randn(STEPS, batch, hidden, device="cuda", dtype=dtype)
+    theirs = torch.nn.LSTM(hidden, hidden, layers).to("cuda", dtype).eval()
+    rnn = cg.RNN("lstm", hidden, hidden, layers, dtype=dtype, like=x)
+    rnn.load_state_dict(theirs.state_dict())
+    label, replay = f"{str(dtype)[6:]} {batch}x{hidden}x{layers}", cg.capture(lambda: rnn(x).y)
+    check(replay(), theirs(x)[0], 0.02, f"captured LSTM {label}")
+    calls = {
+        "ours": replay,
+        "torch": lambda: theirs(x),
+        "torch, captured": graph_of(lambda: theirs(x), 1),
+    }
+    return {"shape": label} | wall_times(calls)
+
+
+def captured_rows() -> list[Row]:
+    with (
+        cg.options(tf32=True),
+        torch.backends.cudnn.flags(enabled=True, allow_tf32=True),
+        torch.no_grad(),
+    ):
+        return [
+            _captured(dtype, *shape) for dtype in (torch.float32, torch.float16) for shape in SHAPES
+        ]

@@ -13,10 +13,9 @@ from .._checks.common import integer, require_shape
 from .._operation import Outcome
 from .._options import current_options
 from .._rnn import weights as layout
-from .._rnn.network import Network, Trace
+from .._rnn.network import Network, Trace, kept_for_backward
 from .._rnn.settings import checked_settings
-from .._run.handles import require_gpu
-from .._run.lifetimes import is_recording
+from .._run.handles import require_gpu, this_thread
 from .._run.request import session_for
 from .common import Array, outputs
 
@@ -36,11 +35,7 @@ class RNNSaved:
 
     def __init__(self, network: Network, forward: Outcome) -> None:
         self._network, self._trace = network, Trace.of(forward)
-        self._arrays: tuple[Any, ...] | None = (
-            *forward.inputs,
-            forward.results[0],
-            forward.reserve,
-        )
+        self._arrays: tuple[Any, ...] | None = kept_for_backward(forward)
 
     @property
     def algorithm(self) -> str:
@@ -148,7 +143,7 @@ class RNN:
         out: Sequence[Array | None] | None = None,
         stream: object = None,
     ) -> RNNTrainingResult:
-        """Like a call, with dropout. Leave the inputs, y and the weights alone until `backward`."""
+        """Like a call, with dropout. Leave inputs, results and weights alone until `backward`."""
         outcome = self._forward(True, x, hx, cx, lengths, weights, out, stream)
         return RNNTrainingResult(RNNResult(*outcome.results), RNNSaved(self._network, outcome))
 
@@ -297,7 +292,7 @@ class RNN:
         if lengths is not None:
             if transfer.is_on_gpu(lengths):
                 with session_for(inputs, stream) as session:
-                    if is_recording() or session.is_capturing():
+                    if this_thread.recording or session.is_capturing():
                         raise ValueError(
                             "a CUDA graph cannot capture lengths on the GPU; pass a list"
                         )

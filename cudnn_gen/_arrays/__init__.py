@@ -10,7 +10,7 @@ from typing import Any
 from cudnn_bindings._runtime.addresses import cuda_object_address
 
 from . import device_array, host, protocols
-from .base import DEFAULT_STREAM, Framework, Runtime, Shortcuts, Stream
+from .base import DEFAULT_STREAM, Framework, Shortcuts, Stream
 
 # By the exact type of an array.
 SHORTCUTS: dict[type, Shortcuts] = {}
@@ -35,12 +35,13 @@ def shape_of(array: Any, name: str) -> Sequence[int]:
     return shape
 
 
-def imported_runtime() -> Runtime | None:
-    for theirs, _, ours in _FULL_FRAMEWORKS:
-        if (module := sys.modules.get(theirs)) and module.cuda.is_available():
-            runtime: Runtime = import_module(ours, __name__).FRAMEWORK
-            return runtime
-    return None
+def imported_frameworks() -> list[Framework]:
+    """Those of PyTorch and CuPy that the user has imported, and that have a GPU."""
+    return [
+        import_module(ours, __name__).FRAMEWORK
+        for theirs, _, ours in _FULL_FRAMEWORKS
+        if (module := sys.modules.get(theirs)) and module.cuda.is_available()
+    ]
 
 
 def stream_from(value: object) -> Stream:

@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
+import warnings
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Hashable, Sequence
-from contextlib import AbstractContextManager
-from typing import Any, NamedTuple, Protocol
+from collections.abc import Callable, Hashable, Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager, suppress
+from typing import Any, NamedTuple, Protocol, TypeVar
 
 from .._layout import Layout
 
+T = TypeVar("T")
 _LEGACY_STREAM = 1  # the protocols' name for the default stream, which is 0 here
 
 
@@ -96,7 +98,32 @@ class Session(ABC):
             self.record(producer).hold_back(self.stream)
 
 
+@contextmanager
+def ending(end_capture: Callable[[], object]) -> Iterator[None]:
+    """End a capture in any case, without hiding the error that broke it off."""
+    try:
+        yield
+    except BaseException:
+        with suppress(Exception), warnings.catch_warnings(action="ignore"):
+            end_capture()
+        raise
+    end_capture()
+
+
 class Runtime(ABC):
+    pools_for_graphs = True  # whether what a capture allocates stays the graph's after it is freed
+
+    @abstractmethod
+    def current_stream(self, device: int) -> Stream: ...
+
+    @abstractmethod
+    def capture(self, device: int, enqueue: Callable[[Stream], T]) -> tuple[T, Callable[[], None]]:
+        """Capture what `enqueue` puts on a new stream. The graph runs on the current stream."""
+
+    @abstractmethod
+    def following(self, device: int, stream: Stream) -> AbstractContextManager[object]:
+        """Have the framework's calls join a capture. What this yields must outlive the graph."""
+
     @abstractmethod
     def current_device(self) -> int: ...
 
@@ -106,6 +133,7 @@ class Runtime(ABC):
 
 class Framework(ABC):
     name: str
+    can_be_captured = False
     keeps_order = False  # whether results may have their axes in any order in memory
 
     @abstractmethod

@@ -2,15 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from functools import cache
+from functools import cache, partial
 from typing import Any
 
 from cudnn_bindings import LibraryError
 
 from .._run.handles import require_gpu
-from .base import Memory, Runtime, Session, Stream
+from .base import DEFAULT_STREAM, Memory, Runtime, Session, Stream, T, ending
 
 
 @cache
@@ -76,7 +76,10 @@ class CoreSession(Session):
 
     def allocate(self, size: int) -> Memory:
         try:
-            buffer = self._device.allocate(size, stream=self.core_stream)
+            if self.is_capturing():
+                buffer = self._allocate_beside_capture(size)
+            else:
+                buffer = self._device.allocate(size, stream=self.core_stream)
         except Exception as error:  # cuda-core's class for driver errors is private
             if "OUT_OF_MEMORY" not in str(error):
                 raise
@@ -94,6 +97,19 @@ class CoreSession(Session):
         self._part(memory, host_bytes).copy_to(self._host(host_bytes), stream=self.core_stream)
         self.core_stream.sync()
 
+    def _allocate_beside_capture(self, size: int) -> Any:
+        """On the captured stream it would become a node, whose memory lasts for one launch."""
+        driver = _driver()
+        relaxed = driver.CUstreamCaptureMode.CU_STREAM_CAPTURE_MODE_RELAXED
+        _, before = driver.cuThreadExchangeStreamCaptureMode(relaxed)
+        try:
+            beside = self._device.create_stream()
+            buffer = self._device.allocate(size, stream=beside)
+            beside.sync()  # it holds nothing but the allocation
+            return buffer
+        finally:
+            driver.cuThreadExchangeStreamCaptureMode(before)
+
     def _part(self, memory: Memory, host_bytes: Any) -> Any:
         return cuda_core().Buffer.from_handle(memory.address, host_bytes.size)
 
@@ -102,6 +118,23 @@ class CoreSession(Session):
 
 
 class Core(Runtime):
+    pools_for_graphs = False
+
+    def current_stream(self, device: int) -> Stream:
+        return DEFAULT_STREAM
+
+    def capture(self, device: int, enqueue: Callable[[Stream], T]) -> tuple[T, Callable[[], None]]:
+        with self.session(device, DEFAULT_STREAM) as session:
+            side = cuda_core().Device(device).create_stream()
+            builder = side.create_graph_builder().begin_building(mode="relaxed")
+            with ending(builder.end_building):
+                result = enqueue(Stream(int(side.handle), side))
+            return result, partial(builder.complete().launch, session.core_stream)
+
+    @contextmanager
+    def following(self, device: int, stream: Stream) -> Iterator[object]:
+        yield None  # it has no calls of its own
+
     def current_device(self) -> int:
         return int(cuda_core().Device().device_id)
 

@@ -11,7 +11,7 @@ from typing import Any
 
 from .._dtypes import float_type
 from .._layout import Layout, alignment_of, c_order
-from .base import Framework, Memory, Runtime, Session, Shortcuts, Stream, View
+from .base import Framework, Memory, Runtime, Session, Shortcuts, Stream, T, View, ending
 
 cupy: Any = sys.modules["cupy"]  # this module is imported only after the user has imported it
 
@@ -74,7 +74,7 @@ class _Session(Session):
 
 class CuPy(Framework, Runtime):
     name = "CuPy"
-    keeps_order = True
+    can_be_captured = keeps_order = True
 
     def runtime(self) -> Runtime:
         return self
@@ -87,9 +87,27 @@ class CuPy(Framework, Runtime):
         with cupy.cuda.Device(device), _wrapped(stream):
             yield _Session(device, stream)
 
-    def stream_of(self, array: Any) -> Stream:
-        current = _current_stream(array.device.id)
+    def current_stream(self, device: int) -> Stream:
+        current = _current_stream(device)
         return Stream.at(current.ptr, current)
+
+    def capture(self, device: int, enqueue: Callable[[Stream], T]) -> tuple[T, Callable[[], None]]:
+        graphs = []
+        with cupy.cuda.Device(device):
+            side = cupy.cuda.Stream(non_blocking=True)
+            side.begin_capture(_cuda.streamCaptureModeRelaxed)
+            with ending(lambda: graphs.append(side.end_capture())):
+                result = enqueue(Stream(side.ptr, side))
+        return result, lambda: graphs[0].launch(_current_stream(device))
+
+    @contextmanager
+    def following(self, device: int, stream: Stream) -> Iterator[object]:
+        pool = cupy.cuda.MemoryPool()
+        with self.session(device, stream), cupy.cuda.using_allocator(pool.malloc):
+            yield pool
+
+    def stream_of(self, array: Any) -> Stream:
+        return self.current_stream(array.device.id)
 
     def view(self, array: Any, name: str, stream: Stream) -> View:
         address, current = array.data.ptr, self.stream_of(array)

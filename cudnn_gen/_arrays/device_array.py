@@ -203,7 +203,7 @@ class OnCore(Framework):
 
 class Own(OnCore):
     name = "DeviceArray"
-    keeps_order = True
+    can_be_captured = keeps_order = True
 
     def stream_of(self, array: DeviceArray) -> Stream:
         return array._allocation.last_writer

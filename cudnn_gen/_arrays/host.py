@@ -37,13 +37,13 @@ class NumPy(Framework):
 
     def runtime(self) -> Runtime:
         """cuda-core, or else a framework that the user has imported."""
-        from . import imported_runtime
+        from . import imported_frameworks
 
         try:
             core.cuda_core()
         except LibraryError:
-            if runtime := imported_runtime():
-                return runtime
+            if frameworks := imported_frameworks():
+                return frameworks[0].runtime()
         return core.RUNTIME
 
     def stream_of(self, array: Any) -> Stream:

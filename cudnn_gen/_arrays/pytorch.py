@@ -10,7 +10,7 @@ from typing import Any
 
 from .._dtypes import float_type
 from .._layout import Layout, alignment_of
-from .base import Framework, Memory, Runtime, Session, Shortcuts, Stream, View
+from .base import Framework, Memory, Runtime, Session, Shortcuts, Stream, T, View, ending
 
 torch: Any = sys.modules["torch"]  # this module is imported only after the user has imported it
 
@@ -86,7 +86,7 @@ class _Session(Session):
 
 class PyTorch(Framework, Runtime):
     name = "PyTorch"
-    keeps_order = True
+    can_be_captured = keeps_order = True
 
     def runtime(self) -> Runtime:
         return self
@@ -101,6 +101,21 @@ class PyTorch(Framework, Runtime):
         else:
             with torch.cuda.device(device), torch.cuda.stream(_wrapped(stream, device)):
                 yield _Session(device, stream)
+
+    def current_stream(self, device: int) -> Stream:
+        return Stream(_raw_stream(device))
+
+    def capture(self, device: int, enqueue: Callable[[Stream], T]) -> tuple[T, Callable[[], None]]:
+        graph, side = torch.cuda.CUDAGraph(), torch.cuda.Stream(device)
+        with torch.cuda.device(device), torch.cuda.stream(side):
+            graph.capture_begin(capture_error_mode="relaxed")
+            with ending(graph.capture_end):
+                result = enqueue(Stream(side.cuda_stream, side))
+        return result, graph.replay
+
+    @contextmanager
+    def following(self, device: int, stream: Stream) -> Iterator[object]:
+        yield None  # PyTorch is always the one that captures
 
     def stream_of(self, array: Any) -> Stream:
         return Stream(_raw_stream(array.get_device()) if array.is_cuda else 0)

@@ -16,6 +16,7 @@ from .graph import Graph
 
 _SATURATION = 8.5  # past this, the distribution function is 0 or 1 to within float64's precision
 _QUADRATURE_POINTS = 48
+_LONGEST_AXIS, _ROW = 65535, 4096
 _DENSITY_AT_ZERO = 1 / math.sqrt(2 * math.pi)
 _EXP_MINUS_ONE = Activation("elu", 1.0)  # of an argument that is not positive
 
@@ -29,10 +30,7 @@ def forward(b: Builder, x: Layout, y: Layout, blend: Blend) -> None:
             deprecated.multiply(b, distribution, distribution, x, OVERWRITE)
             b.copy(_flat(target), distribution)
         else:
-            graph = Graph(x.dtype, multiplies=False)
-            tensors = {"x": graph.tensor(x), "y": graph.tensor(_flat(target))}
-            graph.pointwise({"mode": PointwiseMode.GELU_FWD}, **tensors)
-            b.execute(graph)
+            _pointwise(b, PointwiseMode.GELU_FWD, x=x, y=target)
 
 
 def backward(b: Builder, dy: Layout, x: Layout, dx: Layout, blend: Blend) -> None:
@@ -48,10 +46,19 @@ def backward(b: Builder, dy: Layout, x: Layout, dx: Layout, blend: Blend) -> Non
             deprecated.multiply(b, slope, slope, dy, OVERWRITE)
             b.copy(_flat(target), slope)
         else:
-            graph = Graph(x.dtype, multiplies=False)
-            layouts = {"x": x, "dy": dy, "dx": _flat(target)}
-            tensors = {name: graph.tensor(layout) for name, layout in layouts.items()}
-            graph.pointwise({"mode": PointwiseMode.GELU_BWD}, **tensors)
+            _pointwise(b, PointwiseMode.GELU_BWD, x=x, dy=dy, dx=target)
+
+
+def _pointwise(b: Builder, mode: PointwiseMode, **layouts: Layout) -> None:
+    """As rows and a remainder, since the engine fails to launch on one very long axis."""
+    size = layouts["x"].size
+    rows = size // _ROW if size > _LONGEST_AXIS else 0
+    for start, shape in ((0, (1, rows, _ROW)), (rows * _ROW, (1, 1, size - rows * _ROW))):
+        if count := math.prod(shape):
+            graph = Graph(layouts["x"].dtype, multiplies=False)
+            parts = {name: _flat(each).sliced(2, start, start + count) for name, each in layouts.items()}
+            tensors = {name: graph.tensor(part.reshaped(*shape)) for name, part in parts.items()}
+            graph.pointwise({"mode": mode}, **tensors)
             b.execute(graph)
 
 

@@ -92,6 +92,9 @@ class Channels:
         self._inward = (0, ndim - 1, *range(1, ndim - 1)) if self.are_last else tuple(range(ndim))
         self._outward = channel_order(ndim, self.are_last)
 
+    def __repr__(self) -> str:
+        return f"Channels(last={self.are_last})"
+
     def first(self, layout: Layout) -> Layout:
         return layout.transposed(self._inward)
 

@@ -62,6 +62,7 @@ def check_backward(
     weights: Layout,
     y: Layout,
     reserve: Layout | None,
+    cy: Layout | None,
     dy: Layout | None,
     dhy: Layout | None,
     dcy: Layout | None,

@@ -11,6 +11,7 @@ from .._arrays import shape_of
 from .._operation import Operation, Outcome
 from .._options import Options
 from .._run.dispatch import Caches, dispatch, on_clear
+from .._run.handles import this_thread
 from .._run.request import session_for
 from . import build, checks, tuning
 from .checks import Mode
@@ -34,9 +35,9 @@ FORWARD = Operation(
 TRAIN = replace(FORWARD, name="RNN.forward_train", in_place={})
 BACKWARD = Operation(
     name="RNN.backward",
-    inputs=(*FORWARD.inputs, "y", "reserve", "dy", "dhy", "dcy"),
+    inputs=(*FORWARD.inputs, "y", "reserve", "cy", "dy", "dhy", "dcy"),
     outputs=("dx", "dhx", "dcx", "dweights"),
-    optional=(*_STATES, "reserve", "dy", "dhy", "dcy"),
+    optional=(*_STATES, "reserve", "cy", "dy", "dhy", "dcy"),
     in_place={"dhx": ("dhy",), "dcx": ("dcy",)},
     check=checks.check_backward,
     routes=build.routes(build.build_backward),
@@ -53,6 +54,16 @@ class Trace(NamedTuple):
     @classmethod
     def of(cls, forward: Outcome) -> Trace:
         return cls(forward.problem.mode._replace(algorithms=(forward.route,)), forward.options)
+
+
+def kept_for_backward(forward: Outcome) -> tuple[Any, ...]:
+    y, _, cy = forward.results
+    return (
+        *forward.inputs,
+        y,
+        forward.reserve,
+        cy if forward.problem.mode.settings.cell_clip else None,
+    )
 
 
 class Network:
@@ -104,7 +115,7 @@ class Network:
         out: tuple[Any, ...] = (None, None, None, None),
         stream: object = None,
     ) -> Any:
-        """`saved` is the forward call's inputs, y and reserve; `gradients` are dy, dhy and dcy."""
+        """`saved` is from `kept_for_backward`; `gradients` are dy, dhy and dcy."""
         parameters = (wants_weights, keeps_reserve, param_beta, *trace.mode)
         arrays = saved + gradients + out
         return dispatch(BACKWARD, parameters, arrays, stream, (), trace.options, self._caches)
@@ -134,12 +145,12 @@ class Network:
         if options.deterministic or is_ragged or is_idle or settings.proj_size or len(shape) < 2:
             return (STANDARD,)
         batch = shape[not settings.batch_first] if lengths is None else len(lengths)
-        key = (training, tuning.bucket(batch), options)
+        key = (training, tuning.bucket(batch), options, this_thread.recording is None)
         if (algorithms := self._algorithms.get(key)) is None:
             with self._lock:
                 algorithms = self._algorithms.get(key)
                 if not algorithms:
-                    whole = Mode(*mode, (STANDARD,))  # type: ignore[call-arg]
+                    whole = Mode._make((*mode, (STANDARD,)))
                     best, is_final = tuning.fastest(
                         FORWARD, BACKWARD, inputs, whole, key[1], options, stream
                     )

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable
-from dataclasses import astuple, replace
+from dataclasses import replace
+from functools import partial
 from typing import Any
 
 from cudnn_bindings import CudnnError
@@ -13,7 +14,10 @@ from .._arrays.base import Session
 from .._operation import Operation
 from .._options import Options
 from .._run import memory
+from .._run.capture import capture
 from .._run.dispatch import Caches, dispatch
+from .._run.handles import this_thread
+from .._run.recording import recording
 from .._run.request import session_for
 from .checks import Mode
 from .descriptors import Dropout
@@ -42,6 +46,9 @@ def fastest(
 ) -> tuple[str, bool]:
     """The algorithm, and whether that answer may be kept."""
     caches = Caches(2 * len(ALGORITHMS))
+    for_graph = this_thread.recording is not None
+    if this_thread.recording and this_thread.recording.stream:
+        stream = this_thread.recording.stream
 
     def step(mode: Mode) -> None:
         outcome = dispatch(
@@ -49,12 +56,12 @@ def fastest(
         )
         if mode.training:
             y = outcome.results[0]
-            arrays = (*inputs, y, outcome.reserve, y, *[None] * 6)
+            arrays = (*inputs, y, outcome.reserve, None, y, *[None] * 6)
             dispatch(backward, (True, False, 0.0, *mode), arrays, stream, (), options, caches)
 
-    with session_for(inputs, stream) as session:
+    with session_for(inputs, stream) as session, recording(None):
         settings = replace(mode.settings, dropout=float(bool(mode.dropout)))
-        key = memory.key(session, "RNN", astuple(settings), mode.training, batch_bucket, options)
+        key = memory.key(session.device, settings, mode.training, batch_bucket, options, for_graph)
         if (known := memory.recall(key)) in ALGORITHMS:
             return known, True
         if session.is_capturing():
@@ -66,7 +73,9 @@ def fastest(
             for algorithm in ALGORITHMS:
                 trial = mode._replace(dropout=dropout, algorithms=(algorithm,))
                 try:
-                    time = _time(lambda trial=trial: step(trial), session, best_time)  # type: ignore[misc]
+                    # In a graph the standard algorithm's many launches cost next to nothing.
+                    run = partial(step, trial)
+                    time = _time(capture(run) if for_graph else run, session, best_time)
                 except MemoryError:
                     is_final = False
                 except CudnnError:
@@ -83,7 +92,7 @@ def fastest(
     return best, is_final
 
 
-def _time(step: Callable[[], None], session: Session, best: float) -> float:
+def _time(step: Callable[[], object], session: Session, best: float) -> float:
     """Host and GPU together, as the user will see them: the standard algorithm is host-bound."""
     step()
     time = math.inf

@@ -92,8 +92,13 @@ def on_clear(function: Callable[[], None]) -> Callable[[], None]:
     return function
 
 
-def clear_caches() -> None:
-    """Forget all plans, tuning results and kept workspace. Plans and captures keep their own."""
+def clear_caches(*, disk: bool = False) -> None:
+    """Forget all plans and kept workspace. Plans and captures keep their own.
+
+    Tuning results are read from the disk again, unless `disk` deletes them there too.
+    """
+    if disk:
+        memory.erase()
     for clear in _clearers:
         clear()
     lifetimes.release_finished(None)

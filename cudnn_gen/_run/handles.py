@@ -12,6 +12,7 @@ from cudnn_bindings import v9 as cudnn
 
 if TYPE_CHECKING:
     from .._arrays.base import Session
+    from .recording import Recording
 
 
 class Lane:
@@ -46,6 +47,8 @@ class _ThreadLanes(dict[int, Lane]):
 class _Thread(threading.local):
     def __init__(self) -> None:
         self.lanes = _ThreadLanes()
+        self.quick_lanes: dict[int, Lane] = self.lanes  # those that shortcuts may use
+        self.recording: Recording | None = None
 
 
 _idle: defaultdict[int, list[Lane]] = defaultdict(list)

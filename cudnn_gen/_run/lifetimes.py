@@ -33,10 +33,6 @@ def release_finished(checks: int | None = _CHECKS_PER_CALL) -> None:
             _lock.release()
 
 
-def is_recording() -> bool:
-    return False
-
-
 def pin(*objects: object) -> None:
     _pinned.update({id(each): each for each in objects})
 

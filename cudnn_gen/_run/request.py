@@ -7,7 +7,7 @@ from contextlib import AbstractContextManager
 from typing import Any, NamedTuple
 
 from .._arrays import framework_of, host, stream_from
-from .._arrays.base import Framework, Session, View
+from .._arrays.base import Framework, Session, Stream, View
 from .._checks.outputs import aliased_inputs, check_outputs, written_slots
 from .._layout import Layout, dense
 from .._operation import Operation, Outcome
@@ -15,7 +15,7 @@ from .._options import Options
 from . import lifetimes
 from .cache import Cache
 from .choices import Task
-from .handles import Lane, lane_for, require_gpu
+from .handles import Lane, lane_for, require_gpu, this_thread
 from .program import Engine, Program
 from .selection import Selection
 
@@ -48,9 +48,13 @@ class Request:
         present = [(f, a) for f, a in zip(self._frameworks, arguments.arrays, strict=True) if f]
         self._lead = present[0][0]
         self._driver, driving = next((p for p in present if p[0] is not host.FRAMEWORK), present[0])
+        if recording := this_thread.recording:
+            recording.see(
+                (f, name) for f, name in zip(self._frameworks, operation.arrays, strict=True) if f
+            )
         if self._driver is not host.FRAMEWORK:
             require_gpu()
-        self._stream = self._driver.stream_of(driving) if stream is None else stream_from(stream)
+        self._stream = _launch_stream(self._driver, driving, stream)
         self.views = [
             framework.view(array, name, self._stream) if framework else None
             for framework, array, name in zip(
@@ -65,6 +69,8 @@ class Request:
             self._task(layouts, aliased, options, 0)
             require_gpu()
             device = self._driver.runtime().current_device()
+        if recording:
+            recording.see_device(device)
         self.device, self._key = device, (key, aliased, device)
         if known := cache.entries.get(self._key):
             known.used = True
@@ -97,19 +103,13 @@ class Request:
                     lane,
                     addresses[:count],
                     self.arguments.values,
-                    capturing=capturing,
                 )
             finally:
                 if not capturing:
                     self._protect(session)
             self._ran = None if capturing else program
             if capturing:
-                lifetimes.pin(
-                    program,
-                    *self._driver.pins(
-                        scratch, reserve, *fresh.values(), *(v.array for v in views if v)
-                    ),
-                )
+                self._pin(program, scratch, reserve, fresh, addresses)
             for slot in task.written:
                 if slot in staged:
                     self.arguments.arrays[slot][...] = staged[slot].to_numpy(session)
@@ -124,7 +124,7 @@ class Request:
     def prepare(self) -> None:
         """Choose and build the program, and write nothing."""
         with self._driver.runtime().session(self.device, self._stream) as session:
-            capturing, lane = self._begin(session)
+            _, lane = self._begin(session)
             _staged, addresses = self._stage(session)
             inputs = addresses[: len(self.arguments.operation.inputs)]
             self.selection.run(
@@ -133,7 +133,6 @@ class Request:
                 lane,
                 inputs,
                 self.arguments.values,
-                capturing=capturing,
                 proves=False,
             )
 
@@ -193,6 +192,29 @@ class Request:
                 session.wait_for(producer)
         return capturing, lane_for(session)
 
+    def _pin(
+        self,
+        program: Program,
+        scratch: Any,
+        reserve: Any,
+        fresh: dict[int, Any],
+        addresses: list[int],
+    ) -> None:
+        """Keep what a capture has touched: with our own graph, or else for good."""
+        plans = (program, self.selection.task)
+        if (recording := this_thread.recording) is None or recording.stream is None:
+            arrays = (*fresh.values(), *(view.array for view in self.views if view))
+            lifetimes.pin(*plans, *self._driver.pins(scratch, reserve, *arrays))
+            return
+        recording.keep(
+            *plans, *(() if self._driver.runtime().pools_for_graphs else (scratch, reserve))
+        )
+        for slot, array in fresh.items():
+            recording.keep_array(self._lead, array, addresses[slot], is_new=True)
+        for framework, view in zip(self._frameworks, self.views, strict=True):
+            if framework and view:
+                recording.keep_array(framework, view.array, view.address, is_new=False)
+
     def _other_streams(self) -> list[Any]:
         streams = {v.stream.address: v.stream for v in self.views if v and v.stream}
         return [each for address, each in streams.items() if address != self._stream.address]
@@ -229,7 +251,7 @@ def session_for(arrays: Sequence[Any], stream: object) -> AbstractContextManager
     present = [(framework_of(each, "x"), each) for each in arrays if each is not None]
     framework, array = next((p for p in present if p[0] is not host.FRAMEWORK), present[0])
     require_gpu()
-    launch = framework.stream_of(array) if stream is None else stream_from(stream)
+    launch = _launch_stream(framework, array, stream)
     runtime, device = framework.runtime(), framework.device_of(array)
     return runtime.session(runtime.current_device() if device is None else device, launch)
 
@@ -242,6 +264,13 @@ def returned(task: Task, program: Program, arrays: Sequence[Any], reserve: Any) 
         arrays[:count], arrays[count:], reserve, task.problem, program.engine.route, task.options
     )
     return operation.finish(outcome)
+
+
+def _launch_stream(framework: Framework, array: Any, given: object) -> Stream:
+    """A capture has one stream, whatever a call asks for."""
+    if this_thread.recording and this_thread.recording.stream:
+        return this_thread.recording.stream
+    return framework.stream_of(array) if given is None else stream_from(given)
 
 
 def _frameworks(operation: Operation, arrays: Sequence[Any]) -> list[Framework | None]:

@@ -3,11 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
+from itertools import chain
 from typing import Any, TypeVar
 
 from cudnn_bindings import v9 as cudnn
 
 from .._arrays.base import Session
+from . import memory
 from .choices import REFUSALS, Choice, Task, choices
 from .handles import Lane
 from .program import Engine, Program
@@ -36,7 +39,6 @@ class Selection:
         inputs: Sequence[int],
         values: Sequence[Any],
         *,
-        capturing: bool,
         proves: bool = True,
     ) -> T:
         """Call `launch` with one program after another, until one works."""
@@ -46,7 +48,7 @@ class Selection:
         too_large, first_out_of_memory = None, None
         options = self.task.options
         tunes = options.autotune and not options.deterministic and self._engine is None
-        programs = self._programs(session, lane, inputs, values, refusals, tunes and not capturing)
+        programs = self._programs(session, lane, inputs, values, refusals, tunes)
         for program, is_final in programs:
             if too_large is not None and program.scratch_bytes >= too_large > 0:
                 continue
@@ -63,7 +65,7 @@ class Selection:
                 refusals.append(refusal.with_traceback(None))
             else:
                 # A choice that lack of memory or a capture has forced is not the one to keep.
-                if is_final and first_out_of_memory is None and not (tunes and capturing):
+                if is_final and first_out_of_memory is None:
                     self.program, self._is_proven = program, self._is_proven or proves
                 return result
         raise self._failure(refusals, first_out_of_memory)
@@ -88,16 +90,9 @@ class Selection:
         if self.program is not None:
             yield self.program, True
         elif tunes:
-            try:
-                bench = Bench(self.task, session, lane, inputs, values)
-                trials = list(bench.trials(self.choices(lane, refusals)))
-            except MemoryError:
-                trials, is_final = [], False
-            is_final &= not any("ALLOC" in each.candidate.status.name for each in trials)
-            best = winner(trials)
-            bench = trials = None  # type: ignore[assignment]  # frees their memory for the launch
-            if best and best.program:
-                yield best.program, is_final
+            best, is_final = self._tuned(session, lane, inputs, values, refusals)
+            if best:
+                yield best, is_final
         limit = self.task.options.workspace_limit
         for choice in self.choices(lane, refusals):
             try:
@@ -107,6 +102,52 @@ class Selection:
                 continue
             if limit is None or program.workspace_bytes <= limit:
                 yield program, is_final
+
+    def _tuned(
+        self,
+        session: Session,
+        lane: Lane,
+        inputs: Sequence[int],
+        values: Sequence[Any],
+        refusals: list[Exception],
+    ) -> tuple[Program | None, bool]:
+        """The fastest program, and whether the measurement was whole."""
+        task = self.task
+        key = memory.key(
+            task.device, task.operation.name, task.problem, task.layouts, task.aliased, task.options
+        )
+        if recalled := self._recalled(memory.recall(key), lane):
+            return recalled, True
+        if session.is_capturing():
+            return None, False
+        options = self.choices(lane, refusals)
+        if (first := next(options, None)) is None or first.option is None:
+            return None, True  # only a backend graph has engines to choose from
+        try:
+            trials = list(
+                Bench(task, session, lane, inputs, values).trials(chain([first], options))
+            )
+        except MemoryError:
+            return None, False
+        is_whole = not any("ALLOC" in each.candidate.status.name for each in trials)
+        if (best := winner(trials)) and is_whole:
+            memory.remember(key, best.candidate.engine)
+        return best.program if best else None, is_whole
+
+    def _recalled(self, stored: Any, lane: Lane) -> Program | None:
+        """Only an engine that cuDNN offers now, under these options, is taken from the disk."""
+        try:
+            route, number, knobs = stored
+            engine = Engine(str(route), number, tuple(map(tuple, knobs)))
+        except (TypeError, ValueError):
+            return None
+        limit = self.task.options.workspace_limit
+        for choice in choices(self.task, lane.handle, [], engine.route):
+            if choice.engine == engine:
+                with suppress(*_FAILURES):
+                    program = choice.program()
+                    return program if limit is None or program.workspace_bytes <= limit else None
+        return None
 
     def _failure(self, refusals: list[Exception], out_of_memory: str | None) -> Exception:
         name, options = self.task.operation.name, self.task.options

@@ -46,7 +46,7 @@ class Shortcut:
 
     def run(self, arrays: Any, addresses: list[int], values: tuple[Any, ...]) -> Any:
         """The result, or None where the call must go the long way after all."""
-        lane = this_thread.lanes.get(self._device)
+        lane = this_thread.quick_lanes.get(self._device)
         if lane is None or (stream := self._ready_stream()) is None:
             return None
         if in_flight:

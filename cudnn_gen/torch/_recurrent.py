@@ -9,7 +9,7 @@ import torch
 from torch.autograd.function import once_differentiable
 from torch.nn.utils.rnn import PackedSequence
 
-from .._rnn.network import Network, Trace
+from .._rnn.network import Network, Trace, kept_for_backward
 from .._rnn.settings import checked_settings
 from .._rnn.weights import parts, weight_count
 from ._switches import autocast, torch_options
@@ -98,7 +98,7 @@ class _Recurrence(torch.autograd.Function):
             inputs, lengths, torch_options("rnn"), training=True, drops=drops
         )
         ctx.runner, ctx.trace, ctx.dtype = runner, Trace.of(outcome), parameters[0].dtype
-        ctx.save_for_backward(*inputs, outcome.results[0], outcome.reserve, *parameters)
+        ctx.save_for_backward(*kept_for_backward(outcome), *parameters)
         ctx.set_materialize_grads(False)
         return tuple(outcome.results)
 
@@ -108,7 +108,7 @@ class _Recurrence(torch.autograd.Function):
         runner, needs = ctx.runner, ctx.needs_input_grad[3:]
         *results, dweights = runner.network.backward(
             ctx.trace,
-            ctx.saved_tensors[:6],
+            ctx.saved_tensors[: -len(runner.parts)],
             gradients,
             wants_weights=any(needs[3:]),
             keeps_reserve=_keeps_graph(),

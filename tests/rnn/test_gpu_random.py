@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 import cudnn_gen as cg
+from cudnn_gen._rnn import operands
 from tests.operations.frameworks import EVERY_KIND, Case, assert_close
 
 pytestmark = pytest.mark.gpu
@@ -110,6 +111,22 @@ def test_the_other_algorithms(algorithm, dtype, seed):
     else:
         saved = compare(*arguments, *sizes, algorithm=algorithm, **settings)
         assert algorithm in (saved.algorithm, "auto")
+
+
+@pytest.mark.parametrize(
+    ("algorithm", "cell", "dtype", "layout"),
+    [
+        ("persist_static", "lstm", "float32", "time"),
+        ("persist_static_small_h", "gru", "float16", "batch"),
+        ("persist_dynamic", "lstm", "float64", "packed"),
+    ],
+)
+def test_a_sequence_in_stretches(monkeypatch, algorithm, cell, dtype, layout):
+    monkeypatch.setattr(operands, "stretch_length", lambda *arguments: 8)
+    for seed in range(2):
+        compare(
+            Case("torch", dtype, seed), cell, [21] * 3, 21, layout, 5, 7, 2, algorithm=algorithm
+        )
 
 
 @pytest.mark.parametrize("algorithm", ["persist_static", "persist_dynamic"])

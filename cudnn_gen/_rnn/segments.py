@@ -1,0 +1,30 @@
+"""Cuts a long sequence into stretches of time that cuDNN runs one after another.
+
+A persistent algorithm's workspace grows with the sequence, to twice the standard one's memory at
+a hundred steps. In stretches it needs about the same, at the price of a few launches.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+_STEP_MULTIPLE = 8  # keeps each stretch of a 16-bit array 16-byte aligned
+_MOST_STRETCHES = 8
+_ALLOWANCE = 0.08  # of the standard algorithm's memory
+
+
+class Sizes(NamedTuple):
+    workspace: int
+    reserve: int
+
+
+def stretch_length(steps: int, sizes: Callable[[int], Sizes], standard: Sizes, y_bytes: int) -> int:
+    """The longest stretch whose workspace is about the standard algorithm's for all the steps."""
+    budget = standard.workspace + _ALLOWANCE * (sum(standard) + y_bytes)
+    length = steps
+    for count in range(2, _MOST_STRETCHES + 1):
+        if sizes(length).workspace <= budget:
+            break
+        length = min(steps, -(-steps // (count * _STEP_MULTIPLE)) * _STEP_MULTIPLE)
+    return length
