@@ -41,4 +41,5 @@ def train(lstm_class: type[torch.nn.LSTM], updates: int) -> tuple[float, float]:
 if __name__ == "__main__":
     train(torch.nn.LSTM, 10)  # starts CUDA, cuBLAS and cuDNN, which neither should pay for
     for name, kind in (("torch.nn", torch.nn.LSTM), ("cudnn_gen.torch", cudnn_gen.torch.LSTM)):
-        print("{:>16}.LSTM: loss {:.3f} in {:.1f} s".format(name, *train(kind, 500)))
+        loss, seconds = train(kind, 500)
+        print(f"{name:>16}.LSTM: loss {loss:.3f} in {seconds:.1f} s")

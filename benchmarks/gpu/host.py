@@ -8,7 +8,6 @@ import torch
 import torch.nn.functional as F
 
 import cudnn_gen as cg
-from cudnn_gen._run.handles import this_thread
 
 from . import frontend
 from .harness import Call, Row, channels_last, check, host_times
@@ -18,8 +17,7 @@ def _bare(plan: cg.Plan) -> Call:
     """The plan's one C call, with nothing around it."""
     program: Any = plan._first.program
     ((function, arguments, _),) = next(reversed(program.bindings.values()))
-    handle = this_thread.lanes[0].pointer
-    return lambda: function(handle, *arguments)
+    return lambda: function(*arguments)
 
 
 def rows() -> Iterator[Row]:

@@ -6,7 +6,7 @@ import inspect
 from collections.abc import Callable
 from typing import Any
 
-from .._arrays import SHORTCUTS, framework_of
+from .._arrays import framework_of
 from .._arrays.base import DEFAULT_STREAM
 from .._options import current_options
 from .._run.dispatch import ARGUMENTS_ONLY, Caches
@@ -38,6 +38,7 @@ class Plan:
             if name in (*operation.inputs, "saved") and value is not None
         ]
         self._settings = {k: v for k, v in given.items() if k not in (*self._array_names, "out")}
+        self._recent, self._values = self._caches.recent.get, arguments.values
         self._template = arguments._replace(arrays=())
 
         request = Request(arguments, self._stream, self._options, self._caches.selections, engine)
@@ -59,21 +60,22 @@ class Plan:
         self, *arrays: Array, out: Any = None, stream: object = None, **named: Array
     ) -> Any:
         if len(arrays) == self._direct_count and not named:
-            every = (*arrays, *self._absent, out)
+            every = arrays + self._absent + (out,)
         else:
             every = self._arrays(arrays, named, out)
-        stream, key = self._stream if stream is None else stream, None
-        framework = SHORTCUTS.get(type(every[0])) if stream is None else None
-        if framework and (seen := framework.glance(every)):
-            shortcut = self._caches.find_shortcut(key := seen[0])
-            if (
-                shortcut
-                and (result := shortcut.run(every, seen[1], self._template.values)) is not None
-            ):
-                return result
-        self._require_planned_shapes(every)
+        stream = self._stream if stream is None else stream
+        run = self._recent(out is None) if stream is None else None
+        if run and (result := run(every, self._values, False)) is not None:
+            return result
         arguments = self._template._replace(arrays=every)
-        return self._caches.run(arguments, stream, self._options, key, self._engine)
+        return self._caches.run(
+            arguments,
+            stream,
+            self._options,
+            out is None,
+            self._engine,
+            self._require_planned_shapes,
+        )
 
     def __repr__(self) -> str:
         task = self._first.task

@@ -167,11 +167,18 @@ class Framework(ABC):
 
 
 class Shortcuts(NamedTuple):
-    """For a framework with a current stream, whose repeated calls skip all checks."""
+    """For a framework with a current stream, whose repeated calls skip the checks.
 
-    # The arrays' signature and addresses, or None if any of them needs a closer look.
-    glance: Callable[[Sequence[Any]], tuple[Hashable, list[int]] | None]
-    # For a device: its current stream, or None if it is not current or is capturing.
-    ready_stream: Callable[[int], Callable[[], int | None]]
+    The strings are Python expressions, which may name `device`, `stream` and what is in `scope`.
+    """
+
+    # A key for all about the arrays but their addresses. None if any needs a closer look.
+    glance: Callable[[Sequence[Any]], Hashable | None]
+    # Takes arrays by name. Gives an expression that holds for arrays like them, with its scope.
+    guard: Callable[[dict[str, Any]], tuple[str, dict[str, Any]]]
     allocator: Callable[[Layout], Callable[[], Any]]
     address_of: Callable[[Any], int]
+    address: str  # the same, of the array `{}`
+    stream: str  # the current one's address
+    not_ready: str  # the device is not current, or the stream is capturing
+    scope: dict[str, Any]

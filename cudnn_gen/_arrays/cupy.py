@@ -120,30 +120,26 @@ class CuPy(Framework, Runtime):
         return array, array.data.ptr
 
 
-def _glance(arrays: Sequence[Any]) -> tuple[Hashable, list[int]] | None:
+def _glance(arrays: Sequence[Any]) -> Hashable | None:
     signature: list[Any] = []
-    addresses = []
-    for each in arrays:
-        if each is None:
+    for a in arrays:
+        if a is None:
             signature.append(None)
-            addresses.append(0)
-        elif type(each) in PLAIN_TYPES:
-            data = each.data
-            addresses.append(address := data.ptr)
-            signature.append((each.shape, each.strides, each.dtype, data.device_id, address & 15))
+        elif type(a) in PLAIN_TYPES:
+            data = a.data
+            signature.append((a.shape, a.strides, a.dtype, data.device_id, data.ptr & 15))
         else:
             return None
-    return tuple(signature), addresses
+    return tuple(signature)
 
 
-def _ready_stream(device: int) -> Callable[[], int | None]:
-    def ready() -> int | None:
-        if _cuda.getDevice() != device:
-            return None
-        stream: int = _current_stream(device).ptr
-        return None if stream and _cuda.streamIsCapturing(stream) else stream
-
-    return ready
+def _guard(arrays: dict[str, Any]) -> tuple[str, dict[str, Any]]:
+    tests = (
+        f"type({a}) is ndarray and ({a}.shape, {a}.strides, {a}.dtype) == like_{a}" for a in arrays
+    )
+    return " and ".join(tests), {
+        f"like_{name}": (a.shape, a.strides, a.dtype) for name, a in arrays.items()
+    }
 
 
 def _allocator(layout: Layout) -> Callable[[], Any]:
@@ -151,8 +147,23 @@ def _allocator(layout: Layout) -> Callable[[], Any]:
     if not layout.size or layout.is_dense(c_order(layout.ndim)):
         return partial(cupy.ndarray, shape, dtype)
     size, strides = layout.size * dtype.itemsize, layout.strides
-    return lambda: cupy.ndarray(shape, dtype, cupy.cuda.alloc(size), strides)
+    ndarray, allocate = cupy.ndarray, cupy.cuda.alloc
+    return lambda: ndarray(shape, dtype, allocate(size), strides)
 
 
 FRAMEWORK = CuPy()
-SHORTCUTS = Shortcuts(_glance, _ready_stream, _allocator, attrgetter("data.ptr"))
+SHORTCUTS = Shortcuts(
+    _glance,
+    _guard,
+    _allocator,
+    attrgetter("data.ptr"),
+    address="{}.data.ptr",
+    stream="current_stream(device).ptr",
+    not_ready="current_device() != device or (stream and is_capturing(stream))",
+    scope={
+        "ndarray": cupy.ndarray,
+        "current_stream": _current_stream,
+        "current_device": _cuda.getDevice,
+        "is_capturing": _cuda.streamIsCapturing,
+    },
+)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import sys
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from contextlib import contextmanager
-from functools import partial
+from functools import cache, partial
 from typing import Any
 
 from .._dtypes import float_type
@@ -153,39 +153,61 @@ class PyTorch(Framework, Runtime):
         return [each for each in memory if not isinstance(each, (torch.Tensor, Memory))]
 
 
-def _glance(arrays: Sequence[Any]) -> tuple[Hashable, list[int]] | None:
-    signature: list[Any] = []
-    addresses = []
+def _glance(arrays: Sequence[Any]) -> Hashable | None:
+    # A guard also tells these modes and flags apart, so each needs a shortcut of its own.
+    signature: list[Any] = [torch.is_inference_mode_enabled(), torch.is_autocast_enabled()]
     try:
-        for each in arrays:
-            if each is None:
+        for a in arrays:
+            if a is None:
                 signature.append(None)
-                addresses.append(0)
-            elif type(each) in PLAIN_TYPES and not (each.requires_grad and torch.is_grad_enabled()):
-                addresses.append(address := each.data_ptr())
+            elif type(a) in PLAIN_TYPES and not (a.requires_grad and torch.is_grad_enabled()):
+                flags = (type(a), a.requires_grad, a.is_inference(), a.is_neg())
                 signature.append(
-                    (
-                        each.shape,
-                        each.stride(),
-                        each.dtype,
-                        each.get_device(),
-                        address & 15,
-                        each.is_neg(),
-                    )
+                    (a.shape, a.stride(), a.dtype, a.get_device(), a.data_ptr() & 15, flags)
                 )
             else:
                 return None
     except RuntimeError:  # it has no memory of its own, as when sparse
         return None
-    return tuple(signature), addresses
+    return tuple(signature)
 
 
-def _ready_stream(device: int) -> Callable[[], int | None]:
-    def ready() -> int | None:
-        stream: int = _raw_stream(device)
-        return None if _raw_device() != device or (stream and _is_capturing()) else stream
+def _checker(*tensors: Any) -> Callable[..., bool]:
+    """torch.compile's own test that tensors are like these, ten times as fast as `_glance`."""
+    guards = torch._C._dynamo.guards.TensorGuards(
+        *tensors, dynamic_dims_sizes=None, dynamic_dims_strides=None
+    )
+    return guards.check  # type: ignore[no-any-return]
 
-    return ready
+
+@cache
+def _checker_works() -> bool:
+    """It is private, so it has to show that it still tells apart all that matters."""
+    try:
+        with torch.inference_mode(False):
+            a = torch.zeros(2, 2, dtype=torch.float32, device="cpu")
+            others = (
+                a.t(),
+                a[:1],
+                a.double(),
+                a._neg_view(),
+                a.to("meta"),
+                a.clone().requires_grad_(),
+                None,
+            )
+            check = _checker(a)
+            return check(a.clone()) and not any(map(check, others))
+    except (AttributeError, TypeError, RuntimeError):
+        return False
+
+
+def _guard(tensors: dict[str, Any]) -> tuple[str, dict[str, Any]]:
+    if not _checker_works():
+        return "False", {}
+    guard = f"like({', '.join(tensors)})"
+    if any(each.requires_grad for each in tensors.values()):
+        guard += " and not is_grad_enabled()"
+    return guard, {"like": _checker(*tensors.values())}
 
 
 def _allocator(layout: Layout) -> Callable[[], Any]:
@@ -193,4 +215,19 @@ def _allocator(layout: Layout) -> Callable[[], Any]:
 
 
 FRAMEWORK = PyTorch()
-SHORTCUTS = Shortcuts(_glance, _ready_stream, _allocator, torch.Tensor.data_ptr)
+SHORTCUTS = Shortcuts(
+    _glance,
+    _guard,
+    _allocator,
+    torch.Tensor.data_ptr,
+    address="{}.data_ptr()",
+    stream="raw_stream(device)",
+    not_ready="(stream and is_capturing())"
+    + " or raw_device() != device" * (torch.cuda.device_count() > 1),
+    scope={
+        "raw_stream": _raw_stream,
+        "raw_device": _raw_device,
+        "is_capturing": _is_capturing,
+        "is_grad_enabled": torch.is_grad_enabled,
+    },
+)

@@ -22,12 +22,8 @@ class Value(NamedTuple):
     slot: int
 
 
-class Bound(NamedTuple):
-    """A C function, and all its arguments but the handle."""
-
-    function: Any
-    arguments: tuple[Any, ...]
-    name: str
+# A C function, its arguments, and its name. A plain tuple unpacks fastest.
+Bound = tuple[Any, tuple[Any, ...], str]
 
 
 class Call:
@@ -47,10 +43,11 @@ class Call:
         ]
 
     def bind(self, resolve: Resolve) -> Bound:
+        """With all arguments but the handle."""
         arguments = self._arguments.copy()
         for index, each in self._varying:
             arguments[index] = resolve(each)
-        return Bound(self._function, tuple(arguments), self._name)
+        return self._function, tuple(arguments), self._name
 
 
 class Execute:
@@ -76,7 +73,7 @@ class Execute:
         )
         cudnn.check(status, "cudnnBackendSetAttribute")
         cudnn.check(lib.cudnnBackendFinalize(pack), "cudnnBackendFinalize")
-        return Bound(lib.cudnnBackendExecute, (self._pointer, pack), "cudnnBackendExecute")
+        return lib.cudnnBackendExecute, (self._pointer, pack), "cudnnBackendExecute"
 
 
 Step = Call | Execute

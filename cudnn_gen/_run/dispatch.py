@@ -13,7 +13,7 @@ from .cache import Cache
 from .program import Engine
 from .request import Arguments, Request
 from .selection import Selection
-from .shortcut import Shortcut
+from .shortcut import Run, Shortcut
 
 CAPACITY = 1024
 # As the stream, this makes a public function return its arguments instead of running.
@@ -24,24 +24,48 @@ class Caches:
     def __init__(self, capacity: int) -> None:
         self.selections: Cache[Selection] = Cache(capacity)
         self.shortcuts: Cache[Shortcut] = Cache(capacity)
-        self.find_shortcut = self.shortcuts.entries.get
+        # The shortcut last taken under a key that is quicker to make. It checks the rest itself.
+        self.recent: dict[Hashable, Run] = {}
 
     def run(
         self,
         arguments: Arguments,
         stream: object,
         options: Options,
-        key: Hashable | None,
+        quick_key: Hashable | None,
         engine: Engine | None = None,
+        check: Callable[[tuple[Any, ...]], None] | None = None,
     ) -> Any:
-        """Go the long way, and leave a shortcut under `key` if there can be one."""
+        """Take the shortcut for exactly these arrays; else go the long way, and leave one."""
+        operation, parameters, arrays, values = arguments
+        framework = SHORTCUTS.get(type(arrays[0])) if stream is None else None
+        signature = framework and framework.glance(arrays)
+        key = (operation, parameters, options, signature)
+        shortcut = self.shortcuts.entries.get(key) if signature else None
+        if shortcut and (result := shortcut.run(arrays, values, True)) is not None:
+            self._note(quick_key, shortcut)
+            return result
+        if check:
+            check(arrays)
         request = Request(arguments, stream, options, self.selections, engine)
         result = request.run()
-        if key is not None and key not in self.shortcuts.entries and request.may_be_repeated:
-            self.shortcuts.add(key, Shortcut(request, SHORTCUTS[type(arguments.arrays[0])]))
+        if (
+            framework
+            and signature
+            and key not in self.shortcuts.entries
+            and request.may_be_repeated
+        ):
+            self.shortcuts.add(key, Shortcut(request, framework, signature))
         return result
 
+    def _note(self, quick_key: Hashable | None, shortcut: Shortcut) -> None:
+        if quick_key is not None:
+            if len(self.recent) >= self.shortcuts.capacity:
+                self.recent.clear()
+            self.recent[quick_key] = shortcut.run
+
     def clear(self) -> None:
+        self.recent.clear()
         self.shortcuts.clear()
         self.selections.clear()
 
@@ -60,19 +84,18 @@ def dispatch(
     caches: Caches = SHARED,
 ) -> Any:
     options, key = options or current_options(), None
-    framework = SHORTCUTS.get(type(arrays[0])) if stream is None else None
-    if framework and (seen := framework.glance(arrays)):
+    if stream is None and type(arrays[0]) in SHORTCUTS:
         try:
-            shortcut = caches.find_shortcut(key := (operation, parameters, options, seen[0]))
-        except TypeError:
+            run = caches.recent.get(key := (operation, parameters, options, arrays[0].shape))
+        except TypeError:  # a list among the parameters
             parameters = frozen(parameters, operation)
-            shortcut = caches.find_shortcut(key := (operation, parameters, options, seen[0]))
-        if shortcut and (result := shortcut.run(arrays, seen[1], values)) is not None:
+            run = caches.recent.get(key := (operation, parameters, options, arrays[0].shape))
+        if run and (result := run(arrays, values, False)) is not None:
             return result
-    arguments = Arguments(operation, frozen(parameters, operation), arrays, values)
-    if stream is ARGUMENTS_ONLY:
-        return arguments
-    return caches.run(arguments, stream, options, key)
+    else:
+        parameters = frozen(parameters, operation)
+    arguments = Arguments(operation, parameters, arrays, values)
+    return arguments if stream is ARGUMENTS_ONLY else caches.run(arguments, stream, options, key)
 
 
 def frozen(value: Any, operation: Operation) -> Any:

@@ -24,7 +24,9 @@ class Lane:
         self.handle = cudnn.Handle()
         self.pointer = self.handle.ptr
         self.stream: int | None = 0
-        self.scratch: dict[object, Any] = {}  # small workspaces, by framework and stream
+        self.scratch: dict[
+            object, tuple[Any, int]
+        ] = {}  # small workspaces, by framework and stream
 
     def switch_to(self, stream: int) -> None:
         status = cudnn.lib.cudnnSetStream(self.pointer, cudnn.ffi.cast("void *", stream))

@@ -13,7 +13,7 @@ from .._layout import Layout
 from .handles import Lane
 
 Addresses = tuple[Any, ...]  # the arrays', the values, the reserve's, the scratch memory's
-_MAX_BINDINGS = 32
+MAX_BINDINGS = 32
 
 
 class Engine(NamedTuple):
@@ -42,12 +42,13 @@ class Program:
         self.scratch_bytes = temporary_bytes + workspace_bytes
         self.reserve = reserve
         # Allocators hand out the same few addresses again and again, so binding is rare.
-        self.bindings: dict[Addresses, list[Bound]] = {}
+        self.bindings: dict[tuple[Lane, Addresses], list[Bound]] = {}
         self.lock = threading.Lock()  # cuDNN does not promise that a plan is thread-safe
         self._steps = steps
         self._workspace_offset = temporary_bytes
 
-    def bind(self, addresses: Addresses) -> list[Bound]:
+    def bind(self, addresses: Addresses, lane: Lane) -> list[Bound]:
+        """The calls, with all their arguments."""
         cast = cudnn.ffi.cast
 
         def resolve(operand: Any) -> Any:
@@ -58,17 +59,17 @@ class Program:
                 return addresses[operand.slot]
             return cast("void *", addresses[operand.slot] + operand.offset)
 
-        calls = [step.bind(resolve) for step in self._steps]
-        if len(self.bindings) >= _MAX_BINDINGS:
-            self.bindings = {}
-        self.bindings[addresses] = calls
-        return calls
+        calls = (step.bind(resolve) for step in self._steps)
+        return [(function, (lane.pointer, *rest), name) for function, rest, name in calls]
 
     def launch(self, lane: Lane, stream: int, addresses: Addresses) -> None:
-        calls = self.bindings.get(addresses) or self.bind(addresses)
+        if (calls := self.bindings.get((lane, addresses))) is None:
+            if len(self.bindings) >= MAX_BINDINGS:
+                self.bindings = {}
+            calls = self.bindings[lane, addresses] = self.bind(addresses, lane)
         if lane.stream != stream:
             lane.switch_to(stream)
         with self.lock:
             for function, arguments, name in calls:
-                if status := function(lane.pointer, *arguments):
+                if status := function(*arguments):
                     cudnn.check(status, name)

@@ -1,7 +1,15 @@
-"""The short way, for a call like one that has run: one framework, on its current stream."""
+"""The short way, for a call like one that has run: one framework, on its current stream.
+
+A launch costs about 10 microseconds, and a loop over a call's arrays in Python half as much again.
+So each pattern of present and absent arrays gets a function with no loops, written out as
+`dataclasses` writes an `__init__`. Only slot numbers and this package's own snippets enter it.
+"""
 
 from __future__ import annotations
 
+from collections.abc import Callable, Hashable, Sequence
+from functools import cache, partial
+from types import CodeType, FunctionType
 from typing import Any
 
 from cudnn_bindings.v9 import check
@@ -12,85 +20,155 @@ from .._dtypes import FLOAT32
 from .._layout import dense
 from .handles import Lane, this_thread
 from .lifetimes import in_flight, release_finished
+from .program import MAX_BINDINGS
 from .request import Request, returned
 
-# Allocating costs as much as a launch, so each thread keeps this much for each recent stream.
-_KEPT_SCRATCH_BYTES = 2**18
-_KEPT_STREAMS = 8
+# Takes the arrays, the values, and whether the arrays are already known to match.
+# Returns the result, or None where the call must go the long way after all.
+Run = Callable[[Sequence[Any], tuple[Any, ...], bool], Any]
+
+# Allocating costs a third of a launch, so each thread keeps a small workspace for each stream.
+_KEPT_SCRATCH_BYTES = 2**15
+_KEPT_STREAMS = 64
+
+_SOURCE = """
+def run(arrays, values, matches):
+    {every}, = arrays
+    if not (matches or ({absent} and {guard})):
+        return None
+    lane = this_thread.quick_lanes.get(device)
+    stream = {stream}
+    if lane is None or {not_ready}:
+        return None
+    if in_flight:
+        release_finished()
+    state.used = True
+    try:
+        {allocations}
+    except (MemoryError, RuntimeError):  # the long way tries other engines, or says what failed
+        return None
+    key = (lane, stream, values, {addresses})
+    calls = bindings.get(key) or state.bind(key, arrays)
+    if calls is None:
+        return None
+    if lane.stream != stream:
+        lane.switch_to(stream)
+    with lock:
+        for function, arguments, name in calls[0]:
+            if status := function(*arguments):
+                check(status, name)
+    return {result}
+"""
 
 
 class Shortcut:
-    def __init__(self, request: Request, framework: Shortcuts) -> None:
-        selection, views = request.selection, request.views
-        assert selection.program is not None
-        self.used = False
-        self._task, self._program, self._device = selection.task, selection.program, request.device
-        self._ready_stream = framework.ready_stream(request.device)
-        self._address_of = framework.address_of
-        operation, program = self._task.operation, self._program
-        self._allocators = [
-            (slot, framework.allocator(layout))
-            for slot, layout in enumerate(self._task.layouts)
-            if layout and views[slot] is None
-        ]
-        self._reserve = program.reserve and framework.allocator(program.reserve)
-        self._keeps_scratch = 0 < program.scratch_bytes <= _KEPT_SCRATCH_BYTES
-        size = _KEPT_SCRATCH_BYTES if self._keeps_scratch else program.scratch_bytes
-        self._scratch = (
-            framework.allocator(dense([-(-size // FLOAT32.size)], FLOAT32)) if size else None
+    def __init__(self, request: Request, framework: Shortcuts, signature: Hashable) -> None:
+        self._state = state = _State(request, framework, signature)
+        task, program, arrays = state.task, state.program, request.arguments.arrays
+        names = [f"a{slot}" for slot in range(len(arrays))]
+        given = {name: each for name, each in zip(names, arrays, strict=True) if each is not None}
+        wanted = {
+            names[slot]: each
+            for slot, each in enumerate(task.layouts)
+            if each and names[slot] not in given
+        }
+        wanted |= {"reserve": program.reserve} if program.reserve else {}
+        if program.scratch_bytes > _KEPT_SCRATCH_BYTES:
+            wanted["scratch"] = dense([-(-program.scratch_bytes // FLOAT32.size)], FLOAT32)
+        state.addressed = [*given, *wanted]
+
+        guard, scope = framework.guard(given)
+        every, result = ", ".join(names), names[len(task.operation.inputs)]
+        if task.operation.finish:
+            result = f"finish(({every}), {'reserve' if program.reserve else None})"
+        source = _SOURCE.format(
+            every=every,
+            absent=" and ".join(f"{name} is None" for name in names if name not in given) or "True",
+            guard=guard,
+            stream=framework.stream,
+            not_ready=framework.not_ready,
+            allocations="; ".join(f"{name} = new_{name}()" for name in wanted) or "pass",
+            addresses=", ".join(framework.address.format(name) for name in state.addressed),
+            result=result,
         )
-        layouts = [view and view.layout for view in views]
-        self._written = written_slots(operation, layouts)
+        scope |= {f"new_{name}": framework.allocator(layout) for name, layout in wanted.items()}
+        scope |= {
+            "state": state,
+            "bindings": state.bindings,
+            "device": request.device,
+            "lock": program.lock,
+            "finish": partial(returned, task, program),
+        }
+        self.run: Run = FunctionType(_compiled(source), _SCOPE | framework.scope | scope)
+
+    @property
+    def used(self) -> bool:
+        return self._state.used
+
+    @used.setter
+    def used(self, value: bool) -> None:
+        self._state.used = value
+
+
+class _State:
+    """Apart from its shortcut, so that no cycle keeps an evicted plan alive."""
+
+    def __init__(self, request: Request, framework: Shortcuts, signature: Hashable) -> None:
+        assert request.selection.program is not None
+        self.used = False
+        self.task, self.program = request.selection.task, request.selection.program
+        self.addressed: list[str] = []  # whose addresses a key holds
+        self.bindings: dict[tuple[Any, ...], tuple[list[Any], object]] = {}
+        self._framework, self._signature = framework, signature
+        layouts = [view and view.layout for view in request.views]
+        self._written = written_slots(self.task.operation, layouts)
         self._extents = [each and each.extent for each in layouts]
-        self._only_result = None if operation.finish else len(operation.inputs)
 
-    def run(self, arrays: Any, addresses: list[int], values: tuple[Any, ...]) -> Any:
-        """The result, or None where the call must go the long way after all."""
-        lane = this_thread.quick_lanes.get(self._device)
-        if lane is None or (stream := self._ready_stream()) is None:
+    def bind(self, key: tuple[Any, ...], arrays: Sequence[Any]) -> tuple[list[Any], object] | None:
+        """Check what only new addresses can change: alignment, device and overlap."""
+        lane, stream, values, *found = key
+        named = dict(zip(self.addressed, found, strict=True))
+        addresses = [named.get(f"a{slot}", 0) for slot in range(len(arrays))]
+        if self._framework.glance(arrays) != self._signature:
             return None
-        if in_flight:
-            release_finished()
-        self.used = True
-        program, address_of = self._program, self._address_of
-        if self._allocators:
-            arrays = list(arrays)
-            for slot, allocate in self._allocators:
-                arrays[slot] = result = allocate()
-                addresses[slot] = address_of(result)
-        reserve, reserve_address, scratch_address = None, 0, 0
-        if self._reserve:
-            reserve_address = address_of(reserve := self._reserve())
-        if self._scratch:
-            scratch = lane.scratch.get((address_of, stream)) if self._keeps_scratch else None
-            if (scratch := scratch or self._new_scratch(lane, stream)) is None:
-                return None
-            scratch_address = scratch[1]
-
-        every = (*addresses, *values, reserve_address, scratch_address)
-        if (calls := program.bindings.get(every)) is None:
-            if any(touching(self._written, self._extents, addresses)):
-                return None
-            calls = program.bind(every)
-        if lane.stream != stream:
-            lane.switch_to(stream)
-        with program.lock:
-            for function, arguments, name in calls:
-                if status := function(lane.pointer, *arguments):
-                    check(status, name)
-        if self._only_result is not None:
-            return arrays[self._only_result]
-        return returned(self._task, program, arrays, reserve)
-
-    def _new_scratch(self, lane: Lane, stream: int) -> tuple[Any, int] | None:
-        assert self._scratch is not None
-        try:
-            memory = self._scratch()
-        except (MemoryError, RuntimeError):  # PyTorch's class for lack of memory is the latter
+        if any(touching(self._written, self._extents, addresses)):
             return None
-        scratch = memory, self._address_of(memory)
-        if self._keeps_scratch:
+        kept, scratch = None, named.get("scratch", 0)
+        if self.program.scratch_bytes and not scratch:
+            kept, scratch = self._kept_scratch(lane, stream)
+        calls = self.program.bind((*addresses, *values, named.get("reserve", 0), scratch), lane)
+        if len(self.bindings) >= MAX_BINDINGS:
+            self.bindings.clear()
+        self.bindings[key] = bound = calls, kept
+        return bound
+
+    def _kept_scratch(self, lane: Lane, stream: int) -> tuple[Any, int]:
+        key = (self._framework.glance, stream)
+        if key not in lane.scratch:
             if len(lane.scratch) >= _KEPT_STREAMS:
                 lane.scratch.clear()
-            lane.scratch[self._address_of, stream] = scratch
-        return scratch
+            memory = self._framework.allocator(
+                dense([_KEPT_SCRATCH_BYTES // FLOAT32.size], FLOAT32)
+            )()
+            lane.scratch[key] = memory, self._framework.address_of(memory)
+        return lane.scratch[key]
+
+
+_SCOPE = {
+    "__builtins__": __builtins__,
+    "check": check,
+    "in_flight": in_flight,
+    "release_finished": release_finished,
+    "this_thread": this_thread,
+}
+
+
+@cache
+def _code(source: str) -> CodeType:
+    module = compile(source, "<cudnn_gen shortcut>", "exec")
+    return next(each for each in module.co_consts if isinstance(each, CodeType))
+
+
+def _compiled(source: str) -> CodeType:
+    """A copy, since Python tunes a code object's look-ups to one set of globals."""
+    return _code(source).replace()
