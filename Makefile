@@ -14,7 +14,7 @@ GPU_PYTHON ?= $(BIN)/python
 CHECKOUT := PYTHONPATH=.:codegen:generated$(if $(PYTHONPATH),:$(PYTHONPATH))
 
 .PHONY: v9 generate check lint format test test-old test-all-releases test-gpu test-memcheck \
-	bench bench-bindings bench-scan release clean
+	test-wheel test-install bench bench-bindings bench-scan release news clean
 
 v9: $(READY)
 	$(GENERATE) $(V9)
@@ -37,6 +37,14 @@ format: $(READY)
 
 test: $(READY)
 	$(BIN)/pytest
+
+# Installs the wheel in a new environment, and uses it from outside the checkout.
+test-wheel: $(READY)
+	$(BIN)/pytest -m install tests/test_install.py -k 'not (sdist or git or oldest)'
+
+# Likewise the sdist, the last commit by its git URL, and the wheel with the oldest dependencies.
+test-install: $(READY)
+	$(BIN)/pytest -m install tests/test_install.py
 
 # The bindings' tests, with the real 8.9.7 and 7.6.5 as well. Downloads 900 MB once.
 test-old: $(READY)
@@ -74,6 +82,10 @@ release: $(READY)
 	$(BIN)/python -m cudnn_codegen._history
 	$(BIN)/python -m cudnn_codegen._pin $(RELEASE) Makefile
 	$(MAKE) generate
+
+# Prints a report in Markdown if a release is newer than the pins, and else nothing.
+news: $(READY)
+	@$(BIN)/python -m cudnn_codegen._news $(V9)
 
 clean:
 	rm -rf $(VENV) .hypothesis .mypy_cache .pytest_cache .ruff_cache
