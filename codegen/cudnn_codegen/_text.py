@@ -17,8 +17,8 @@ _BYTE_ORDER_MARKS = (
 
 def decode(data: bytes) -> str:
     """The text of `data`, with `\\n` line ends. What is not Unicode is read as Latin-1."""
-    encoding = next((name for mark, name in _BYTE_ORDER_MARKS if data.startswith(mark)), None)
-    if encoding:
+    marked = next((name for mark, name in _BYTE_ORDER_MARKS if data.startswith(mark)), None)
+    if encoding := marked or _unmarked_utf16(data):
         text = data.decode(encoding, errors="replace")
     else:
         try:
@@ -26,6 +26,15 @@ def decode(data: bytes) -> str:
         except UnicodeDecodeError:
             text = data.decode("latin-1")
     return text.replace("\r\n", "\n").replace("\r", "\n")
+
+
+def _unmarked_utf16(data: bytes) -> str | None:
+    """Mostly ASCII text in UTF-16 has a zero in every other byte, and in those alone."""
+    even, odd = data[0:4096:2], data[1:4096:2]
+    for encoding, high, low in (("utf-16-le", odd, even), ("utf-16-be", even, odd)):
+        if high.count(0) > len(high) / 2 and low.count(0) < len(low) / 20:
+            return encoding
+    return None
 
 
 def read_text(path: Path, *, max_bytes: int) -> str:

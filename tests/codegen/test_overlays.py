@@ -197,6 +197,7 @@ def test_an_overlay_may_be_saved_in_any_usual_way(toy, tmp_path):
     for content in (
         TOY_OVERLAY.replace("\n", "\r\n").encode("utf-8-sig"),
         TOY_OVERLAY.encode("utf-16"),
+        TOY_OVERLAY.encode("utf-16-le"),
         codecs.BOM_UTF16_BE + TOY_OVERLAY.encode("utf-16-be"),
         f"---\n{TOY_OVERLAY}".encode("latin-1"),
     ):
@@ -210,8 +211,9 @@ ALIASES = "a0: &a0 [x, x]\n" + "".join(f"a{n + 1}: &a{n + 1} [*a{n}, *a{n}]\n" f
 @pytest.mark.parametrize(
     ("content", "message"),
     [
-        (TOY_OVERLAY.encode("utf-16-le"), ":1: not YAML: it has the character '\\x00'. Save it as"),
-        ("functions:\n\tcudnnToy: {}", ":2: not YAML"),
+        (TOY_OVERLAY.encode("utf-32-le"), ":1: not YAML: it has the character '\\x00'. Save it as"),
+        ("functions:\n\tcudnnToy: {}", ":2: not YAML: it has a tab. Use plain spaces"),
+        ("functions:\n  cudnnToy:\xa0\n    name: x", "a no-break space. Use plain spaces"),
         ("functions:\n  *Toy: {}", ":2: the alias *Toy has no anchor"),
         ("functions: {}\n---\nwords: {}", "one YAML document"),
         ("format: 2\nnews: {}", ":1: this cudnn-gen reads overlay format 1; upgrade"),

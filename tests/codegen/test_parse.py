@@ -267,9 +267,10 @@ def test_a_suffixed_header_keeps_to_its_own_major(tmp_path):
         lambda text: text.replace("\n", "\r\n").encode(),
         lambda text: codecs.BOM_UTF8 + text.encode(),
         lambda text: text.encode("utf-16"),
+        lambda text: text.encode("utf-16-le"),
         lambda text: text.encode("latin-1"),
     ],
-    ids=["crlf", "bom", "utf-16", "latin-1"],
+    ids=["crlf", "bom", "utf-16", "utf-16 with no mark", "latin-1"],
 )
 def test_headers_as_people_save_them(tmp_path, parse, save):
     text = "#define A \\\n 2 /* ± é \x85 \f */\nint f(int a[A]);"
@@ -326,7 +327,7 @@ def test_errors_name_the_file_and_line(parse, text, message):
     [
         (b"", "not a cuDNN header"),
         (b"class Other { public: Other(); };", "not a cuDNN header"),
-        (VERSION.encode("utf-16-le"), "UTF-16"),
+        (VERSION.encode("utf-32-le"), "not a text file"),
         (VERSION.replace("99", '"x"').encode(), "CUDNN_MINOR must be a whole number"),
     ],
 )

@@ -1,5 +1,7 @@
 """The `cudnn-gen` command. Each subcommand is a module here that imports its work lazily."""
 
+import gc
+import io
 import os
 import sys
 
@@ -28,12 +30,27 @@ for _command in (
 
 def main() -> None:
     """Exit with 0 when all is well, 1 on findings, and 2 on bad input or failure."""
+    # A command keeps most of what it builds, so frequent collections would find nothing.
+    gc.set_threshold(200_000)
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        # A file's name may be one that the terminal's encoding cannot spell.
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
-        app(prog_name="cudnn-gen")
-    except BrokenPipeError:
-        # The reader has left, as `head` does. Keep the final flush from failing too.
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        try:
+            app(prog_name="cudnn-gen")
+        finally:
+            _flush()
+    except BrokenPipeError:  # the reader has left, as `head` does
         sys.exit(2)
     except (CodegenError, OSError) as error:
         print(f"error: {error}", file=sys.stderr)
         sys.exit(2)
+
+
+def _flush() -> None:
+    """Fails here, not in Python's last flush, which would exit with a status of its own."""
+    try:
+        print(end="", flush=True)
+    except OSError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        raise

@@ -18,8 +18,6 @@ _REGENERATE = "Run `make generate` in a checkout, or reinstall cudnn-gen."
 
 def doctor() -> None:
     """Show the cuDNN libraries, the driver and the GPUs here, and any conflict among them."""
-    # A path that the terminal cannot encode must not end the report.
-    getattr(sys.stdout, "reconfigure", lambda **_: None)(errors="backslashreplace")
     _section("Python", [f"{platform.python_version()} on {platform.platform()}", sys.executable])
     findings = _examine()
     if not findings:

@@ -1,5 +1,7 @@
 """`cudnn-gen fetch`."""
 
+import io
+import sys
 from typing import Annotated
 
 import typer
@@ -25,5 +27,10 @@ def fetch(
         raise CodegenError(
             f"{source} is a model, which has no headers. "
             "Give it to `generate` or `diff`, or give `fetch` a release such as 9.19."
+        )
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        # Scripts use this line as a path, so it must have the bytes of the folder's name.
+        sys.stdout.reconfigure(
+            encoding=sys.getfilesystemencoding(), errors=sys.getfilesystemencodeerrors()
         )
     print(header.parent)

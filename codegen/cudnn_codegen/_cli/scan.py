@@ -57,8 +57,6 @@ def scan(
         Format.JSON: report.as_json,
         Format.GITHUB: report.as_github,
     }[output]
-    # A file's name may be one that the terminal's encoding cannot spell.
-    encoding = sys.stdout.encoding or "utf-8"
-    print(lay_out(result).encode(encoding, "backslashreplace").decode(encoding), flush=True)
+    print(lay_out(result), flush=True)
     if result.is_breaking:
         raise typer.Exit(1)

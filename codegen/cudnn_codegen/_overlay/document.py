@@ -15,6 +15,7 @@ from .._errors import Location, Problems
 MAX_DEPTH = 32
 MAX_SIZE = 2**20  # one for each value and each character, with aliases expanded
 
+_ODD_SPACES = {"\t": "a tab", "\xa0": "a no-break space"}
 _CONTROL = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x84\x86-\x9f\ufffe\uffff]")
 
 
@@ -113,6 +114,15 @@ def parse_document(text: str, file: str, problems: Problems) -> Node | None:
         mark = getattr(error, "problem_mark", None)
         reason = getattr(error, "problem", None) or getattr(error, "reason", error)
         hint = " Quote a pattern that starts with *." if "alias" in str(error) else ""
-        problems.add(Location(file, mark.line + 1 if mark else 1), f"not YAML: {reason}.{hint}")
+        line = mark.line if mark else 0
+        if space := _odd_space(text.split("\n")[max(line - 1, 0) : line + 1]):
+            reason = f"it has {space}. Use plain spaces ({reason})"
+        problems.add(Location(file, line + 1), f"not YAML: {reason}.{hint}")
         return None
     return builder.root or Node(Location(file, 1), {})
+
+
+def _odd_space(lines: list[str]) -> str | None:
+    """A character that looks like a space, which YAML often trips over a line later."""
+    code = "".join(line.partition("#")[0] for line in lines)
+    return next((name for space, name in _ODD_SPACES.items() if space in code), None)

@@ -65,10 +65,7 @@ class Preprocessor(pcpp.Preprocessor):  # type: ignore[misc]
         self._check("the number of includes", self._includes, limits.INCLUDES)
         self._check("the size of the headers in bytes", self._bytes, limits.HEADER_BYTES)
         if "\0" in text:
-            raise CodegenError(
-                f"{path}:1: this is not a text file. If it is UTF-16 with no byte-order mark, "
-                "save it as UTF-8."
-            )
+            raise CodegenError(f"{path}:1: this is not a text file. Save the header as UTF-8.")
         code = strip_comments(text, path.name)
         self._code += len(code.translate(_NO_WHITE_SPACE))
         self._check("the amount of code in characters", self._code, limits.CODE_CHARACTERS)

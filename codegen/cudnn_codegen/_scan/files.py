@@ -49,20 +49,9 @@ def read_source(path: Path, warn: Warn) -> str | None:
         return None
     text = decode(data)
     if "\0" in text[:4096]:
-        text = _unmarked_utf16(data)
-        if "\0" in text[:4096]:
-            warn(f"skipped {path}: it is a binary file")
-            return None
+        warn(f"skipped {path}: it is a binary file")
+        return None
     return text
-
-
-def _unmarked_utf16(data: bytes) -> str:
-    """Mostly ASCII text in UTF-16 has a zero in every other byte, and in those alone."""
-    even, odd = data[0:4096:2], data[1:4096:2]
-    for encoding, high, low in (("utf-16-le", odd, even), ("utf-16-be", even, odd)):
-        if high.count(0) > len(high) / 2 and low.count(0) < len(low) / 20:
-            return decode(data.decode(encoding, errors="replace").encode())
-    return "\0"
 
 
 def _walk(root: Path, roots: Sequence[Path], patterns: Sequence[str], warn: Warn) -> Iterator[Path]:

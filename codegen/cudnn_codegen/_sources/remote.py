@@ -75,7 +75,7 @@ class _Fetcher(remotezip.RemoteFetcher):  # type: ignore[misc]
                 raise _RangesRefusedError
             start, end, size = map(int, stated.groups())
             expected = (max(size + first, 0), size - 1) if last is None else (first, last)
-            if (start, end) != expected or not 0 <= end - start < _LARGEST_RANGE:
+            if (start, end) != expected or end >= size or not 0 <= end - start < _LARGEST_RANGE:
                 raise _RangesRefusedError
             data = response.raw.read(end - start + 1)
         if len(data) != end - start + 1:

@@ -23,7 +23,7 @@ _CHAINED = re.compile(r"\b([0-9]+\s*[<>]=?\s*CUDNN_VERSION)(?=\s*[<>])")
 _SOME_VERSION = re.compile(
     r"(?i:version)\w{0,40}[()\s]{0,8}(?:[<>]=?|[=!]=)\s*(?:[5-9][0-9]{3,4}\b)"
 )
-_INLINE_TESTS = (" if ", " and ", " or ", "&&", "||", "?")
+_INLINE_TEST = re.compile(r" (?:if|and|or) |&&|\|\||\?")
 _CATCHES = re.compile(r"except\b[^\n:]{0,200}\b(?:AttributeError|ImportError|VersionError)\b")
 _WORDS = {"and": "&&", "or": "||", "//": "/", "True": "1", "False": "0"}
 _ANY_TEST = "unrelated"  # a name that nothing defines
@@ -131,8 +131,7 @@ class _Reader:
             block.body_indent = block.body_indent or indent
             if indent == block.body_indent and not block.is_rest and _LEAVES.match(code, start):
                 block.leaves = self._keywords is _RUN_TIME and block.branch not in self._tries
-        statement = code[start:end]
-        has_test = self._keywords is _RUN_TIME and any(map(statement.__contains__, _INLINE_TESTS))
+        has_test = self._keywords is _RUN_TIME and _INLINE_TEST.search(code, start, end)
         if has_test and (
             self._reads_in(start, end) or _PROBE.search(self._source.text, start, end)
         ):
