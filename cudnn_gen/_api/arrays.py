@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from typing import Any
 
-from .._arrays import core, device_array, framework_of, host, stream_from
+from .._arrays import core, device_array, framework_of, host, is_on_gpu, stream_from
 from .._arrays.base import DEFAULT_STREAM, Memory
 from .._arrays.device_array import DeviceArray
-from .._arrays.transfer import copy, is_on_gpu
+from .._arrays.transfer import copy
 from .._run import lifetimes
 from .._run.handles import require_gpu
 
@@ -54,7 +54,8 @@ def copy_into(target: DeviceArray, source: Any, stream: object) -> None:
         with core.RUNTIME.session(target.device, launch) as session:
             if session.is_capturing():
                 raise ValueError("a CUDA graph cannot capture a copy from the host")
-            session.wait_for(writer)
+            for earlier in (writer, *target._allocation.readers.copy().values()):
+                session.wait_for(earlier)
             session.upload(Memory(None, target._address), host.bytes_of(values))
             if launch.address != target._allocation.home.address:
                 lifetimes.hold_until(session.record(launch), target)

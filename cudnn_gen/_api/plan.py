@@ -8,7 +8,6 @@ from typing import Any
 
 from .._arrays import framework_of
 from .._arrays.base import DEFAULT_STREAM
-from .._options import current_options
 from .._run.dispatch import ARGUMENTS_ONLY, Caches
 from .._run.handles import lane_for
 from .._run.program import Engine
@@ -28,7 +27,7 @@ class Plan:
     ) -> None:
         arguments: Arguments = function(**{**given, "stream": ARGUMENTS_ONLY})
         operation = arguments.operation
-        self._function, self._engine, self._options = function, engine, current_options()
+        self._function, self._engine = function, engine
         self._caches = Caches(_MAX_VARIANTS)
         self._stream = given.pop("stream", None)
         # The plan keeps none of the arrays that it was shown.
@@ -41,7 +40,7 @@ class Plan:
         self._recent, self._values = self._caches.recent.get, arguments.values
         self._template = arguments._replace(arrays=())
 
-        request = Request(arguments, self._stream, self._options, self._caches.selections, engine)
+        request = Request(arguments, self._stream, self._caches.selections, engine)
         request.prepare()
         self._first, self._device, self._runtime = (
             request.selection,
@@ -63,15 +62,15 @@ class Plan:
             every = arrays + self._absent + (out,)
         else:
             every = self._arrays(arrays, named, out)
+        if stream is None and (run := self._recent(out is None)):  # never, with a planned stream
+            result = run(every, self._values, False)
+            if result is not None:
+                return result
         stream = self._stream if stream is None else stream
-        run = self._recent(out is None) if stream is None else None
-        if run and (result := run(every, self._values, False)) is not None:
-            return result
         arguments = self._template._replace(arrays=every)
         return self._caches.run(
             arguments,
             stream,
-            self._options,
             out is None,
             self._engine,
             self._require_planned_shapes,
@@ -88,7 +87,10 @@ class Plan:
     @property
     def engine(self) -> Engine:
         """The one in use for arrays like those that it was planned with."""
-        assert self._first.program is not None
+        if self._first.program is None:
+            raise RuntimeError(
+                "no engine is settled yet, since tuning was cut short; call the plan"
+            )
         return self._first.program.engine
 
     def candidates(self) -> list[Candidate]:
@@ -136,10 +138,11 @@ def plan(
 
     `engine` is a row of `Plan.candidates()`, or its `engine` field.
     """
-    if not getattr(function, "__module__", "").startswith(__name__.rpartition(".")[0]) or (
-        "out" not in inspect.signature(function).parameters
-    ):
-        raise TypeError(f"plan takes one of cudnn_gen's operations, such as conv, not {function!r}")
+    is_ours = inspect.isfunction(function) and function.__module__.startswith(__package__)
+    if not is_ours or not {"out", "alpha"} <= inspect.signature(function).parameters.keys():
+        raise TypeError(
+            f"plan takes one of cudnn_gen's stateless operations, such as conv, not {function!r}"
+        )
     engine = engine.engine if isinstance(engine, Candidate) else engine
     if engine is not None and not isinstance(engine, Engine):
         raise TypeError(f"engine must come from a plan's candidates(), not be {engine!r}")

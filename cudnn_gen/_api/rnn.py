@@ -7,7 +7,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import asdict
 from typing import Any, NamedTuple
 
-from .._arrays import framework_of, transfer
+from .._arrays import framework_of, is_on_gpu, transfer
 from .._arrays.base import DEFAULT_STREAM, View
 from .._checks.common import integer, require_shape
 from .._operation import Outcome
@@ -290,7 +290,7 @@ class RNN:
     ) -> Outcome:
         inputs = (x, hx, cx, self.weights if weights is None else weights)
         if lengths is not None:
-            if transfer.is_on_gpu(lengths):
+            if is_on_gpu(lengths):
                 with session_for(inputs, stream) as session:
                     if this_thread.recording or session.is_capturing():
                         raise ValueError(

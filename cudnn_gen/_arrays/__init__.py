@@ -28,6 +28,14 @@ def framework_of(array: Any, name: str) -> Framework:
     return found
 
 
+def is_on_gpu(array: Any) -> bool:
+    if hasattr(array, "is_cuda"):
+        return bool(array.is_cuda)
+    if hasattr(array, "__dlpack_device__"):
+        return array.__dlpack_device__()[0] not in (1, 3)  # DLPack's host and pinned memory
+    return hasattr(array, "__cuda_array_interface__")
+
+
 def shape_of(array: Any, name: str) -> Sequence[int]:
     shape: Sequence[int] | None = getattr(array, "shape", None)
     if shape is None:

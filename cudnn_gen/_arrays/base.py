@@ -43,6 +43,7 @@ class View(NamedTuple):
     stream: Stream | None = None  # where its last writer runs, if that still has to be waited for
     freed_on: int | None = None  # the stream whose order protects its memory from reuse
     on_host: bool = False
+    readers: tuple[Stream, ...] = ()  # where it is being read, which a writer must wait for
 
 
 class Memory(NamedTuple):
@@ -162,8 +163,15 @@ class Framework(ABC):
         """What must be kept for good, of the memory that a capture of the user's has touched."""
         return memory
 
-    def note_write(self, array: Any, stream: Stream) -> None:  # noqa: B027
-        """Hear that an array of the user's is being written on `stream`."""
+    def note_read(self, array: Any, stream: Stream) -> None:  # noqa: B027
+        """Hear that an array of the user's is being read on `stream`."""
+
+    def note_update(self, array: Any, stream: Stream) -> None:  # noqa: B027
+        """Like `note_write`, for running statistics and replays, which autograd does not track."""
+
+    def note_write(self, array: Any, stream: Stream) -> None:
+        """Hear that an array of the user's is being overwritten on `stream`."""
+        self.note_update(array, stream)
 
 
 class Shortcuts(NamedTuple):
@@ -181,4 +189,5 @@ class Shortcuts(NamedTuple):
     address: str  # the same, of the array `{}`
     stream: str  # the current one's address
     not_ready: str  # the device is not current, or the stream is capturing
+    written: str  # tells the framework that the array `{}` is overwritten
     scope: dict[str, Any]

@@ -151,6 +151,10 @@ def _allocator(layout: Layout) -> Callable[[], Any]:
     return lambda: ndarray(shape, dtype, allocate(size), strides)
 
 
+def _may_switch_device() -> bool:
+    return not cupy.cuda.is_available() or bool(_cuda.getDeviceCount() > 1)
+
+
 FRAMEWORK = CuPy()
 SHORTCUTS = Shortcuts(
     _glance,
@@ -159,7 +163,9 @@ SHORTCUTS = Shortcuts(
     attrgetter("data.ptr"),
     address="{}.data.ptr",
     stream="current_stream(device).ptr",
-    not_ready="current_device() != device or (stream and is_capturing(stream))",
+    not_ready="(stream and is_capturing(stream))"
+    + " or current_device() != device" * _may_switch_device(),
+    written="",
     scope={
         "ndarray": cupy.ndarray,
         "current_stream": _current_stream,

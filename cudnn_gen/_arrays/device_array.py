@@ -24,12 +24,14 @@ class _Allocation:
         self.device = session.device
         self.home = session.stream  # where it will be freed
         self.last_writer = session.stream
+        self.readers: dict[int, Stream] = {}  # the other streams that have read it since
 
 
 class DeviceArray:
     """GPU memory with a shape and a dtype. `to_device` makes one, and operations return them.
 
-    It remembers the stream that last wrote it, and whatever reads it waits for that stream.
+    It remembers the streams that operations have used it on: a read waits for the last write, and
+    a write for the reads too.
     """
 
     __slots__ = ("__weakref__", "_address", "_allocation", "_dtype", "_shape", "_strides")
@@ -212,11 +214,16 @@ class Own(OnCore):
         address, allocation = array._address, array._allocation
         dtype = float_type(array._dtype, name)
         layout = Layout(array._shape, array._strides, dtype, alignment_of(address))
+        readers = tuple(allocation.readers.copy().values())
         writer, home = allocation.last_writer, allocation.home.address
-        return View(array, address, layout, allocation.device, writer, home)
+        return View(array, address, layout, allocation.device, writer, home, False, readers)
 
-    def note_write(self, array: DeviceArray, stream: Stream) -> None:
-        array._allocation.last_writer = stream
+    def note_read(self, array: DeviceArray, stream: Stream) -> None:
+        if stream.address != array._allocation.last_writer.address:
+            array._allocation.readers[stream.address] = stream
+
+    def note_update(self, array: DeviceArray, stream: Stream) -> None:
+        array._allocation.last_writer, array._allocation.readers = stream, {}
 
 
 FRAMEWORK = Own()

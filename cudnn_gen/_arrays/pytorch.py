@@ -14,6 +14,7 @@ from .base import Framework, Memory, Runtime, Session, Shortcuts, Stream, T, Vie
 
 torch: Any = sys.modules["torch"]  # this module is imported only after the user has imported it
 
+forward_ad = torch.autograd.forward_ad
 PLAIN_TYPES = (torch.Tensor, torch.nn.Parameter)
 
 # PyTorch's own compiler calls these private functions, each several times faster than the
@@ -31,6 +32,13 @@ except AttributeError:
 
     def _empty(shape: Any, strides: Any, dtype: Any) -> Any:
         return torch.empty_strided(shape, strides, dtype=dtype, device="cuda")
+
+
+def _address(tensor: Any) -> int:
+    try:
+        return int(tensor.data_ptr()) if tensor.untyped_storage().nbytes() else 0
+    except RuntimeError:
+        return 0
 
 
 def _wrapped(stream: Stream, device: int) -> Any:
@@ -136,8 +144,15 @@ class PyTorch(Framework, Runtime):
                 f"{name} needs a gradient, which this call would lose. Use cudnn_gen.torch, "
                 "call it under torch.no_grad(), or pass .detach()."
             )
+        if forward_ad._current_level >= 0 and forward_ad.unpack_dual(array).tangent is not None:
+            raise ValueError(f"{name} has a forward-mode tangent, which this call would lose")
         resolved = array.resolve_neg()  # a copy, if the sign is only a flag
-        address, current = resolved.data_ptr(), self.stream_of(array)
+        address, current = _address(resolved), self.stream_of(array)
+        if not address and array.numel():
+            raise TypeError(
+                f"{name} has no memory of its own, as when it is sharded, wrapped or being traced; "
+                "pass a plain tensor"
+            )
         strides = tuple(stride * dtype.size for stride in resolved.stride())
         layout = Layout(
             tuple(array.shape), strides, dtype, alignment_of(address), resolved is array
@@ -148,12 +163,18 @@ class PyTorch(Framework, Runtime):
         tensor = _allocator(layout)()
         return tensor, tensor.data_ptr()
 
+    def note_write(self, array: Any, stream: Stream) -> None:
+        """So that autograd notices if it had saved the old values."""
+        torch.autograd.graph.increment_version(array)
+
     def pins(self, *memory: Any) -> Sequence[Any]:
         """PyTorch keeps what is allocated during a capture in the graph's own pool."""
         return [each for each in memory if not isinstance(each, (torch.Tensor, Memory))]
 
 
 def _glance(arrays: Sequence[Any]) -> Hashable | None:
+    if forward_ad._current_level >= 0:
+        return None
     # A guard also tells these modes and flags apart, so each needs a shortcut of its own.
     signature: list[Any] = [torch.is_inference_mode_enabled(), torch.is_autocast_enabled()]
     try:
@@ -161,7 +182,7 @@ def _glance(arrays: Sequence[Any]) -> Hashable | None:
             if a is None:
                 signature.append(None)
             elif type(a) in PLAIN_TYPES and not (a.requires_grad and torch.is_grad_enabled()):
-                flags = (type(a), a.requires_grad, a.is_inference(), a.is_neg())
+                flags = (type(a), a.requires_grad, a.is_inference(), a.is_neg(), not a.data_ptr())
                 signature.append(
                     (a.shape, a.stride(), a.dtype, a.get_device(), a.data_ptr() & 15, flags)
                 )
@@ -201,6 +222,14 @@ def _checker_works() -> bool:
         return False
 
 
+def _version_bumper() -> Callable[[tuple[Any, ...]], None]:
+    try:
+        torch._C._increment_version(())
+    except (AttributeError, TypeError):
+        return lambda tensors: torch.autograd.graph.increment_version(*tensors)
+    return torch._C._increment_version  # type: ignore[no-any-return]
+
+
 def _guard(tensors: dict[str, Any]) -> tuple[str, dict[str, Any]]:
     if not _checker_works():
         return "False", {}
@@ -222,9 +251,12 @@ SHORTCUTS = Shortcuts(
     torch.Tensor.data_ptr,
     address="{}.data_ptr()",
     stream="raw_stream(device)",
-    not_ready="(stream and is_capturing())"
+    not_ready="(stream and is_capturing()) or forward_ad._current_level >= 0"
     + " or raw_device() != device" * (torch.cuda.device_count() > 1),
+    written="bump(({},))",
     scope={
+        "bump": _version_bumper(),
+        "forward_ad": forward_ad,
         "raw_stream": _raw_stream,
         "raw_device": _raw_device,
         "is_capturing": _is_capturing,

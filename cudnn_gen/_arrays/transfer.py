@@ -11,7 +11,7 @@ from .._layout import Layout, dense
 from .._operation import Operation, Problem
 from .._run.dispatch import dispatch
 from .._run.request import session_for
-from . import device_array, framework_of, host
+from . import device_array, framework_of, host, is_on_gpu
 from .base import DEFAULT_STREAM
 
 
@@ -36,14 +36,6 @@ _COPY = Operation(
 def copy(source: Any, out: Any, stream: object = None) -> None:
     """Between floating-point arrays of one type. Between two device arrays, it does not wait."""
     dispatch(_COPY, (None,), (source, out), stream)
-
-
-def is_on_gpu(array: Any) -> bool:
-    if hasattr(array, "is_cuda"):
-        return bool(array.is_cuda)
-    if hasattr(array, "__dlpack_device__"):
-        return array.__dlpack_device__()[0] not in (1, 3)  # DLPack's host and pinned memory
-    return hasattr(array, "__cuda_array_interface__")
 
 
 def host_type(dtype: DType) -> DType:

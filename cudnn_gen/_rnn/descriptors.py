@@ -10,6 +10,7 @@ from cudnn_bindings.v9 import MathType, RNNBiasMode, RNNPaddingMode
 
 from .._arrays.base import Session
 from .._dtypes import FLOAT32
+from .._run import lifetimes
 from .._run.handles import lane_for
 from .settings import DYNAMIC, Settings
 from .weights import weight_count
@@ -33,13 +34,29 @@ class Dropout:
         self.descriptor = cudnn.DropoutDescriptor()
         self._size = cudnn.dropout_get_states_size(lane_for(session).handle)
         self._states = session.allocate(self._size)
+        self._home = self._user = session.stream
         self.restart(seed, session)
 
+    @property
+    def is_away(self) -> bool:
+        """Whether its last user is another stream than the one that will free its memory."""
+        return self._user.address != self._home.address
+
+    def take_over(self, session: Session) -> None:
+        if not session.is_capturing():
+            session.wait_for(self._user)
+            self._user = session.stream
+
+    def protect(self, session: Session) -> None:
+        if not session.is_capturing():
+            lifetimes.hold_until(session.record(session.stream), self)
+
     def restart(self, seed: int, session: Session) -> None:
+        self.take_over(session)
         lane = lane_for(session)
         lane.switch_to(session.stream.address)
         self.descriptor.set(lane.handle, self._probability, self._states.address, self._size, seed)
-        session.synchronize()  # later calls may come on any stream
+        session.synchronize()  # a capture, which can wait for nothing, may be next
 
 
 class Variant(NamedTuple):

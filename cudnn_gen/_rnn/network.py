@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import threading
 import weakref
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -16,9 +18,10 @@ from .._run.request import session_for
 from . import build, checks, tuning
 from .checks import Mode
 from .descriptors import Descriptors, Dropout
-from .settings import STANDARD, Settings
+from .settings import ALGORITHMS, STANDARD, Settings
 
 _CAPACITY = 256  # of shapes and lengths. It is the layer's own, so ragged batches evict no other's.
+_NO_DROPOUT: AbstractContextManager[Dropout | None] = nullcontext()
 _STATES = ("hx", "cx")
 
 FORWARD = Operation(
@@ -53,7 +56,8 @@ class Trace(NamedTuple):
 
     @classmethod
     def of(cls, forward: Outcome) -> Trace:
-        return cls(forward.problem.mode._replace(algorithms=(forward.route,)), forward.options)
+        algorithm = forward.route if forward.route in ALGORITHMS else STANDARD  # for an empty batch
+        return cls(forward.problem.mode._replace(algorithms=(algorithm,)), forward.options)
 
 
 def kept_for_backward(forward: Outcome) -> tuple[Any, ...]:
@@ -74,7 +78,7 @@ class Network:
         self._caches = Caches(_CAPACITY)
         self._algorithms: dict[tuple[Any, ...], tuple[str, ...]] = {}
         self._dropouts: dict[int, Dropout] = {}
-        self._lock = threading.Lock()
+        self._lock = threading.RLock()
         _networks.add(self)
 
     def forward(
@@ -89,18 +93,13 @@ class Network:
         stream: object = None,
     ) -> Outcome:
         """`inputs` are x, hx, cx and the weights."""
-        dropout = self._dropout(inputs, stream) if drops and self.drops else None
-        mode = (self.settings, self.descriptors, lengths, training, dropout)
-        algorithms = self._choose(inputs, mode, options, stream)
-        outcome: Outcome = dispatch(
-            TRAIN if training else FORWARD,
-            (*mode, algorithms),
-            inputs + out,
-            stream,
-            (),
-            options,
-            self._caches,
-        )
+        with self._dropping(inputs, stream) if drops and self.drops else _NO_DROPOUT as dropout:
+            mode = (self.settings, self.descriptors, lengths, training, dropout)
+            parameters = (*mode, self._choose(inputs, mode, options, stream))
+            operation, arrays = TRAIN if training else FORWARD, inputs + out
+            outcome: Outcome = dispatch(
+                operation, parameters, arrays, stream, (), options, self._caches
+            )
         return outcome
 
     def backward(
@@ -127,11 +126,20 @@ class Network:
             if dropout := self._dropouts.get(session.device):
                 dropout.restart(seed, session)
 
-    def _dropout(self, inputs: tuple[Any, ...], stream: object) -> Dropout:
-        with self._lock, session_for(inputs, stream) as session:
-            if session.device not in self._dropouts:
-                self._dropouts[session.device] = Dropout(self.settings.dropout, self.seed, session)
-            return self._dropouts[session.device]
+    @contextmanager
+    def _dropping(self, inputs: tuple[Any, ...], stream: object) -> Iterator[Dropout]:
+        """Calls take turns at the one stream of masks, on the host and on the GPU."""
+        with self._lock:
+            with session_for(inputs, stream) as session:
+                if session.device not in self._dropouts:
+                    self._dropouts[session.device] = Dropout(
+                        self.settings.dropout, self.seed, session
+                    )
+                (dropout := self._dropouts[session.device]).take_over(session)
+            yield dropout
+            if dropout.is_away:
+                with session_for(inputs, stream) as session:
+                    dropout.protect(session)
 
     def _choose(
         self, inputs: tuple[Any, ...], mode: tuple[Any, ...], options: Options, stream: object

@@ -83,9 +83,13 @@ class Operands:
         y_size, length = s.directions * s.state_size, self.steps
         if self.algorithm != STANDARD and not s.bidirectional and not s.cell_clip:
             standard = self.mode.descriptors.get(variant._replace(algorithm=STANDARD), b.handle)
-            y_bytes = sum(self.lengths) * y_size * s.dtype.size
+            # The results, which count towards the memory that any algorithm needs.
+            features = y_size + s.input_size * self.mode.training
+            results = (
+                sum(self.lengths) * features * s.dtype.size + self.weight_size * self.mode.training
+            )
             sizes = partial(self._sizes, self.rnn)
-            length = stretch_length(self.steps, sizes, self._sizes(standard, self.steps), y_bytes)
+            length = stretch_length(self.steps, sizes, self._sizes(standard, self.steps), results)
 
         self.stretches: list[_Stretch] = []
         self.reserve_size = 0

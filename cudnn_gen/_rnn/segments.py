@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 _STEP_MULTIPLE = 8  # keeps each stretch of a 16-bit array 16-byte aligned
 _MOST_STRETCHES = 8
-_ALLOWANCE = 0.08  # of the standard algorithm's memory
+_ALLOWANCE = 0.09  # of the standard algorithm's memory
 
 
 class Sizes(NamedTuple):
@@ -19,9 +19,11 @@ class Sizes(NamedTuple):
     reserve: int
 
 
-def stretch_length(steps: int, sizes: Callable[[int], Sizes], standard: Sizes, y_bytes: int) -> int:
+def stretch_length(
+    steps: int, sizes: Callable[[int], Sizes], standard: Sizes, other_bytes: int
+) -> int:
     """The longest stretch whose workspace is about the standard algorithm's for all the steps."""
-    budget = standard.workspace + _ALLOWANCE * (sum(standard) + y_bytes)
+    budget = standard.workspace + _ALLOWANCE * (sum(standard) + other_bytes)
     length = steps
     for count in range(2, _MOST_STRETCHES + 1):
         if sizes(length).workspace <= budget:

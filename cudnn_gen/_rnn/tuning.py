@@ -10,6 +10,7 @@ from typing import Any
 
 from cudnn_bindings import CudnnError
 
+from .._arrays import shape_of
 from .._arrays.base import Session
 from .._operation import Operation
 from .._options import Options
@@ -24,6 +25,7 @@ from .descriptors import Dropout
 from .settings import ALGORITHMS, DYNAMIC, STANDARD
 
 _REPEATS = 3
+_LENGTH_CLASSES = (4, 24)
 _HOPELESS = 2.0  # a run that is this many times the best needs no second
 # What an algorithm must win by. The dynamic one compiles again for each batch size.
 _MARGINS = {DYNAMIC: 1.15}
@@ -61,7 +63,13 @@ def fastest(
 
     with session_for(inputs, stream) as session, recording(None):
         settings = replace(mode.settings, dropout=float(bool(mode.dropout)))
-        key = memory.key(session.device, settings, mode.training, batch_bucket, options, for_graph)
+        # A layer keeps its choice for any length, but a one-step trial must not bind other runs.
+        shape = shape_of(inputs[0], "x")
+        steps = max(mode.lengths) if mode.lengths else shape[settings.batch_first]
+        length_class = sum(steps > limit for limit in _LENGTH_CLASSES)
+        key = memory.key(
+            session.device, settings, mode.training, batch_bucket, length_class, options, for_graph
+        )
         if (known := memory.recall(key)) in ALGORITHMS:
             return known, True
         if session.is_capturing():

@@ -47,7 +47,7 @@ class Replay(Generic[T]):
             for other in others.values():
                 session.record(stream).hold_back(other)
         for framework, array in self._foreign:
-            framework.note_write(array, stream)
+            framework.note_update(array, stream)
         return self._result
 
     def __del__(self, exiting: Callable[[], bool] = sys.is_finalizing) -> None:
@@ -86,6 +86,7 @@ def capture(function: Callable[[], T], *, warmup: int = 1) -> Replay[T]:
     def enqueue(stream: Stream) -> tuple[T, Recording]:
         noted = Recording(stream)
         noted.devices.add(device)
+        noted.keep(function)  # and so what only the framework's own calls in it read
         with ExitStack() as stack, recording(noted):
             for each in (runtime, *followers):
                 noted.keep(stack.enter_context(each.following(device, stream)))

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Hashable
 from typing import Any
 
-from .._arrays import SHORTCUTS
+from .._arrays import SHORTCUTS, is_on_gpu
 from .._operation import Operation
 from .._options import Options, current_options
 from . import handles, lifetimes, memory
@@ -16,6 +16,7 @@ from .selection import Selection
 from .shortcut import Run, Shortcut
 
 CAPACITY = 1024
+_PLAIN = frozenset([int, float, bool, str, type(None)])
 # As the stream, this makes a public function return its arguments instead of running.
 ARGUMENTS_ONLY = object()
 
@@ -31,13 +32,12 @@ class Caches:
         self,
         arguments: Arguments,
         stream: object,
-        options: Options,
         quick_key: Hashable | None,
         engine: Engine | None = None,
         check: Callable[[tuple[Any, ...]], None] | None = None,
     ) -> Any:
         """Take the shortcut for exactly these arrays; else go the long way, and leave one."""
-        operation, parameters, arrays, values = arguments
+        operation, parameters, arrays, values, options = arguments
         framework = SHORTCUTS.get(type(arrays[0])) if stream is None else None
         signature = framework and framework.glance(arrays)
         key = (operation, parameters, options, signature)
@@ -47,7 +47,7 @@ class Caches:
             return result
         if check:
             check(arrays)
-        request = Request(arguments, stream, options, self.selections, engine)
+        request = Request(arguments, stream, self.selections, engine)
         result = request.run()
         if (
             framework
@@ -92,18 +92,19 @@ def dispatch(
             run = caches.recent.get(key := (operation, parameters, options, arrays[0].shape))
         if run and (result := run(arrays, values, False)) is not None:
             return result
-    else:
-        parameters = frozen(parameters, operation)
-    arguments = Arguments(operation, parameters, arrays, values)
-    return arguments if stream is ARGUMENTS_ONLY else caches.run(arguments, stream, options, key)
+    settled = frozen(parameters, operation)
+    if key and any(hasattr(each, "is_cuda") for each in parameters):
+        key = None  # a tensor hashes by identity, whatever it holds
+    arguments = Arguments(operation, settled, arrays, values, options)
+    return arguments if stream is ARGUMENTS_ONLY else caches.run(arguments, stream, key)
 
 
 def frozen(value: Any, operation: Operation) -> Any:
     """Parameters with their lists and NumPy arrays as tuples, so that they can be a key."""
-    if hasattr(value, "tolist") and not hasattr(value, "__cuda_array_interface__"):
+    if hasattr(value, "tolist") and not is_on_gpu(value):
         value = value.tolist()
     if isinstance(value, (list, tuple)):
-        return tuple(frozen(each, operation) for each in value)
+        return tuple(each if type(each) in _PLAIN else frozen(each, operation) for each in value)
     if not isinstance(value, Hashable):
         raise TypeError(f"{operation.name} takes no {type(value).__name__} as a parameter")
     return value

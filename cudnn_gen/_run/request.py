@@ -27,6 +27,7 @@ class Arguments(NamedTuple):
     parameters: tuple[Any, ...]  # hashable, and part of the cache key
     arrays: tuple[Any, ...]  # the inputs, then the outputs; None where absent
     values: tuple[Any, ...]  # numbers that may change without a new plan
+    options: Options
 
 
 class Request:
@@ -36,14 +37,13 @@ class Request:
         self,
         arguments: Arguments,
         stream: object,
-        options: Options,
         cache: Cache[Selection],
         engine: Engine | None = None,
     ) -> None:
         self.arguments = arguments
         self._cache, self._stream_was_given = cache, stream is not None
         self._ran: Program | None = None
-        operation = arguments.operation
+        operation, options = arguments.operation, arguments.options
         self._frameworks = _frameworks(operation, arguments.arrays)
         present = [(f, a) for f, a in zip(self._frameworks, arguments.arrays, strict=True) if f]
         self._lead = present[0][0]
@@ -113,8 +113,7 @@ class Request:
             for slot in task.written:
                 if slot in staged:
                     self.arguments.arrays[slot][...] = staged[slot].to_numpy(session)
-                elif framework := self._frameworks[slot]:
-                    framework.note_write(self.arguments.arrays[slot], self._stream)
+            self._note_uses()
             arrays = list(self.arguments.arrays)
             for slot, result in fresh.items():
                 arrays[slot] = self._lead.deliver(result, session)
@@ -215,8 +214,22 @@ class Request:
             if framework and view:
                 recording.keep_array(framework, view.array, view.address, is_new=False)
 
+    def _note_uses(self) -> None:
+        task = self.selection.task
+        for slot, (framework, array) in enumerate(
+            zip(self._frameworks, self.arguments.arrays, strict=True)
+        ):
+            if framework and slot not in task.written:
+                framework.note_read(array, self._stream)
+            elif framework and slot < len(task.operation.inputs):
+                framework.note_update(array, self._stream)
+            elif framework:
+                framework.note_write(array, self._stream)
+
     def _other_streams(self) -> list[Any]:
         streams = {v.stream.address: v.stream for v in self.views if v and v.stream}
+        for slot in self.selection.task.written:
+            streams |= {each.address: each for each in getattr(self.views[slot], "readers", ())}
         return [each for address, each in streams.items() if address != self._stream.address]
 
     def _stage(self, session: Session) -> tuple[dict[int, host.Staged], list[int]]:

@@ -14,7 +14,7 @@ from . import memory
 from .choices import REFUSALS, Choice, Task, choices
 from .handles import Lane
 from .program import Engine, Program
-from .tuning import Bench, winner
+from .tuning import Bench
 
 T = TypeVar("T")
 _FAILURES = (*REFUSALS, cudnn.ExecutionFailedError)
@@ -124,13 +124,13 @@ class Selection:
         if (first := next(options, None)) is None or first.option is None:
             return None, True  # only a backend graph has engines to choose from
         try:
-            trials = list(
-                Bench(task, session, lane, inputs, values).trials(chain([first], options))
-            )
+            bench = Bench(task, session, lane, inputs, values)
+            trials = list(bench.trials(chain([first], options)))
+            best = bench.winner(trials)
         except MemoryError:
             return None, False
         is_whole = not any("ALLOC" in each.candidate.status.name for each in trials)
-        if (best := winner(trials)) and is_whole:
+        if best and is_whole:
             memory.remember(key, best.candidate.engine)
         return best.program if best else None, is_whole
 

@@ -53,10 +53,14 @@ def run(arrays, values, matches):
         return None
     if lane.stream != stream:
         lane.switch_to(stream)
-    with lock:
+    {written}
+    acquire()
+    try:
         for function, arguments, name in calls[0]:
             if status := function(*arguments):
                 check(status, name)
+    finally:
+        release()
     return {result}
 """
 
@@ -77,6 +81,7 @@ class Shortcut:
             wanted["scratch"] = dense([-(-program.scratch_bytes // FLOAT32.size)], FLOAT32)
         state.addressed = [*given, *wanted]
 
+        outs = [name for name in names[len(task.operation.inputs) :] if name in given]
         guard, scope = framework.guard(given)
         every, result = ", ".join(names), names[len(task.operation.inputs)]
         if task.operation.finish:
@@ -89,6 +94,7 @@ class Shortcut:
             not_ready=framework.not_ready,
             allocations="; ".join(f"{name} = new_{name}()" for name in wanted) or "pass",
             addresses=", ".join(framework.address.format(name) for name in state.addressed),
+            written="; ".join(framework.written.format(name) for name in outs if framework.written),
             result=result,
         )
         scope |= {f"new_{name}": framework.allocator(layout) for name, layout in wanted.items()}
@@ -96,7 +102,8 @@ class Shortcut:
             "state": state,
             "bindings": state.bindings,
             "device": request.device,
-            "lock": program.lock,
+            "acquire": program.lock.acquire,
+            "release": program.lock.release,
             "finish": partial(returned, task, program),
         }
         self.run: Run = FunctionType(_compiled(source), _SCOPE | framework.scope | scope)

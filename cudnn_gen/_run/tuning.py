@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from typing import Any, NamedTuple
 
 from cudnn_bindings import v9 as cudnn
@@ -18,7 +19,8 @@ from .program import Engine, Program
 
 _MAX_COMPILED = 3  # each such engine takes half a second to compile, and the first is mostly best
 _BATCH_MILLISECONDS = 1.0
-_MAX_REPEATS = 20
+_LAUNCH_MILLISECONDS = 0.05  # below this, one launch is too short to time
+_FINALISTS, _FINAL_ROUNDS, _FINAL_MILLISECONDS = 4, 3, 5.0
 _HOPELESS = 3.0  # one run that is this many times the best needs no second
 _MARGIN = 1.02  # what a later choice must win by, so that noise does not overrule the heuristics
 
@@ -124,34 +126,56 @@ class Bench:
         )
         return memory.address + start
 
+    def winner(self, trials: Sequence[Trial]) -> Trial | None:
+        """The fastest few meet the heuristics' own choice again, in turns and for longer.
+
+        A short run on a cool GPU flatters the engines that draw the most power.
+        """
+        working = [each for each in trials if each.candidate.status is Status.SUCCESS]
+        fastest = sorted(working, key=lambda each: each.candidate.time)[:_FINALISTS]
+        finalists = working[:1] + [each for each in fastest if each is not working[0]]
+        if len(finalists) < 2:
+            return next(iter(finalists), None)
+        totals = [0.0] * len(finalists)
+        for _ in range(_FINAL_ROUNDS):
+            for index, (candidate, program) in enumerate(finalists):
+                assert program is not None
+                with self._timer(program) as batch:
+                    totals[index] += batch(_repeats(_FINAL_MILLISECONDS, candidate.time))
+        totals[0] /= _MARGIN
+        return finalists[totals.index(min(totals))]
+
     def _time(self, program: Program, best: float) -> float:
+        with self._timer(program) as batch:
+            batch(1)  # loads the kernels
+            if (time := batch(1)) > _HOPELESS * best and time > _LAUNCH_MILLISECONDS:
+                return time
+            return batch(_repeats(_BATCH_MILLISECONDS, time))
+
+    @contextmanager
+    def _timer(self, program: Program) -> Iterator[Callable[[int], float]]:
+        """Yields a function that gives the milliseconds for each of so many launches."""
         session = self._session
         reserve = session.allocate(program.reserve.extent[1] if program.reserve else 0)
         scratch = session.allocate(program.scratch_bytes)
         addresses = (*self._addresses, *self._values, reserve.address, scratch.address)
 
         def batch(repeats: int) -> float:
+            if repeats > 1:  # keeps the GPU busy while the first timed launch is on its way
+                program.launch(self._lane, session.stream.address, addresses)
             start = session.record(session.stream, timed=True)
             for _ in range(repeats):
                 program.launch(self._lane, session.stream.address, addresses)
             return session.record(session.stream, timed=True).milliseconds_since(start) / repeats
 
         try:
-            batch(1)  # loads the kernels
-            if (time := batch(1)) > _HOPELESS * best and time > _BATCH_MILLISECONDS / _MAX_REPEATS:
-                return time
-            repeats = min(math.ceil(_BATCH_MILLISECONDS / max(time, 1e-6)), _MAX_REPEATS)
-            return min(batch(repeats), batch(repeats))
+            yield batch
         finally:
             program.bindings.clear()
 
 
-def winner(trials: Iterable[Trial]) -> Trial | None:
-    best = None
-    for trial in trials:
-        if trial.candidate.time * _MARGIN < (best.candidate.time if best else math.inf):
-            best = trial
-    return best
+def _repeats(budget: float, time: float) -> int:
+    return max(2, math.ceil(budget / max(time, _LAUNCH_MILLISECONDS)))
 
 
 def _candidate(choice: Choice, status: Status, time: float, workspace: int) -> Candidate:

@@ -13,7 +13,7 @@ import cudnn_gen as cg
 from .._api.common import Padding, PerAxis
 from .._checks.activation import NEED_ONLY_Y
 from .._options import using
-from ._switches import autocast, torch_options
+from ._switches import autocast, outside_compiler, torch_options
 
 
 class _Conv(torch.autograd.Function):
@@ -57,6 +57,7 @@ class _Conv(torch.autograd.Function):
         return dx, dw, dbias, dy if needs_residual else None, None, None
 
 
+@outside_compiler
 def conv(
     x: torch.Tensor,
     w: torch.Tensor,
@@ -148,6 +149,7 @@ def _needed(ctx: Any, gradients: cg.BatchNormGradients) -> list[Any]:
     ]
 
 
+@outside_compiler
 def batch_norm(
     x: torch.Tensor,
     running_mean: torch.Tensor | None,

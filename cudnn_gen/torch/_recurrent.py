@@ -12,7 +12,7 @@ from torch.nn.utils.rnn import PackedSequence
 from .._rnn.network import Network, Trace, kept_for_backward
 from .._rnn.settings import checked_settings
 from .._rnn.weights import parts, weight_count
-from ._switches import autocast, torch_options
+from ._switches import autocast, outside_compiler, torch_options
 
 _CELLS = {"LSTM": "lstm", "GRU": "gru", "RNN_TANH": "tanh", "RNN_RELU": "relu"}
 _keeps_graph = getattr(torch._C._autograd, "_get_current_graph_task_keep_graph", lambda: True)
@@ -36,13 +36,16 @@ class _Runner:
         self.sizes = [part.stop - part.start for part in self.parts]
         self.count = weight_count(settings)
         self._block: tuple[Any, Any] = (None, None)  # the addresses last seen, and their array
-        self._generator_state = (None, 0)
+        self._generator_states: dict[int, tuple[int, int]] = {}  # by device
 
     def flat(self, parameters: list[Any]) -> Any:
         """The parameters as one array: their own memory if they lie in order, else a copy."""
         addresses, (known, block) = list(map(_address_of, parameters)), self._block
         if addresses == known:
             return block
+        for name, parameter, part in zip(self.names, parameters, self.parts, strict=True):
+            if parameter.shape != part.shape:
+                raise ValueError(f"{name} has the shape {tuple(parameter.shape)}, not {part.shape}")
         first = parameters[0]
         size = first.element_size()
         lies_in_order = addresses == [addresses[0] + part.start * size for part in self.parts]
@@ -52,8 +55,8 @@ class _Runner:
             and room >= self.count
             and all(each.is_contiguous() for each in parameters)
         ):
-            self._block = addresses, first.detach().as_strided((self.count,), (1,))
-            return self._block[1]
+            self._block = addresses, (block := first.detach().as_strided((self.count,), (1,)))
+            return block
         self.forget_block()
         return torch.cat([each.detach().reshape(-1) for each in parameters])
 
@@ -69,16 +72,27 @@ class _Runner:
         if not torch.cuda.is_current_stream_capturing():
             generator = torch.cuda.default_generators[x.get_device()]
             seed, offset = generator.initial_seed(), generator.get_offset()
-            if seed != self._generator_state[0] or offset < self._generator_state[1]:
+            last_seed, last_offset = self._generator_states.get(x.get_device(), (None, 0))
+            if seed != last_seed or offset < last_offset:
                 self.network.reseed(hash((seed, offset)) % 2**64, x.detach())
             generator.set_offset(offset + _GENERATOR_STEP)
-            self._generator_state = (seed, offset + _GENERATOR_STEP)
+            self._generator_states[x.get_device()] = (seed, offset + _GENERATOR_STEP)
 
 
 _SHARED_SETTINGS = (
     *("input_size", "hidden_size", "num_layers", "bidirectional", "bias", "dropout"),
     *("proj_size", "batch_first", "algorithm"),
 )
+
+
+class _Runners(dict[Any, _Runner]):
+    """A copy of a module starts with none."""
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return dict, ()
+
+    def __deepcopy__(self, memo: object) -> _Runners:
+        return _Runners()
 
 
 class _Recurrence(torch.autograd.Function):
@@ -132,15 +146,12 @@ class _Recurrent(torch.nn.RNNBase):
     """Stands before a `torch.nn` class, which it leaves all but the GPU's forward pass to."""
 
     def __init__(self, *args: Any, algorithm: str = "auto", **kwargs: Any) -> None:
-        self.__dict__.update(algorithm=algorithm, _runners={})
+        self.__dict__.update(algorithm=algorithm, _runners=_Runners())
         super().__init__(*args, **kwargs)
         self._runner(torch.float32)  # checks `algorithm`
 
-    def __getstate__(self) -> dict[str, Any]:
-        return {**super().__getstate__(), "_runners": {}}
-
     def __setstate__(self, state: dict[str, Any]) -> None:
-        super().__setstate__(state)
+        super().__setstate__({**state, "_runners": _Runners()})
         self.flatten_parameters()
 
     def flatten_parameters(self) -> None:
@@ -159,18 +170,23 @@ class _Recurrent(torch.nn.RNNBase):
                     for parameter, part in zip(parameters, runner.parts, strict=True):
                         parameter.data = part.of(flat)
 
+    @outside_compiler
     def forward(self, input: Any, hx: Any = None) -> Any:
         is_packed = isinstance(input, PackedSequence)
         x = input.data if is_packed else input
         if not x.is_cuda or not torch.backends.cudnn.enabled:
             return super().forward(input, hx)
+        if hx is not None and self.mode == "LSTM" and (torch.is_tensor(hx) or len(hx) != 2):
+            raise ValueError("an LSTM's hx is the pair (h, c)")
         states = [None, None] if hx is None else list(hx) if self.mode == "LSTM" else [hx, None]
         lengths, batch_axis = None, int(not self.batch_first)
         is_unbatched = not is_packed and x.dim() == 2
         if is_packed:
             # A sequence is as long as the number of steps at which the batch still reaches it.
             sizes = input.batch_sizes
-            lengths = tuple((sizes > torch.arange(int(sizes[0]))[:, None]).sum(1).tolist())
+            lengths = tuple(
+                (sizes > torch.arange(int(sizes[0]), device="cpu")[:, None]).sum(1).tolist()
+            )
             states = _reordered(states, input.sorted_indices)
         elif is_unbatched:
             x, states = (

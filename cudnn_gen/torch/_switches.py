@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
-from functools import lru_cache
-from typing import Any
+from collections.abc import Callable
+from functools import lru_cache, wraps
+from typing import Any, TypeVar
 
 import torch
 
 from .._options import Options, changed, current_options
+
+F = TypeVar("F", bound=Callable[..., Any])
 
 # What `torch.backends.cudnn` reads, without the microseconds that its properties cost.
 _C: Any = torch._C
@@ -34,3 +37,17 @@ def autocast(*tensors: Any) -> tuple[Any, ...]:
         return tensors
     dtype = torch.get_autocast_dtype("cuda")
     return tuple(t if t is None or t.dtype is torch.float64 else t.to(dtype) for t in tensors)
+
+
+def outside_compiler(function: F) -> F:
+    """Keep torch.compile from tracing into the dispatcher.
+
+    `torch.compiler.disable` itself imports the compiler, which is slow, so it comes late.
+    """
+
+    @wraps(function)
+    def call(*args: Any, **kwargs: Any) -> Any:
+        chosen = torch.compiler.disable(function) if torch.compiler.is_compiling() else function
+        return chosen(*args, **kwargs)
+
+    return call  # type: ignore[return-value]

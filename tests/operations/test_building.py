@@ -44,7 +44,7 @@ def requested(monkeypatch):
 
     def make(function, *args, **kwargs):
         arguments = function(*args, **kwargs, stream=ARGUMENTS_ONLY)
-        return request.Request(arguments, None, current_options(), Cache(1))
+        return request.Request(arguments, None, Cache(1))
 
     return make
 

@@ -81,7 +81,7 @@ HUGE = np.broadcast_to(a(1, dtype="e"), (2049, 1, 1024, 1024))
             "needs float32",
         ),
         (lambda: cg.batch_norm_backward(X, None), TypeError, "from batch_norm_train"),
-        (lambda: cg.plan(print, X), TypeError, "one of cudnn_gen's operations"),
+        (lambda: cg.plan(print, X), TypeError, "one of cudnn_gen's stateless"),
         (lambda: cg.plan(cg.softmax, X, engine=3), TypeError, "candidates"),
         (lambda: cg.set_options(tf23=True), TypeError, "no option 'tf23'"),
         (lambda: cg.set_options(workspace_limit=-1), ValueError, "number of bytes"),

@@ -131,6 +131,53 @@ def test_an_input_dropped_behind_a_slow_stream_is_not_overwritten(torch, name):
         del others
 
 
+def test_a_device_array_is_not_overwritten_while_another_stream_reads_it(torch):
+    side, x = torch.cuda.Stream(), cg.to_device(np.ones(8, "f"))
+    for overwrite in (
+        lambda: x.copy_from(np.zeros(8)),
+        lambda: cg.activation(x, "tanh", alpha=0, out=x),
+    ):
+        x.copy_from(np.ones(8))
+        with torch.cuda.stream(side):
+            torch.cuda._sleep(20 * SLOW)
+        y = cg.activation(x, "relu", stream=side)
+        overwrite()
+        assert y.to_numpy().tolist() == [1] * 8
+
+
+def test_autograd_hears_of_writes_and_tensors_without_memory_are_refused(torch):
+    leaf, saved, x = (
+        torch.ones(3, device="cuda", requires_grad=True),
+        *torch.ones(2, 3, device="cuda").unbind(),
+    )
+    for _ in range(4):  # the later ones by shortcuts
+        loss = (leaf * saved).sum()
+        cg.activation(x, "relu", out=saved)
+        with pytest.raises(RuntimeError, match="modified by an inplace operation"):
+            loss.backward()
+    hollow = x.clone()
+    for _ in range(3):
+        cg.softmax(hollow)
+    with torch.autograd.forward_ad.dual_level(), pytest.raises(ValueError, match="tangent"):
+        cg.softmax(torch.autograd.forward_ad.make_dual(hollow, x))
+    hollow.untyped_storage().resize_(0)
+    with pytest.raises(TypeError, match="no memory of its own"):
+        cg.softmax(hollow)
+
+
+def test_a_shortcut_is_not_taken_for_arrays_that_have_changed(torch):
+    x = torch.randn(64, device="cuda")
+    square = x[:16].view(4, 4)
+    for _ in range(3):
+        cg.softmax(square)
+    for changed in (square.t_(), x[1:17].view(4, 4), square.half(), square._neg_view()):
+        for _ in range(3):
+            torch.testing.assert_close(cg.softmax(changed), changed.softmax(-1))
+    with torch.inference_mode():
+        for _ in range(3):
+            torch.testing.assert_close(cg.softmax(square, out=square.clone()), square.softmax(-1))
+
+
 def test_held_inputs_are_let_go(torch):
     side, x = torch.cuda.Stream(), torch.ones(3, device="cuda")
     cg.softmax(x, stream=side)

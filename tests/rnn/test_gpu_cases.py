@@ -120,6 +120,21 @@ def test_dropout(torch, monkeypatch, algorithm):
     first.forward_train(x[:2])
 
 
+def test_dropout_repeats_when_calls_hop_between_streams(torch):
+    x, first, again = (
+        torch.ones(5, 3, 4, device="cuda"),
+        layer(torch, dropout=0.5),
+        layer(torch, dropout=0.5),
+    )
+    expected, results = [first.forward_train(x)[0].y for _ in range(4)], []
+    for turn in range(4):
+        with torch.cuda.stream(side := torch.cuda.Stream()):
+            torch.cuda._sleep(30_000_000 * (turn == 1))
+        results.append(again.forward_train(x, stream=side)[0].y)
+    torch.cuda.synchronize()
+    assert all(map(torch.equal, results, expected))
+
+
 def test_the_gradient_under_dropout_matches_finite_differences(torch):
     def fresh():
         return layer(torch, dropout=0.5, dtype="float64")

@@ -82,6 +82,23 @@ def test_copies_moves_and_optimizers():
     assert_same(ours.parameters(), theirs.parameters(), 1e-6)
 
 
+def test_what_pytorch_users_do_to_modules():
+    ours, theirs = pair(proj_size=3)
+    x = torch.randn(5, 3, 4, dtype=torch.double)
+    ours(x.cuda()[:, :0])[0].sum().backward()
+    assert not ours.weight_hr_l0.grad.any()
+    packed = packing.pack_padded_sequence(x, [5, 3, 2])
+    on_gpu, expected = packed.to("cuda"), flat(theirs(packed))
+    with torch.device("cuda"):
+        assert_same(flat(ours(on_gpu)), expected)
+    assert_same(flat(torch.compile(ours, backend="eager")(x.cuda())), flat(theirs(x)))
+    torch.nn.utils.parametrizations.weight_norm(ours, "weight_hh_l0")
+    with torch.no_grad():
+        ours(x.cuda())
+        ours._flat_weights = [each.detach() for each in ours._flat_weights]  # as torch.nn needs too
+        assert_same(flat(copy.deepcopy(ours)(x.cuda())), flat(theirs(x)), 1e-6)
+
+
 def test_a_weight_changed_before_backward_is_noticed():
     ours, _ = pair()
     y, _ = ours(torch.ones(2, 1, 4, device="cuda", dtype=torch.double))
