@@ -42,7 +42,8 @@ def as_json(scan: Scan) -> str:
     }
     # A finding on each line suits grep and diff, and `indent` is several times slower.
     head = "".join(f'  "{key}": {json.dumps(value)},\n' for key, value in document.items())
-    listed = ",".join(f"\n    {json.dumps(each)}" for each in findings)
+    # One call is faster than many. No string can hold this opening, since its quotes are escaped.
+    listed = json.dumps(findings)[1:-1].replace('{"path": ', '\n    {"path": ').replace(" \n", "\n")
     return f'{{\n{head}  "findings": [{listed}\n  ]\n}}'
 
 

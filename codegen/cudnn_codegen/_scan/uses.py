@@ -85,6 +85,6 @@ def _version_tests(unit: Unit, guards: Guards) -> Iterator[Use]:
 
 def _reach(unit: Unit, offset: int, guards: Guards, *, at_run_time: bool) -> Reach:
     reach = guards.reach(unit.build_branches.at(offset))
-    if at_run_time:
-        reach &= guards.reach(unit.run_branches.at(offset))
+    if at_run_time and (branch := unit.run_branches.at(offset)):
+        reach &= guards.reach(branch)
     return reach & IN_DOUBT if unit.is_tagged else reach

@@ -68,7 +68,8 @@ class _Reader:
             indent = len(line[: -len(statement)].expandtabs())
             keyword = self._keywords.match(code, start)
             if not keyword:
-                self._close(indent, start, is_continued=False)
+                if self._open and indent <= self._open[-1].indent:
+                    self._close(indent, start, is_continued=False)
                 self._statement(indent, start, end)
                 continue
             word = keyword[1].lower()

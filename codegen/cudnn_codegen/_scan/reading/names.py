@@ -10,7 +10,7 @@ from typing import NamedTuple
 from ..catalogue import catalogue
 from .directives import Directives
 from .languages import Language
-from .source import Source, Span
+from .source import Source, Span, matches_in
 
 
 class Role(Enum):
@@ -27,7 +27,7 @@ class Mention(NamedTuple):
     value: int | None = None  # the number that a definition copies from cuDNN's header
 
 
-_NAME = re.compile(r"cudnn(?<!\wcudnn)\w+|CUDNN_(?<!\wCUDNN_)\w+")
+_NAMES = (re.compile(r"cudnn(?<!\wcudnn)\w+"), re.compile(r"CUDNN_(?<!\wCUDNN_)\w+"))
 _NEARBY = 160
 _WORD_CHARACTERS = f"{string.ascii_letters}{string.digits}_"
 _PARAMETERS = r"\s*\((?:[^(){};]|\([^(){};]*\)){0,2000}+\)"
@@ -60,7 +60,7 @@ _CALLEE = re.compile(r"(?<!\w)(\w+)(?:::)?(?:<.*>)?\s*\Z")
 def mentions_in(source: Source, directives: Directives | None) -> Iterator[Mention]:
     having = catalogue().having
     classify = _CNames(source, directives).role if directives else _CLASSIFIERS[source.language]
-    for found in _NAME.finditer(source.code):
+    for found in matches_in(source.code, _NAMES):
         symbol, (start, end) = found[0], found.span()
         if source.language is Language.RUST and "_t_CUDNN_" in symbol:  # bindgen's enumerators
             symbol = symbol.partition("_t_")[2]

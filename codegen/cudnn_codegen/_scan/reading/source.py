@@ -2,7 +2,7 @@
 
 import re
 from bisect import bisect_right
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import accumulate
@@ -61,6 +61,11 @@ class Source:
                     if not self.code[starts[line - 1] : end].strip():
                         lines.add(self.line(comment.end) + 1)
         return lines
+
+
+def matches_in(code: str, patterns: Iterable[re.Pattern[str]]) -> list[re.Match[str]]:
+    """In the order of the text. Patterns that start with literals are faster apart than joined."""
+    return sorted((found for each in patterns for found in each.finditer(code)), key=re.Match.start)
 
 
 def sources_in(path: Path, language: Language, text: str) -> Iterator[Source]:

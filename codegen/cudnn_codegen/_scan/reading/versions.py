@@ -3,12 +3,13 @@
 import re
 from collections.abc import Iterator
 
-from .source import Source, Span
+from .source import Source, Span, matches_in
 
-_READ = re.compile(
-    r"CUDNN_VERSION\b|cudnnGetVersion\s*\(\s*\)"
-    r"|cudnn\.(?:get_version|getVersion|version)\(\)|get_version\(\)"
+_READS = (
+    re.compile(r"CUDNN_VERSION\b"),
+    re.compile(r"cudnn(?:GetVersion\s*\(\s*\)|\.(?:get_version|getVersion|version)\(\))"),
 )
+_READS_WITH_BINDINGS = (*_READS, re.compile(r"get_version(?<!cudnn\.get_version)\(\)"))
 _QUALIFIER = re.compile(r"(?<![\w.:])(?:\w*(?:\.|::))*\Z")
 # A cast, or Rust's `unsafe`, between an `=` and the value.
 _ASSIGNED_TO = re.compile(
@@ -24,8 +25,9 @@ _OLD_SCHEME_AFTER = re.compile(
     rf"|(?:[<>]=?|[=!]=)[\s(]{{0,20}}(?![0-8]\b)(?:\w+[\s)]*\*\s*1000|1000\s*\*[\s(]*(?![0-8]\b)\w+){_SUFFIX})"
 )
 _OLD_SCHEME_BEFORE = re.compile(r"\b9(?!000)[0-9]{3}[uUlL]*\s*(?:[<>]=?|[=!]=)[\s(]*\Z")
-_MAJOR_TIMES_1000 = re.compile(
-    rf"CUDNN_MAJOR(?<!\wCUDNN_MAJOR)[\s)]*\*\s*1000{_SUFFIX}|1000(?<!\w1000)\s*\*[\s(]*CUDNN_MAJOR\b"
+_MAJOR_TIMES_1000 = (
+    re.compile(rf"CUDNN_MAJOR(?<!\wCUDNN_MAJOR)[\s)]*\*\s*1000{_SUFFIX}"),
+    re.compile(r"1000(?<!\w1000)\s*\*[\s(]*CUDNN_MAJOR\b"),
 )
 _NEW_SCHEME = re.compile(r"\b[19]0000(?![0-9])")
 _NEARBY = 120
@@ -36,9 +38,7 @@ def version_reads(source: Source, *, uses_bindings: bool) -> list[Span]:
     code = source.code
     reads = []
     assignments = {}
-    for found in _READ.finditer(code):
-        if found[0] == "get_version()" and not uses_bindings:
-            continue
+    for found in matches_in(code, _READS_WITH_BINDINGS if uses_bindings else _READS):
         qualifier = _QUALIFIER.search(code, max(found.start() - _NEARBY, 0), found.start())
         if not qualifier:
             continue
@@ -62,7 +62,7 @@ def _variable_reads(code: str, assignments: dict[int, str]) -> Iterator[Span]:
             before = code[max(start - 2, 0) : start]
             if found[2] or (before.endswith("&") and before != "&&"):
                 holding.remove(name)
-            elif not _READ.match(code, start):
+            elif not any(read.match(code, start) for read in _READS_WITH_BINDINGS):
                 qualifier = _QUALIFIER.search(code, max(start - _NEARBY, 0), start)
                 if qualifier and qualifier[0] in ("", "self."):
                     yield Span(qualifier.start(), found.end(1))
@@ -73,7 +73,7 @@ def old_arithmetic(source: Source, reads: list[Span]) -> Iterator[int]:
     code = source.code
     if "1000" not in code and not reads:
         return
-    suspects = [found.start() for found in _MAJOR_TIMES_1000.finditer(code)]
+    suspects = [found.start() for found in matches_in(code, _MAJOR_TIMES_1000)]
     suspects += [
         read.start
         for read in reads
