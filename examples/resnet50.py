@@ -1,7 +1,7 @@
 """Runs torchvision's ResNet-50 through cudnn-gen's operations alone, as one CUDA graph.
 
-PyTorch only holds the arrays and folds batch norm into the weights. With --seeded, nothing is
-downloaded and the weights are random.
+PyTorch only holds the arrays and folds batch norm into the weights. It downloads
+torchvision's pretrained weights, unless it is given --weights or --seeded.
 """
 
 import argparse
@@ -75,13 +75,17 @@ def seeded_resnet50() -> torchvision.models.ResNet:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--seeded", action="store_true", help="use random weights")
-    seeded = parser.parse_args().seeded
-    model = (
-        seeded_resnet50()
-        if seeded
-        else torchvision.models.resnet50(weights="DEFAULT").cuda().eval()
-    )
+    source = parser.add_mutually_exclusive_group()
+    source.add_argument("--weights", metavar="FILE", help="a saved state dict")
+    source.add_argument("--seeded", action="store_true", help="use random weights")
+    arguments = parser.parse_args()
+    if arguments.seeded:
+        model = seeded_resnet50()
+    else:
+        model = torchvision.models.resnet50(weights=None if arguments.weights else "DEFAULT")
+        if arguments.weights:
+            model.load_state_dict(torch.load(arguments.weights, weights_only=True))
+        model.cuda().eval()
     images = torch.randn(1, 3, 224, 224, device="cuda").to(
         torch.half, memory_format=torch.channels_last
     )

@@ -14,7 +14,7 @@ from .._arrays import shape_of
 from .._arrays.base import Session
 from .._operation import Operation
 from .._options import Options
-from .._run import memory
+from .._run import tuning_store
 from .._run.capture import capture
 from .._run.dispatch import Caches, dispatch
 from .._run.handles import this_thread
@@ -67,10 +67,10 @@ def fastest(
         shape = shape_of(inputs[0], "x")
         steps = max(mode.lengths) if mode.lengths else shape[settings.batch_first]
         length_class = sum(steps > limit for limit in _LENGTH_CLASSES)
-        key = memory.key(
+        key = tuning_store.key(
             session.device, settings, mode.training, batch_bucket, length_class, options, for_graph
         )
-        if (known := memory.recall(key)) in ALGORITHMS:
+        if (known := tuning_store.recall(key)) in ALGORITHMS:
             return known, True
         if session.is_capturing():
             return STANDARD, False
@@ -96,7 +96,7 @@ def fastest(
             if dropout:
                 mode.descriptors.forget(dropout)
     if is_final:
-        memory.remember(key, best)
+        tuning_store.remember(key, best)
     return best, is_final
 
 

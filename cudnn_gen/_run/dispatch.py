@@ -8,7 +8,7 @@ from typing import Any
 from .._arrays import SHORTCUTS, is_on_gpu
 from .._operation import Operation
 from .._options import Options, current_options
-from . import handles, lifetimes, memory
+from . import handles, lifetimes, tuning_store
 from .cache import Cache
 from .program import Engine
 from .request import Arguments, Request
@@ -71,7 +71,7 @@ class Caches:
 
 
 SHARED = Caches(CAPACITY)
-_clearers: list[Callable[[], None]] = [SHARED.clear, memory.forget]
+_clearers: list[Callable[[], None]] = [SHARED.clear, tuning_store.forget]
 
 
 def dispatch(
@@ -122,7 +122,7 @@ def clear_caches(*, disk: bool = False) -> None:
     Tuning results are read from the disk again, unless `disk` deletes them there too.
     """
     if disk:
-        memory.erase()
+        tuning_store.erase()
     for clear in _clearers:
         clear()
     lifetimes.release_finished(None)

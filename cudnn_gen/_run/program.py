@@ -17,7 +17,10 @@ MAX_BINDINGS = 32
 
 
 class Engine(NamedTuple):
-    """One way to run a problem: which copies and fusions, and which of cuDNN's engines."""
+    """One way to run a problem: which copies and fusions, and which of cuDNN's engines.
+
+    It is for printing and for `plan(engine=...)`. Its values hold for one installation only.
+    """
 
     route: str
     number: int | None = None  # cuDNN's global index, where a backend graph is run

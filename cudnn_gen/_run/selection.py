@@ -10,7 +10,7 @@ from typing import Any, TypeVar
 from cudnn_bindings import v9 as cudnn
 
 from .._arrays.base import Session
-from . import memory
+from . import tuning_store
 from .choices import REFUSALS, Choice, Task, choices
 from .handles import Lane
 from .program import Engine, Program
@@ -113,10 +113,10 @@ class Selection:
     ) -> tuple[Program | None, bool]:
         """The fastest program, and whether the measurement was whole."""
         task = self.task
-        key = memory.key(
+        key = tuning_store.key(
             task.device, task.operation.name, task.problem, task.layouts, task.aliased, task.options
         )
-        if recalled := self._recalled(memory.recall(key), lane):
+        if recalled := self._recalled(tuning_store.recall(key), lane):
             return recalled, True
         if session.is_capturing():
             return None, False
@@ -131,7 +131,7 @@ class Selection:
             return None, False
         is_whole = not any("ALLOC" in each.candidate.status.name for each in trials)
         if best and is_whole:
-            memory.remember(key, best.candidate.engine)
+            tuning_store.remember(key, best.candidate.engine)
         return best.program if best else None, is_whole
 
     def _recalled(self, stored: Any, lane: Lane) -> Program | None:

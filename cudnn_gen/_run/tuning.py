@@ -129,7 +129,7 @@ class Bench:
     def winner(self, trials: Sequence[Trial]) -> Trial | None:
         """The fastest few meet the heuristics' own choice again, in turns and for longer.
 
-        A short run on a cool GPU flatters the engines that draw the most power.
+        The best of many short timings is partly luck.
         """
         working = [each for each in trials if each.candidate.status is Status.SUCCESS]
         fastest = sorted(working, key=lambda each: each.candidate.time)[:_FINALISTS]

@@ -9,7 +9,7 @@ import pytest
 
 import cudnn_gen as cg
 from cudnn_gen._rnn import tuning as rnn_tuning
-from cudnn_gen._run import memory, tuning
+from cudnn_gen._run import tuning, tuning_store
 from tests.operations.frameworks import FRAMEWORKS, assert_close
 
 pytestmark = pytest.mark.gpu
@@ -132,13 +132,13 @@ def test_tuning_results_last_on_disk(torch, monkeypatch):
         return bool(timed)
 
     assert [measures(), measures()] == [True, False]
-    files = list(memory.folder().iterdir())
+    files = list(tuning_store.folder().iterdir())
     assert len(files) == 2
     for path in files:
         path.write_text(path.read_text().replace('"choice": ', '"choice": ["gone", 7, []], "_": '))
     assert [measures(), measures()] == [True, False]
     cg.clear_caches(disk=True)
-    assert not list(memory.folder().iterdir())
+    assert not list(tuning_store.folder().iterdir())
 
 
 def test_the_resnet_example_matches_torchvision(torch):

@@ -5,30 +5,30 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from cudnn_gen._run import memory
+from cudnn_gen._run import tuning_store
 
 
 @pytest.fixture(autouse=True)
 def folder(tmp_path, monkeypatch):
     monkeypatch.setenv("CUDNN_GEN_TUNING_CACHE", str(tmp_path / "tuning"))
     yield tmp_path / "tuning"
-    memory.forget()
+    tuning_store.forget()
 
 
 def from_disk(key):
-    memory.forget()
-    return memory.recall(key)
+    tuning_store.forget()
+    return tuning_store.recall(key)
 
 
 def test_a_choice_comes_back_under_its_key_alone():
-    memory.remember("a", ("as is", 3, (("TILE", 1),)))
+    tuning_store.remember("a", ("as is", 3, (("TILE", 1),)))
     assert from_disk("a") == ["as is", 3, [["TILE", 1]]]
     assert from_disk("b") is None
 
 
 def test_the_key_has_the_machine(monkeypatch):
-    monkeypatch.setattr(memory, "_machine", lambda device: f"GPU {device}")
-    assert len({memory.key(0, "x"), memory.key(1, "x"), memory.key(0, "y")}) == 3
+    monkeypatch.setattr(tuning_store, "_machine", lambda device: f"GPU {device}")
+    assert len({tuning_store.key(0, "x"), tuning_store.key(1, "x"), tuning_store.key(0, "y")}) == 3
 
 
 @pytest.mark.parametrize(
@@ -44,31 +44,31 @@ def test_the_key_has_the_machine(monkeypatch):
     ids=range(6),
 )
 def test_a_damaged_or_stale_file_is_a_miss_and_is_replaced(folder, content):
-    memory.remember("a", 1)
+    tuning_store.remember("a", 1)
     (path,) = folder.iterdir()
     path.write_bytes(content)
     assert from_disk("a") is None
-    memory.remember("a", 2)
+    tuning_store.remember("a", 2)
     assert from_disk("a") == 2
 
 
 def test_a_folder_that_cannot_be_written_costs_nothing(folder):
     folder.write_text("a file is in the way")
-    memory.remember("a", 1)
-    assert memory.recall("a") == 1
+    tuning_store.remember("a", 1)
+    assert tuning_store.recall("a") == 1
     assert from_disk("a") is None
 
 
 def test_an_empty_variable_turns_the_disk_off(monkeypatch):
     monkeypatch.setenv("CUDNN_GEN_TUNING_CACHE", "")
-    memory.remember("a", 1)
+    tuning_store.remember("a", 1)
     assert from_disk("a") is None
 
 
 def test_writers_at_once_leave_whole_files(folder):
     def write_and_read(number):
-        memory.remember("a", [number] * 2000)
-        return json.loads(memory._path("a").read_text())["choice"]
+        tuning_store.remember("a", [number] * 2000)
+        return json.loads(tuning_store._path("a").read_text())["choice"]
 
     with ThreadPoolExecutor(8) as pool:
         assert all(len(each) == 2000 for each in pool.map(write_and_read, range(200)))
@@ -76,7 +76,7 @@ def test_writers_at_once_leave_whole_files(folder):
 
 
 def test_erasing_spares_other_files(folder):
-    memory.remember("a", 1)
+    tuning_store.remember("a", 1)
     (folder / "notes.json").write_text("mine")
-    memory.erase()
+    tuning_store.erase()
     assert [each.name for each in folder.iterdir()] == ["notes.json"]
