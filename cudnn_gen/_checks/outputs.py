@@ -113,7 +113,7 @@ def _share_memory(a: Layout, a_address: int, b: Layout, b_address: int) -> bool:
     first = phantom(a.shape, a.strides, a.dtype.size, a_address)
     second = phantom(b.shape, b.strides, b.dtype.size, b_address)
     try:
-        return bool(np.shares_memory(first, second, max_work=_MAX_OVERLAP_WORK))  # type: ignore[arg-type]
+        return bool(np.shares_memory(first, second, max_work=_MAX_OVERLAP_WORK))  # type: ignore[arg-type, unused-ignore]
     except np.exceptions.TooHardError:
         return True
 
