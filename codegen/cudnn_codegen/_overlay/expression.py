@@ -9,7 +9,7 @@ import ast
 import warnings
 from dataclasses import dataclass
 
-from .names import is_identifier
+from .._model.names import is_word
 
 MAX_LENGTH = 200
 BUILTINS = ("len", "sum")
@@ -55,7 +55,7 @@ Expression = int | Name | Call | Member | Item | Minus
 
 def parse_expression(text: str) -> Expression:
     """Raises ValueError, saying what is allowed."""
-    if is_identifier(text):  # even one that is a keyword to Python
+    if is_word(text):  # even one that is a keyword to Python
         return Name(text)
     try:
         if len(text) <= MAX_LENGTH and text.isascii():

@@ -16,10 +16,6 @@ _RESERVED = frozenset(
 )
 
 
-def is_identifier(text: str) -> bool:
-    return re.fullmatch(r"[A-Za-z_][A-Za-z0-9_]*", text) is not None
-
-
 def is_reserved(name: str) -> bool:
     return keyword.iskeyword(name) or name in _RESERVED
 

@@ -9,9 +9,10 @@ from dataclasses import replace
 from typing import Any, TypeVar
 
 from .._errors import Problems, did_you_mean
+from .._model.names import is_word
 from .document import Node
 from .expression import Expression, parse_expression
-from .names import is_identifier, is_reserved
+from .names import is_reserved
 from .schema import (
     FORMAT,
     Access,
@@ -285,7 +286,7 @@ class Reader:
 
     def name(self, node: Node) -> str | None:
         text = self.text(node)
-        if text is None or is_identifier(text):
+        if text is None or is_word(text):
             return text
         self.problems.add(node.where, f"{text!r} is no name; use letters, digits and _")
         return None

@@ -1,16 +1,15 @@
 """Evaluates constant expressions as a C compiler for 64-bit Linux does."""
 
 import math
-import operator
 import re
 import struct
-from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from pycparser import c_ast
 
 from .._model.names import spell_type
+from .._model.operators import ARITHMETIC, BITWISE, COMPARISONS, INTEGER_DIVISION
 from . import stubs
 from .syntax import Node
 
@@ -50,17 +49,6 @@ _BUILTINS = {
 }
 _TYPES = _BUILTINS | {name: _BUILTINS[builtin] for name, builtin in stubs.INTEGER_TYPES.items()}
 
-_Operation = Callable[[Any, Any], Any]
-_COMPARISONS: dict[str, _Operation] = {
-    "<": operator.lt,
-    "<=": operator.le,
-    ">": operator.gt,
-    ">=": operator.ge,
-    "==": operator.eq,
-    "!=": operator.ne,
-}
-_ARITHMETIC: dict[str, _Operation] = {"+": operator.add, "-": operator.sub, "*": operator.mul}
-_BITWISE: dict[str, _Operation] = {"&": operator.and_, "|": operator.or_, "^": operator.xor}
 _INTEGER = re.compile(r"(0x[0-9a-f]{1,64}|0b[01]{1,64}|0[0-7]{0,64}|[1-9][0-9]{0,64})([ul]*)")
 _ESCAPES = dict(zip("abfnrtv\\'\"?", b"\a\b\f\n\r\t\v\\'\"?", strict=True))
 
@@ -195,20 +183,19 @@ class _Evaluator:
             shifted = left.value << right.value if op == "<<" else left.value >> right.value
             return self._convert(shifted, left.type)
         a, b = self._convert(left.value, kind).value, self._convert(right.value, kind).value
-        if op in _COMPARISONS:
-            return Number(int(_COMPARISONS[op](a, b)), self.int_type)
-        if op in _ARITHMETIC:
-            return self._convert(_ARITHMETIC[op](a, b), kind)
+        if op in COMPARISONS:
+            return Number(int(COMPARISONS[op](a, b)), self.int_type)
+        if op in ARITHMETIC:
+            return self._convert(ARITHMETIC[op](a, b), kind)
         if op != "/":
             _require_integer(op, kind)
-        if op in _BITWISE:
-            return self._convert(_BITWISE[op](a, b), kind)
+        if op in BITWISE:
+            return self._convert(BITWISE[op](a, b), kind)
         if b == 0:
             return self._undefined("it divides by zero", kind)
         if kind.floating:
             return self._convert(a / b, kind)
-        quotient = abs(a) // abs(b) * (1 if (a < 0) == (b < 0) else -1)  # C rounds towards zero
-        return self._convert(quotient if op == "/" else a - quotient * b, kind)
+        return self._convert(INTEGER_DIVISION[op](a, b), kind)
 
     def _convert(self, value: int | float, kind: Arithmetic) -> Number:
         if kind == BOOL:

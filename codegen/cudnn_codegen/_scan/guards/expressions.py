@@ -1,12 +1,12 @@
 """Evaluates an expanded condition for every release, where some values may be unknown."""
 
-import operator
 import re
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import lru_cache
 from typing import NamedTuple
 
+from ..._model.operators import ARITHMETIC, BITWISE, COMPARISONS, INTEGER_DIVISION
 from ..catalogue import EVERY, Releases, catalogue
 from ..reading.branches import HAS, UNDECIDED, UNRELATED
 
@@ -45,25 +45,7 @@ _Expression = Callable[[int], _Value]  # takes the index of a release
 _LEVELS = ("||", "&&", "not", "|", "^", "&", "== !=", "< <= > >=", "<< >>", "+ -", "* / %")
 _PRECEDENCE = {mark: level for level, marks in enumerate(_LEVELS, 1) for mark in marks.split()}
 _NOT = _PRECEDENCE.pop("not")  # Python's, which binds less tightly than `!`
-_Operation = Callable[[int, int], int]
-_COMPARISONS: dict[str, _Operation] = {
-    "==": operator.eq,
-    "!=": operator.ne,
-    "<": operator.lt,
-    "<=": operator.le,
-    ">": operator.gt,
-    ">=": operator.ge,
-}
-_ARITHMETIC: dict[str, _Operation] = {
-    "+": operator.add,
-    "-": operator.sub,
-    "*": operator.mul,
-    "&": operator.and_,
-    "|": operator.or_,
-    "^": operator.xor,
-    "/": lambda a, b: abs(a) // abs(b) * (1 if (a < 0) == (b < 0) else -1),
-    "%": lambda a, b: abs(a) % abs(b) * (-1 if a < 0 else 1),
-}
+_OPERATIONS = ARITHMETIC | BITWISE | INTEGER_DIVISION
 _INTEGER = re.compile(r"(0x[0-9a-f]{1,16}|0b[01]{1,64}|0[0-7]{0,22}|[1-9][0-9]{0,19})([ul]*)")
 
 
@@ -199,11 +181,11 @@ def _binary(mark: str, left: _Value, right: _Value) -> _Value:
         return _wrapped(shifted, left.is_unsigned, is_versioned)
     is_unsigned = left.is_unsigned or right.is_unsigned
     a, b = (left.number % 2**64, right.number % 2**64) if is_unsigned else (left[0], right[0])
-    if mark in _COMPARISONS:
-        return _Known(int(_COMPARISONS[mark](a, b)), is_versioned=is_versioned)
+    if mark in COMPARISONS:
+        return _Known(int(COMPARISONS[mark](a, b)), is_versioned=is_versioned)
     if mark in "/%" and not b:
         return _unknown(left, right)
-    return _wrapped(_ARITHMETIC[mark](a, b), is_unsigned, is_versioned)
+    return _wrapped(_OPERATIONS[mark](a, b), is_unsigned, is_versioned)
 
 
 def _choose(test: _Value, yes: _Value, no: _Value) -> _Value:
