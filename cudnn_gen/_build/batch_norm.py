@@ -54,7 +54,9 @@ class _Norm:
         self.parameter_dtype = problem.dtype.compute
         self.is_flat = x.size == x.shape[0] * self.features
         self.ndim = 4 if self.is_flat else max(x.ndim, 4)
-        self.order = channel_order(self.ndim, bool(kernel) or (problem.channels_innermost and not self.is_flat))
+        self.order = channel_order(
+            self.ndim, bool(kernel) or (problem.channels_innermost and not self.is_flat)
+        )
         self.mode = BatchNormMode.SPATIAL_PERSISTENT if kernel else BatchNormMode.SPATIAL
         if self.is_flat and not kernel and x.shape[0] <= _MAX_PER_ACTIVATION_BATCH:
             self.mode = BatchNormMode.PER_ACTIVATION
@@ -145,7 +147,9 @@ def _build_train(
         fused_residual = view.read(residual) if residual and kernel == FUSED else None
         x, y, norm = view.read(x), view.write(out, blend), view.settings(scale, bias)
         running = (Value(b.first_value_slot), mean, var)
-        deprecated.norm_train(b, norm, x, fused_residual, y, running, view.halves(statistics), blend)
+        deprecated.norm_train(
+            b, norm, x, fused_residual, y, running, view.halves(statistics), blend
+        )
         if kernel != FUSED:
             view.epilogue(y, residual)
     return None
@@ -165,7 +169,9 @@ def build_infer(
     view, blend = _Norm(problem, b, x), problem.blends[0]
     with view.exits:
         x, y = view.read(x, STRIDED), view.write(out, blend)
-        view.infer(view.settings(scale, bias), x, y, view.parameter(mean), view.parameter(var), blend)
+        view.infer(
+            view.settings(scale, bias), x, y, view.parameter(mean), view.parameter(var), blend
+        )
         view.epilogue(y, residual)
 
 

@@ -80,7 +80,9 @@ def unsupported(reason: str) -> cudnn.NotSupportedError:
 
 
 class Builder:
-    def __init__(self, handle: cudnn.Handle, device: int, options: Options, form: Form, arrays: int) -> None:
+    def __init__(
+        self, handle: cudnn.Handle, device: int, options: Options, form: Form, arrays: int
+    ) -> None:
         self.handle = handle
         self.device = device
         self.options = options
@@ -152,7 +154,9 @@ class Builder:
                 deprecated.fill(self, piece, value)
         elif target.is_dense(target.order) and target.alignment == FULL_ALIGNMENT:
             for piece, _ in copying.pieces(target, target):
-                deprecated.broadcast(self, piece, self.constant([1], target.dtype, value), OVERWRITE)
+                deprecated.broadcast(
+                    self, piece, self.constant([1], target.dtype, value), OVERWRITE
+                )
         else:
             self.copy(target, self.constant(target.shape, target.dtype, value))
 

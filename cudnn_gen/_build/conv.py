@@ -13,7 +13,18 @@ from .._layout import Layout, Order, channel_order, dense
 from .._operation import ACCUMULATE, OVERWRITE, Blend
 from .._options import Options
 from . import activation, deprecated
-from .builder import AS_IS, DENSE, DENSE_IN_GRAPH, IN_GRAPH, PACKED, WIDENED, Builder, Form, Kernel, Route
+from .builder import (
+    AS_IS,
+    DENSE,
+    DENSE_IN_GRAPH,
+    IN_GRAPH,
+    PACKED,
+    WIDENED,
+    Builder,
+    Form,
+    Kernel,
+    Route,
+)
 from .graph import Graph
 
 # The last resorts pad and flip by copying, which leaves cuDNN the plainest convolution.
@@ -146,11 +157,17 @@ def convolution_graph(
     conv, (alpha, beta) = _convolution(graph.dtype, axes, flip), blend
     operation: backend.Operation
     if computed == "y":
-        operation = backend.OperationConvolutionForward(conv=conv, x=x, w=w, y=y, alpha=alpha, beta=beta)
+        operation = backend.OperationConvolutionForward(
+            conv=conv, x=x, w=w, y=y, alpha=alpha, beta=beta
+        )
     elif computed == "x":
-        operation = backend.OperationConvolutionBackwardData(conv=conv, dx=x, w=w, dy=y, alpha=alpha, beta=beta)
+        operation = backend.OperationConvolutionBackwardData(
+            conv=conv, dx=x, w=w, dy=y, alpha=alpha, beta=beta
+        )
     else:
-        operation = backend.OperationConvolutionBackwardFilter(conv=conv, x=x, dw=w, dy=y, alpha=alpha, beta=beta)
+        operation = backend.OperationConvolutionBackwardFilter(
+            conv=conv, x=x, dw=w, dy=y, alpha=alpha, beta=beta
+        )
     graph.operations.append(operation)
     return graph
 
@@ -178,7 +195,9 @@ def fused_graph(
     )
     for index, (settings, addend) in enumerate((*nodes, *last), 1):
         result = graph.tensor(y) if index == len(nodes) + len(last) else graph.virtual(like)
-        graph.pointwise(settings, x=value, y=result, **({"b": graph.tensor(addend)} if addend else {}))
+        graph.pointwise(
+            settings, x=value, y=result, **({"b": graph.tensor(addend)} if addend else {})
+        )
         value = result
     return graph
 

@@ -56,7 +56,9 @@ def _pointwise(b: Builder, mode: PointwiseMode, **layouts: Layout) -> None:
     for start, shape in ((0, (1, rows, _ROW)), (rows * _ROW, (1, 1, size - rows * _ROW))):
         if count := math.prod(shape):
             graph = Graph(layouts["x"].dtype, multiplies=False)
-            parts = {name: _flat(each).sliced(2, start, start + count) for name, each in layouts.items()}
+            parts = {
+                name: _flat(each).sliced(2, start, start + count) for name, each in layouts.items()
+            }
             tensors = {name: graph.tensor(part.reshaped(*shape)) for name, part in parts.items()}
             graph.pointwise({"mode": mode}, **tensors)
             b.execute(graph)

@@ -52,7 +52,9 @@ def is_allowed(notes: frozenset[BackendNumericalNote], dtype: DType, options: Op
 
 
 class Graph:
-    def __init__(self, dtype: DType, *, takes_fallback: bool = True, multiplies: bool = True) -> None:
+    def __init__(
+        self, dtype: DType, *, takes_fallback: bool = True, multiplies: bool = True
+    ) -> None:
         self.dtype = dtype
         self.operands: list[Layout] = []  # each one's unique id is its position plus 1
         self.operations: list[backend.Operation] = []

@@ -18,7 +18,9 @@ def build_backward(problem: SoftmaxProblem, b: Builder, dy: Layout, y: Layout, o
     _build("cudnnSoftmaxBackward", problem, b, [y, dy], out)
 
 
-def _build(name: str, problem: SoftmaxProblem, b: Builder, sources: list[Layout], out: Layout) -> None:
+def _build(
+    name: str, problem: SoftmaxProblem, b: Builder, sources: list[Layout], out: Layout
+) -> None:
     order, (alpha, beta) = _order(problem.axes, out), problem.blends[0]
     # The other kernels ignore strides.
     reader = STRIDED if len(sources) == 1 and problem.algorithm == "accurate" else DENSE

@@ -51,7 +51,7 @@ class Call:
 
 
 class Execute:
-    """Runs a backend plan. It makes variant packs through `lib`, since each new address needs one."""
+    """Runs a backend plan. Each new address needs a variant pack, so `lib` makes them."""
 
     def __init__(self, plan: Any, operands: Sequence[Layout]) -> None:
         self._plan = plan
