@@ -41,15 +41,20 @@ FLOAT16 = DType("float16", 2, DataType.HALF)
 BFLOAT16 = DType("bfloat16", 2, DataType.BFLOAT16)
 FLOAT32 = DType("float32", 4, DataType.FLOAT)
 FLOAT64 = DType("float64", 8, DataType.DOUBLE)
-INT8 = DType("int8", 1, DataType.INT8)  # for moving bytes
+UINT8 = DType("uint8", 1, DataType.INT8)  # bytes, which cuDNN can copy only as int8
 _FLOATS = {each.name: each for each in (FLOAT16, BFLOAT16, FLOAT32, FLOAT64)}
+
+
+def array_type(dtype: object, argument: str) -> DType:
+    """The type of an operation's array. Only cuDNN's reserve space may hold bytes."""
+    if argument == "reserve" and _name(dtype) == UINT8.name:
+        return UINT8
+    return float_type(dtype, argument)
 
 
 def float_type(dtype: object, argument: str) -> DType:
     """The type for a name, or for any framework's dtype."""
-    name = getattr(dtype, "__name__", None) or getattr(dtype, "name", None) or str(dtype)
-    name = name.removeprefix("torch.")
-    if name in _FLOATS:
+    if (name := _name(dtype)) in _FLOATS:
         return _FLOATS[name]
     if "complex" in name:
         raise TypeError(
@@ -58,3 +63,8 @@ def float_type(dtype: object, argument: str) -> DType:
             "f(a, c) - f(b, d) + (f(a, d) + f(b, c))i for a convolution."
         )
     raise TypeError(f"{argument} is {name}; convert it to one of {', '.join(_FLOATS)}")
+
+
+def _name(dtype: object) -> str:
+    name = getattr(dtype, "__name__", None) or getattr(dtype, "name", None) or str(dtype)
+    return name.removeprefix("torch.")

@@ -69,11 +69,12 @@ def options(**changes: Unpack[_Changes]) -> Iterator[None]:
 
 @contextmanager
 def using(chosen: Options) -> Iterator[None]:
-    token = _local.set(chosen)
+    before = _local.get()
     try:
+        _local.set(chosen)
         yield
     finally:
-        _local.reset(token)
+        _local.set(before)
 
 
 def set_options(**changes: Unpack[_Changes]) -> None:

@@ -9,7 +9,6 @@ from typing import Any
 from .._arrays import framework_of
 from .._arrays.base import DEFAULT_STREAM
 from .._run.dispatch import ARGUMENTS_ONLY, Caches
-from .._run.handles import lane_for
 from .._run.program import Engine
 from .._run.request import Arguments, Request
 from .._run.selection import Selection
@@ -94,11 +93,11 @@ class Plan:
         return self._first.program.engine
 
     def candidates(self) -> list[Candidate]:
-        """Time each engine that the options allow, on arrays of its own. The fastest is first."""
+        """Check and time each engine that the options allow. The fastest is first."""
         with self._runtime.session(self._device, DEFAULT_STREAM) as session:
-            lane, task = lane_for(session), self._first.task
-            bench = Bench(task, session, lane, None, self._template.values)
-            trials = bench.trials(Selection(task, None).choices(lane, []))
+            task = self._first.task
+            bench = Bench(task, session, self._template.values)
+            trials = bench.trials(Selection(task, None).choices(session, []))
             return Candidates(sorted((each.candidate for each in trials), key=lambda c: c.time))
 
     def _arrays(

@@ -11,6 +11,7 @@ from cudnn_bindings._runtime.addresses import cuda_object_address
 
 from . import device_array, host, protocols
 from .base import DEFAULT_STREAM, Framework, Shortcuts, Stream
+from .versions import is_supported, require_supported
 
 # By the exact type of an array.
 SHORTCUTS: dict[type, Shortcuts] = {}
@@ -44,11 +45,13 @@ def shape_of(array: Any, name: str) -> Sequence[int]:
 
 
 def imported_frameworks() -> list[Framework]:
-    """Those of PyTorch and CuPy that the user has imported, and that have a GPU."""
+    """Those of PyTorch and CuPy that the user has imported, if supported and with a GPU."""
     return [
         import_module(ours, __name__).FRAMEWORK
         for theirs, _, ours in _FULL_FRAMEWORKS
-        if (module := sys.modules.get(theirs)) and module.cuda.is_available()
+        if (module := sys.modules.get(theirs))
+        and is_supported(module)
+        and module.cuda.is_available()
     ]
 
 
@@ -63,6 +66,7 @@ def _is_instance(array: Any, module: str, class_name: str) -> bool:
 def _by_class(array: Any) -> Framework | None:
     for theirs, class_name, ours in _FULL_FRAMEWORKS:
         if _is_instance(array, theirs, class_name):
+            require_supported(sys.modules[theirs])
             module = import_module(ours, __name__)
             SHORTCUTS.update(dict.fromkeys(module.PLAIN_TYPES, module.SHORTCUTS))
             framework: Framework = module.FRAMEWORK

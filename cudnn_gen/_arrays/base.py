@@ -90,6 +90,10 @@ class Session(ABC):
     def download(self, memory: Memory, host_bytes: Any) -> None:
         """Waits for the stream."""
 
+    @abstractmethod
+    def wait_for_device(self) -> None:
+        """Wait for all of its streams."""
+
     def synchronize(self) -> None:
         """Wait for the stream."""
         self.record(self.stream).wait()
@@ -158,6 +162,14 @@ class Framework(ABC):
     def deliver(self, result: Any, session: Session) -> Any:
         """What the user gets for a result of `empty`, once its work is launched."""
         return result
+
+    def holder(self, array: Any) -> Any:
+        """An array that keeps this one's present memory alive, whatever the user does to it."""
+        return array
+
+    def address_reader(self, holder: Any) -> Callable[[], int] | None:
+        """Where memory can move even under its holder, a function that tells where it is."""
+        return None
 
     def pins(self, *memory: Any) -> Sequence[Any]:
         """What must be kept for good, of the memory that a capture of the user's has touched."""

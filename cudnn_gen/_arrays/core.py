@@ -11,6 +11,7 @@ from cudnn_bindings import LibraryError
 
 from .._run.handles import require_gpu
 from .base import DEFAULT_STREAM, Memory, Runtime, Session, Stream, T, ending
+from .versions import require_supported
 
 
 @cache
@@ -24,6 +25,7 @@ def cuda_core() -> Any:
             "Arrays other than PyTorch's and CuPy's need cuda-core: "
             'run `pip install "cuda-core[cu13]"`, or [cu12] for CUDA 12.'
         ) from error
+    require_supported(cuda.core)
     return cuda.core
 
 
@@ -97,6 +99,9 @@ class CoreSession(Session):
         self._part(memory, host_bytes).copy_to(self._host(host_bytes), stream=self.core_stream)
         self.core_stream.sync()
 
+    def wait_for_device(self) -> None:
+        self._device.sync()
+
     def _allocate_beside_capture(self, size: int) -> Any:
         """On the captured stream it would become a node, whose memory lasts for one launch."""
         driver = _driver()
@@ -141,8 +146,8 @@ class Core(Runtime):
     @contextmanager
     def session(self, device: int, stream: Stream) -> Iterator[CoreSession]:
         before, wanted = cuda_core().Device(), cuda_core().Device(device)
-        wanted.set_current()
         try:
+            wanted.set_current()
             yield CoreSession(wanted, stream)
         finally:
             if before.device_id != device:

@@ -9,7 +9,7 @@ from functools import partial
 from operator import attrgetter
 from typing import Any
 
-from .._dtypes import float_type
+from .._dtypes import array_type
 from .._layout import Layout, alignment_of, c_order
 from .base import Framework, Memory, Runtime, Session, Shortcuts, Stream, T, View, ending
 
@@ -68,6 +68,9 @@ class _Session(Session):
         self._copy(host_bytes.ctypes.data, memory.address, host_bytes.size)
         _cuda.streamSynchronize(self.stream.address)
 
+    def wait_for_device(self) -> None:
+        _cuda.deviceSynchronize()
+
     def _copy(self, target: int, source: int, size: int) -> None:
         _cuda.memcpyAsync(target, source, size, _cuda.memcpyDefault, self.stream.address)
 
@@ -111,7 +114,7 @@ class CuPy(Framework, Runtime):
 
     def view(self, array: Any, name: str, stream: Stream) -> View:
         address, current = array.data.ptr, self.stream_of(array)
-        dtype = float_type(array.dtype, name)
+        dtype = array_type(array.dtype, name)
         layout = Layout(array.shape, array.strides, dtype, alignment_of(address))
         return View(array, address, layout, array.device.id, current, current.address)
 

@@ -7,7 +7,7 @@ import math
 from typing import Any
 
 from .._checks.outputs import phantom
-from .._dtypes import float_type
+from .._dtypes import array_type
 from .._layout import Layout, Shape, alignment_of
 from . import core
 from .base import DEFAULT_STREAM, Framework, Memory, Runtime, Session, Stream, View
@@ -212,7 +212,7 @@ class Own(OnCore):
 
     def view(self, array: DeviceArray, name: str, stream: Stream) -> View:
         address, allocation = array._address, array._allocation
-        dtype = float_type(array._dtype, name)
+        dtype = array_type(array._dtype, name)
         layout = Layout(array._shape, array._strides, dtype, alignment_of(address))
         readers = tuple(allocation.readers.copy().values())
         writer, home = allocation.last_writer, allocation.home.address

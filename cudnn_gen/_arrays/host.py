@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 from cudnn_bindings import LibraryError
 
-from .._dtypes import float_type
+from .._dtypes import array_type
 from .._layout import Layout, dense
 from . import core
 from .base import DEFAULT_STREAM, Framework, Memory, Runtime, Session, Stream, View
@@ -53,7 +53,7 @@ class NumPy(Framework):
         """The layout is that of the copy to come."""
         if hasattr(array, "mask"):
             raise TypeError(f"{name} is a masked array, which cuDNN cannot take; use .filled()")
-        layout = dense(array.shape, float_type(array.dtype, name))
+        layout = dense(array.shape, array_type(array.dtype, name))
         return View(array, 0, layout._replace(writable=array.flags.writeable), None, on_host=True)
 
     def stage(self, view: View, session: Session, *, with_values: bool) -> Staged:

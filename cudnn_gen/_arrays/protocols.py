@@ -6,11 +6,12 @@ import sys
 from importlib import import_module
 from typing import Any
 
-from .._dtypes import float_type
+from .._dtypes import array_type
 from .._layout import Layout, alignment_of, dense
 from . import core
 from .base import DEFAULT_STREAM, Session, Stream, View
 from .device_array import OnCore
+from .versions import require_supported
 
 _DLPACK_GPU_DEVICES = (2, 13)  # CUDA, and managed memory
 
@@ -28,7 +29,7 @@ class ByArrayInterface(OnCore):
         if interface.get("mask") is not None:
             raise TypeError(f"{name} is a masked array, which cuDNN cannot take")
         address, read_only = interface["data"]
-        shape, dtype = tuple(interface["shape"]), float_type(np.dtype(interface["typestr"]), name)
+        shape, dtype = tuple(interface["shape"]), array_type(np.dtype(interface["typestr"]), name)
         strides = tuple(interface.get("strides") or dense(shape, dtype).strides)
         layout = Layout(shape, strides, dtype, alignment_of(address or 0), not read_only)
         device = core.device_of(address, name) if layout.size else None
@@ -51,7 +52,7 @@ class ByDLPack(OnCore):
             )
         # Given the stream, the producer orders its own work before ours.
         view = core.cuda_core().utils.StridedMemoryView.from_dlpack(array, stream.in_protocols)
-        shape, dtype = tuple(view.shape), float_type(view.dtype, name)
+        shape, dtype = tuple(view.shape), array_type(view.dtype, name)
         strides = (
             tuple(each * dtype.size for each in view.strides or ()) or dense(shape, dtype).strides
         )
@@ -63,12 +64,13 @@ class Jax(ByDLPack):
     name = "JAX"
 
     def view(self, array: Any, name: str, stream: Stream) -> View:
+        require_supported(sys.modules["jax"])
         if isinstance(array, sys.modules["jax"].core.Tracer):
             raise TypeError(
                 f"{name} is being traced by JAX. These operations are eager only: "
                 "call them outside jit, grad and vmap."
             )
-        float_type(array.dtype, name)
+        array_type(array.dtype, name)
         view = super().view(array, name, stream)
         return view._replace(layout=view.layout._replace(writable=False))
 

@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from functools import cache, partial
 from typing import Any
 
-from .._dtypes import float_type
+from .._dtypes import array_type
 from .._layout import Layout, alignment_of
 from .base import Framework, Memory, Runtime, Session, Shortcuts, Stream, T, View, ending
 
@@ -35,8 +35,14 @@ except AttributeError:
 
 
 def _address(tensor: Any) -> int:
+    """0 unless its storage holds all of it. Sharding resizes storage under its tensors."""
     try:
-        return int(tensor.data_ptr()) if tensor.untyped_storage().nbytes() else 0
+        count = tensor.numel()
+        if count and not tensor.is_contiguous():
+            steps = zip(tensor.shape, tensor.stride(), strict=True)
+            count = 1 + sum([(size - 1) * stride for size, stride in steps])
+        needed = (tensor.storage_offset() + count) * tensor.element_size()
+        return int(tensor.data_ptr()) if tensor.untyped_storage().nbytes() >= needed else 0
     except RuntimeError:
         return 0
 
@@ -47,6 +53,11 @@ def _wrapped(stream: Stream, device: int) -> Any:
     if stream.address == 0:
         return torch.cuda.default_stream(device)
     return torch.cuda.ExternalStream(stream.address, device)
+
+
+def _set_streams(streams: Sequence[Any]) -> None:
+    for stream in streams:
+        torch.cuda.set_stream(stream)
 
 
 class _Event:
@@ -91,6 +102,9 @@ class _Session(Session):
     def download(self, memory: Memory, host_bytes: Any) -> None:
         torch.from_numpy(host_bytes).copy_(memory.owner)
 
+    def wait_for_device(self) -> None:
+        torch.cuda.synchronize(self.device)
+
 
 class PyTorch(Framework, Runtime):
     name = "PyTorch"
@@ -107,8 +121,16 @@ class PyTorch(Framework, Runtime):
         if self.current_device() == device and _raw_stream(device) == stream.address:
             yield _Session(device, stream)
         else:
-            with torch.cuda.device(device), torch.cuda.stream(_wrapped(stream, device)):
+            # Setting a stream also makes its device current, so the user's own comes last.
+            before = torch.cuda.current_stream(device), torch.cuda.current_stream()
+            try:
+                torch.cuda.set_device(device)
+                torch.cuda.set_stream(_wrapped(stream, device))
                 yield _Session(device, stream)
+                _set_streams(before)
+            except BaseException:  # unlike `finally`, this mends an interrupt of the line above
+                _set_streams(before)
+                raise
 
     def current_stream(self, device: int) -> Stream:
         return Stream(_raw_stream(device))
@@ -132,7 +154,7 @@ class PyTorch(Framework, Runtime):
         return int(array.get_device()) if array.is_cuda else None
 
     def view(self, array: Any, name: str, stream: Stream) -> View:
-        dtype = float_type(array.dtype, name)
+        dtype = array_type(array.dtype, name)
         if not array.is_cuda:
             raise TypeError(
                 f"{name} is a tensor on {array.device}; move it to the GPU with .cuda()"
@@ -165,7 +187,14 @@ class PyTorch(Framework, Runtime):
 
     def note_write(self, array: Any, stream: Stream) -> None:
         """So that autograd notices if it had saved the old values."""
-        torch.autograd.graph.increment_version(array)
+        _bump_versions((array,))
+
+    def holder(self, array: Any) -> Any:
+        """`array.data = other` and `set_` give a tensor other storage, but not its aliases."""
+        return array.detach()
+
+    def address_reader(self, holder: Any) -> Callable[[], int]:
+        return holder.data_ptr  # type: ignore[no-any-return]
 
     def pins(self, *memory: Any) -> Sequence[Any]:
         """PyTorch keeps what is allocated during a capture in the graph's own pool."""
@@ -182,7 +211,7 @@ def _glance(arrays: Sequence[Any]) -> Hashable | None:
             if a is None:
                 signature.append(None)
             elif type(a) in PLAIN_TYPES and not (a.requires_grad and torch.is_grad_enabled()):
-                flags = (type(a), a.requires_grad, a.is_inference(), a.is_neg(), not a.data_ptr())
+                flags = (type(a), a.requires_grad, a.is_inference(), a.is_neg(), not _address(a))
                 signature.append(
                     (a.shape, a.stride(), a.dtype, a.get_device(), a.data_ptr() & 15, flags)
                 )
@@ -222,12 +251,17 @@ def _checker_works() -> bool:
         return False
 
 
-def _version_bumper() -> Callable[[tuple[Any, ...]], None]:
-    try:
-        torch._C._increment_version(())
-    except (AttributeError, TypeError):
-        return lambda tensors: torch.autograd.graph.increment_version(*tensors)
-    return torch._C._increment_version  # type: ignore[no-any-return]
+def _bump_versions_singly(tensors: tuple[Any, ...]) -> None:
+    for tensor in tensors:
+        if not tensor.is_inference():  # those have no version
+            torch.autograd.graph.increment_version(tensor)
+
+
+try:
+    torch._C._increment_version(())
+    _bump_versions = torch._C._increment_version
+except (AttributeError, TypeError, RuntimeError):  # before PyTorch 2.5 it takes one tensor
+    _bump_versions = _bump_versions_singly
 
 
 def _guard(tensors: dict[str, Any]) -> tuple[str, dict[str, Any]]:
@@ -255,7 +289,7 @@ SHORTCUTS = Shortcuts(
     + " or raw_device() != device" * (torch.cuda.device_count() > 1),
     written="bump(({},))",
     scope={
-        "bump": _version_bumper(),
+        "bump": _bump_versions,
         "forward_ad": forward_ad,
         "raw_stream": _raw_stream,
         "raw_device": _raw_device,

@@ -7,10 +7,13 @@ from typing import Any
 from cudnn_bindings.v9 import NanPropagation, PointwiseMode
 
 from .._checks.activation import NEED_ONLY_X, Activation, ActivationProblem
-from .._layout import Layout, coalesced
+from .._dtypes import FLOAT64
+from .._layout import Layout
 from .._operation import OVERWRITE, Blend
-from . import deprecated, gelu
-from .builder import STRIDED, Builder, unsupported
+from . import copying, deprecated, gelu, trust
+from .builder import Builder
+from .descriptors import unsupported
+from .trust import DENSE, STRIDED
 
 
 def pointwise_settings(activation: Activation) -> dict[str, Any]:
@@ -27,10 +30,13 @@ def apply(b: Builder, activation: Activation, x: Layout, y: Layout, blend: Blend
     if activation.kind == "gelu":
         return gelu.forward(b, x, y, blend)
     order = y.order
-    x = b.take(x, order, STRIDED)
+    x = b.take(x, order, STRIDED if x.size <= trust.MAX_LAUNCH else DENSE)
     with b.writing(y, order, reads=blend.beta) as target:
-        target, x = _few_axes(target, x)
-        return deprecated.activation_forward(b, activation, x, target, blend)
+        for written, read in copying.chunks(target, x):
+            if read.ndim > 4:
+                raise unsupported("an activation takes at most four strided axes")
+            deprecated.activation_forward(b, activation, read, written, blend)
+    return None
 
 
 def differentiate(
@@ -51,12 +57,24 @@ def differentiate(
     if x and not y and activation.kind not in (*NEED_ONLY_X, "relu"):
         y = b.temporary(x.shape, x.dtype, order)
         apply(b, activation, x, y, OVERWRITE)
+    if x and activation.kind == "swish" and activation.coefficient:
+        x, y = _saturated(b, x, activation.coefficient), None
     # cuDNN wants both, but where one is missing here, the other tells it all that it needs.
     x, y = x or y, y or x
     assert x is not None and y is not None
     with b.writing(dx, order, reads=blend.beta) as target:
-        target, dy, x, y = _few_axes(target, dy, x, y)
-        return deprecated.activation_backward(b, activation, dy, x, y, target, blend)
+        for dy_part, x_part, y_part, dx_part in copying.chunks(dy, x, y, target):
+            deprecated.activation_backward(b, activation, dy_part, x_part, y_part, dx_part, blend)
+    return None
+
+
+def _saturated(b: Builder, x: Layout, beta: float) -> Layout:
+    """x, cut off where swish's slope is 1 to within rounding. Past that, cuDNN's terms cancel."""
+    limit = (40 if x.dtype is FLOAT64 else 20) / beta
+    result = b.temporary(x.shape, x.dtype, x.order)
+    for target, source in copying.chunks(result, x):
+        deprecated.bound(b, target, source, limit, is_upper=beta > 0)
+    return result
 
 
 def build_forward(problem: ActivationProblem, b: Builder, x: Layout, out: Layout) -> None:
@@ -72,10 +90,3 @@ def build_backward(
     out: Layout,
 ) -> None:
     differentiate(b, problem.activation, dy, x, y, out, problem.blends[0])
-
-
-def _few_axes(*layouts: Layout) -> list[Layout]:
-    merged = coalesced(*layouts)
-    if merged[0].ndim > 4:
-        raise unsupported("an activation takes at most four strided axes")
-    return merged

@@ -14,13 +14,13 @@ from .._checks.batch_norm import NormProblem
 from .._layout import Layout, c_order, channel_order
 from .._operation import ACCUMULATE, OVERWRITE, Blend
 from .._options import Options
-from . import activation, deprecated
-from .builder import AS_IS, DENSE, PACKED, STRIDED, Builder, Kernel, Route
+from . import activation, deprecated, trust
+from .builder import AS_IS, PACKED, Builder, Route
 from .steps import Value
+from .trust import DENSE, STRIDED, Kernel
 
 FUSED, PERSISTENT = "fused", "persistent"
 _RELU = Activation("relu")
-_MAX_INFERENCE_BATCH = 65535
 _MAX_PER_ACTIVATION_BATCH = 4096  # that kernel loops over the batch
 
 
@@ -105,8 +105,8 @@ class _Norm:
     def infer(
         self, norm: deprecated.Norm, x: Layout, y: Layout, mean: Layout, var: Layout, blend: Blend
     ) -> None:
-        for start in range(0, x.shape[0], _MAX_INFERENCE_BATCH):
-            stop = min(start + _MAX_INFERENCE_BATCH, x.shape[0])
+        for start in range(0, x.shape[0], trust.MAX_GRID):
+            stop = min(start + trust.MAX_GRID, x.shape[0])
             part = x.sliced(0, start, stop), y.sliced(0, start, stop)
             deprecated.norm_infer(self.b, norm, *part, mean, var, blend)
 
@@ -202,7 +202,11 @@ def _build_backward(
             masked = b.temporary(dy.shape, dy.dtype, view.order)
             activation.differentiate(b, _RELU, dy, None, y, masked, OVERWRITE)
             dy = masked
-        fused_y, fused_reserve, fused_dz = (y, reserve, dz) if kernel == FUSED else (None,) * 3
+        fused_y, fused_reserve, fused_dz = (
+            (y, reserve and b.vector(reserve, reserve.dtype), dz)
+            if kernel == FUSED
+            else (None,) * 3
+        )
         dscale, dbias = (view.written_parameter(e, reads=parameter.beta) for e in (dscale, dbias))
         deprecated.norm_backward(
             b,

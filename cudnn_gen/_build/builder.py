@@ -9,13 +9,14 @@ from typing import Any, NamedTuple
 
 from cudnn_bindings import v9 as cudnn
 
-from .._dtypes import FLOAT32, DType
-from .._layout import FULL_ALIGNMENT, MAX_ELEMENTS, Layout, Order, c_order, dense
+from .._dtypes import UINT8, DType
+from .._layout import Layout, Order, c_order, dense
 from .._operation import OVERWRITE, Blend
 from .._options import Options
-from . import copying, deprecated
+from . import copying, deprecated, trust
 from .graph import Graph
 from .steps import RESERVE_SLOT, SCRATCH_SLOT, Call, Execute, Step
+from .trust import DENSE, Kernel
 
 _TEMPORARY_ALIGNMENT = 256
 _MAX_DIRECT_FILL = 64
@@ -32,24 +33,6 @@ class Form(NamedTuple):
 AS_IS = Form("as is")
 PACKED = Form("packed", packs=True)
 WIDENED = Form("in float32", packs=True, widens=True)
-
-
-class Kernel(NamedTuple):
-    """What a kernel can be trusted with.
-
-    The backend API is told strides and alignment, and refuses what it cannot do. The classic calls
-    check neither: many ignore the strides of an output, and fault on a pointer short of 16 bytes.
-    Where a kernel takes strides, those are gaps: axes out of order give some wrong results.
-    """
-
-    takes_strides: bool
-    takes_any_alignment: bool
-
-
-DENSE = Kernel(takes_strides=False, takes_any_alignment=False)
-STRIDED = Kernel(takes_strides=True, takes_any_alignment=False)
-DENSE_IN_GRAPH = Kernel(takes_strides=False, takes_any_alignment=True)
-IN_GRAPH = Kernel(takes_strides=True, takes_any_alignment=True)
 
 
 class Route(NamedTuple):
@@ -75,10 +58,6 @@ def in_each_form(build: Callable[..., None]) -> Callable[[Any, Options], Iterabl
     return routes
 
 
-def unsupported(reason: str) -> cudnn.NotSupportedError:
-    return cudnn.NotSupportedError(reason, cudnn.Status.NOT_SUPPORTED)
-
-
 class Builder:
     def __init__(
         self, handle: cudnn.Handle, device: int, options: Options, form: Form, arrays: int
@@ -94,8 +73,9 @@ class Builder:
         self.reserve: Layout | None = None
         self.notes: set[cudnn.BackendNumericalNote] = set()  # of steps that are no graph
 
-    def call(self, name: str, *arguments: Any) -> None:
-        self.steps.append(Call(name, arguments))
+    def call(self, name: str, *arguments: Any, target: Layout | None = None) -> None:
+        """`target` is all that the call writes. Without it, that may be any of its arrays."""
+        self.steps.append(Call(name, arguments, target))
 
     def execute(self, graph: Graph) -> None:
         """Run a graph. A route's first is open to choice; others take the best guess now."""
@@ -110,15 +90,13 @@ class Builder:
         self.workspace_bytes = max(self.workspace_bytes, size)
 
     def need_reserve(self, size: int) -> Layout | None:
-        """Memory that outlives the call. It is float32 so that every framework can hold it."""
+        """Memory that outlives the call. It is bytes, so that nothing takes it for numbers."""
         if size:
-            self.reserve = dense([-(-size // FLOAT32.size)], FLOAT32)._replace(slot=RESERVE_SLOT)
+            self.reserve = dense([size], UINT8)._replace(slot=RESERVE_SLOT)
         return self.reserve
 
     def temporary(self, shape: Sequence[int], dtype: DType, order: Order | None = None) -> Layout:
         layout = dense(shape, dtype, order)._replace(slot=SCRATCH_SLOT, offset=self.temporary_bytes)
-        if layout.size > MAX_ELEMENTS:
-            raise unsupported(f"a copy of shape {layout.shape} is too large; split the batch")
         blocks = -(-layout.size * dtype.size // _TEMPORARY_ALIGNMENT)
         self.temporary_bytes += blocks * _TEMPORARY_ALIGNMENT
         return layout
@@ -139,10 +117,6 @@ class Builder:
         else:
             self.copy(target, self.copied(source, target.order), blend)
 
-    def copy_bytes(self, target: Layout, source: Layout) -> None:
-        """Exact for any bits, where a copy of floats may change a NaN."""
-        self.copy(copying.as_bytes(target), copying.as_bytes(source))
-
     def copied(self, source: Layout, order: Order, dtype: DType | None = None) -> Layout:
         self.copy(layout := self.temporary(source.shape, dtype or source.dtype, order), source)
         return layout
@@ -152,8 +126,8 @@ class Builder:
         if target.size <= _MAX_DIRECT_FILL:
             for piece, _ in copying.pieces(target, target):
                 deprecated.fill(self, piece, value)
-        elif target.is_dense(target.order) and target.alignment == FULL_ALIGNMENT:
-            for piece, _ in copying.pieces(target, target):
+        elif trust.takes(DENSE, target, target.order):
+            for (piece,) in copying.chunks(target):
                 deprecated.broadcast(
                     self, piece, self.constant([1], target.dtype, value), OVERWRITE
                 )
@@ -171,7 +145,7 @@ class Builder:
         self, source: Layout, order: Order, reader: Kernel = DENSE, dtype: DType | None = None
     ) -> Layout:
         """An input as a kernel can read it: itself where that and the form allow, else a copy."""
-        dtype = dtype or self._kernel_dtype(source)
+        dtype = dtype or self.kernel_dtype(source)
         if self._fits(source, order, reader, dtype):
             return source.tidied(order)
         return self.copied(source, order, dtype)
@@ -190,7 +164,7 @@ class Builder:
         dtype: DType | None = None,
     ) -> Iterator[Layout]:
         """An output as a kernel can write it. `reads` is true if its old values matter."""
-        dtype = dtype or self._kernel_dtype(target)
+        dtype = dtype or self.kernel_dtype(target)
         if self._fits(target, order, writer, dtype):
             yield target.tidied(order)
             return
@@ -207,14 +181,12 @@ class Builder:
             with self.writing(target, order) as layout:
                 yield layout
         else:
-            yield (layout := self.temporary(target.shape, self._kernel_dtype(target), order))
+            yield (layout := self.temporary(target.shape, self.kernel_dtype(target), order))
             self.copy(target, layout, blend)
 
-    def _kernel_dtype(self, layout: Layout) -> DType:
+    def kernel_dtype(self, layout: Layout) -> DType:
         return layout.dtype.compute if self.form.widens else layout.dtype
 
     def _fits(self, layout: Layout, order: Order, kernel: Kernel, dtype: DType) -> bool:
         kernel = DENSE if self.form.packs else kernel
-        aligned = kernel.takes_any_alignment or layout.alignment == FULL_ALIGNMENT
-        placed = layout.is_ordered(order) if kernel.takes_strides else layout.is_dense(order)
-        return layout.dtype is dtype and aligned and placed
+        return layout.dtype is dtype and trust.takes(kernel, layout, order)

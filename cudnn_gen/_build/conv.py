@@ -12,33 +12,21 @@ from .._dtypes import DType
 from .._layout import Layout, Order, channel_order, dense
 from .._operation import ACCUMULATE, OVERWRITE, Blend
 from .._options import Options
-from . import activation, deprecated
-from .builder import (
-    AS_IS,
-    DENSE,
-    DENSE_IN_GRAPH,
-    IN_GRAPH,
-    PACKED,
-    WIDENED,
-    Builder,
-    Form,
-    Kernel,
-    Route,
-)
+from . import activation, deprecated, trust
+from .builder import AS_IS, PACKED, WIDENED, Builder, Form, Route
 from .graph import Graph
 
-# The last resorts pad and flip by copying, which leaves cuDNN the plainest convolution.
+# The last resorts do all padding by copying, which leaves cuDNN the plainest convolution.
 PLAIN = Form("padded and flipped by copies", packs=True)
 _UNIT_AXIS = Axis(x=1, w=1, y=1, stride=1, dilation=1, before=0)
 
 
 def routes(problem: ConvProblem, options: Options) -> Iterator[Route]:
     fusable = (problem.has_addend or problem.activation) and not problem.blends[0].beta
-    if all(axis.after is not None for axis in problem.axes):
-        for form in (AS_IS, PACKED):
-            if fusable and problem.roles[2] == "y":
-                yield Route(f"fused, {form.name}", form, form, partial(_build, problem, True))
-            yield Route(form.name, form, form, partial(_build, problem, False))
+    for form in (AS_IS, PACKED):
+        if fusable and problem.roles[2] == "y":
+            yield Route(f"fused, {form.name}", form, form, partial(_build, problem, True))
+        yield Route(form.name, form, form, partial(_build, problem, False))
     assert problem.results[0] is not None
     for form in (PLAIN, WIDENED) if problem.results[0].dtype.size == 2 else (PLAIN,):
         yield Route(form.name, form, form, partial(_build, problem, False))
@@ -50,19 +38,21 @@ def _build(problem: ConvProblem, fused: bool, b: Builder, *layouts: Layout | Non
     assert first and second and out
     first, second, out = (_canonical(problem, each) for each in (first, second, out))
     order, blend = channel_order(out.ndim, problem.channels_innermost), problem.blends[0]
-    has_epilogue = problem.has_addend or problem.activation is not None
     residual = residual and _canonical(problem, residual)
     bias = bias and _per_channel(b.vector(bias), order)
+    tensors = dict(zip(problem.roles, (first, second, out), strict=True))
+    if problem.flip:  # so engines only ever cross-correlate
+        tensors["w"] = tensors["w"].flipped(range(2, out.ndim))
 
-    writer = DENSE if has_epilogue else _kernel_for(problem.roles[2])
-    target_order = order if has_epilogue else _own_order(out, order)
-    with b.writing(out, target_order, writer, reads=blend.beta) as target:
-        tensors = dict(zip(problem.roles, (first, second, target), strict=True))
+    computed = problem.roles[2]
+    with b.writing(tensors[computed], order, reads=blend.beta) as target:
+        tensors[computed] = target
         if not first.size or not second.size:
             b.scale(target, blend.beta)
         elif fused:
+            axes = _take_inputs(problem, b, tensors, order)
             residual = residual and b.take(residual, order)
-            return _convolve_fused(problem, b, tensors, order, residual, bias)
+            return b.execute(fused_graph(problem, tensors, axes, residual, bias))
         else:
             _convolve(problem, b, tensors, order, blend)
         if bias:
@@ -88,73 +78,58 @@ def _per_channel(vector: Layout, order: Order) -> Layout:
     return vector.reshaped(1, vector.size, *[1] * (len(order) - 2)).tidied(order)
 
 
-def _own_order(layout: Layout, preferred: Order) -> Order:
-    """Each operand may be channels first or last, whatever the others are."""
-    orders = (preferred, channel_order(layout.ndim, False), channel_order(layout.ndim, True))
-    return next((order for order in orders if layout.is_ordered(order)), preferred)
+def _take_inputs(
+    problem: ConvProblem, b: Builder, tensors: dict[Role, Layout], order: Order
+) -> tuple[Axis, ...]:
+    """Bring the inputs to what an engine may be given, and return the axes that are left to it.
 
-
-def _kernel_for(role: Role) -> Kernel:
-    return DENSE_IN_GRAPH if role == "w" else IN_GRAPH
-
-
-def _taken(problem: ConvProblem, b: Builder, tensors: dict[Role, Layout], order: Order) -> None:
-    """Bring the two inputs to the route's form."""
+    Where padding is done by copying, x becomes a padded temporary, even if it is the result.
+    """
+    axes, computed = _axes(problem), problem.roles[2]
+    if b.form in (PLAIN, WIDENED) or not trust.takes_padding(axes):
+        x = tensors["x"]
+        shape = (*x.shape[:2], *(axis.reach for axis in axes))
+        tensors["x"] = padded = b.temporary(shape, tensors[computed].dtype, order)
+        if computed != "x":
+            b.fill(padded, 0)
+            b.copy(*_shared_parts(padded, x, axes))
+        axes = tuple(axis._replace(x=axis.reach, before=0) for axis in axes)
     for role in problem.roles[:2]:
-        own = order if b.form.packs else _own_order(tensors[role], order)
-        tensors[role] = b.take(tensors[role], own, _kernel_for(role))
+        tensors[role] = b.take(tensors[role], order)
+    return axes
+
+
+def _shared_parts(padded: Layout, x: Layout, axes: Sequence[Axis]) -> tuple[Layout, Layout]:
+    """The elements of x that windows reach: in its padded copy, and in itself."""
+    for index, axis in enumerate(axes, 2):
+        length = min(axis.x, axis.reach - axis.before)
+        padded = padded.sliced(index, axis.before, axis.before + length)
+        x = x.sliced(index, 0, length)
+    return padded, x
 
 
 def _convolve(
     problem: ConvProblem, b: Builder, tensors: dict[Role, Layout], order: Order, blend: Blend
 ) -> None:
-    computed, axes = problem.roles[2], _axes(problem)
-    target, spatial = tensors[computed], range(2, len(order))
-    if b.form in (AS_IS, PACKED):
-        _taken(problem, b, tensors, order)
-        return b.execute(convolution_graph(computed, tensors, axes, problem.flip, blend))
-
-    if problem.flip:
-        tensors["w"] = tensors["w"].flipped(spatial)
-    x = tensors["x"]
-    padded = b.temporary((*x.shape[:2], *(axis.reach for axis in axes)), target.dtype, order)
-    inside, covered = padded, x
-    for index, axis in zip(spatial, axes, strict=True):
-        length = min(axis.x, axis.reach - axis.before)
-        inside = inside.sliced(index, axis.before, axis.before + length)
-        covered = covered.sliced(index, 0, length)
-    if computed != "x":
-        b.fill(padded, 0)
-        b.copy(inside, covered)
-    tensors["x"] = padded
-    _taken(problem, b, tensors, order)
-    axes = tuple(axis._replace(x=axis.reach, before=0) for axis in axes)
-    if computed == "x":
-        b.execute(convolution_graph("x", tensors, axes, False, OVERWRITE))
+    computed = problem.roles[2]
+    target = tensors[computed]
+    axes = _take_inputs(problem, b, tensors, order)
+    if tensors[computed] is target:
+        return b.execute(convolution_graph(computed, tensors, axes, blend))
+    b.execute(convolution_graph("x", tensors, axes, OVERWRITE))
+    inside, covered = _shared_parts(tensors["x"], target, _axes(problem))
+    if covered.shape != target.shape:
         b.scale(target, blend.beta)
-        return b.copy(covered, inside, Blend(blend.alpha, 1.0))
-    with b.writing(tensors[computed], order, reads=blend.beta) as tensors[computed]:
-        return b.execute(convolution_graph(computed, tensors, axes, False, blend))
-
-
-def _convolve_fused(
-    problem: ConvProblem,
-    b: Builder,
-    tensors: dict[Role, Layout],
-    order: Order,
-    residual: Layout | None,
-    bias: Layout | None,
-) -> None:
-    _taken(problem, b, tensors, order)
-    b.execute(fused_graph(problem, tensors, residual, bias))
+        blend = Blend(blend.alpha, 1.0)
+    return b.copy(covered, inside, blend)
 
 
 def convolution_graph(
-    computed: Role, tensors: dict[Role, Layout], axes: Sequence[Axis], flip: bool, blend: Blend
+    computed: Role, tensors: dict[Role, Layout], axes: Sequence[Axis], blend: Blend
 ) -> Graph:
     graph = Graph(tensors["x"].dtype)
     x, w, y = (graph.tensor(tensors[role]) for role in ("x", "w", "y"))
-    conv, (alpha, beta) = _convolution(graph.dtype, axes, flip), blend
+    conv, (alpha, beta) = _convolution(graph.dtype, axes), blend
     operation: backend.Operation
     if computed == "y":
         operation = backend.OperationConvolutionForward(
@@ -173,7 +148,11 @@ def convolution_graph(
 
 
 def fused_graph(
-    problem: ConvProblem, tensors: dict[Role, Layout], residual: Layout | None, bias: Layout | None
+    problem: ConvProblem,
+    tensors: dict[Role, Layout],
+    axes: Sequence[Axis],
+    residual: Layout | None,
+    bias: Layout | None,
 ) -> Graph:
     """Residual, bias, activation: the order that cuDNN's precompiled engines look for."""
     y = tensors["y"]
@@ -185,7 +164,7 @@ def fused_graph(
     value = graph.virtual(like)
     graph.operations.append(
         backend.OperationConvolutionForward(
-            conv=_convolution(y.dtype, _axes(problem), problem.flip),
+            conv=_convolution(y.dtype, axes),
             x=graph.tensor(tensors["x"]),
             w=graph.tensor(tensors["w"]),
             y=value,
@@ -202,10 +181,10 @@ def fused_graph(
     return graph
 
 
-def _convolution(dtype: DType, axes: Sequence[Axis], flip: bool) -> backend.Convolution:
+def _convolution(dtype: DType, axes: Sequence[Axis]) -> backend.Convolution:
     return backend.Convolution(
         comp_type=dtype.compute.cudnn,
-        conv_mode=ConvolutionMode.CONVOLUTION if flip else ConvolutionMode.CROSS_CORRELATION,
+        conv_mode=ConvolutionMode.CROSS_CORRELATION,
         spatial_dims=len(axes),
         dilations=[axis.dilation for axis in axes],
         filter_strides=[axis.stride for axis in axes],

@@ -4,8 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from .._dtypes import INT8
+from .._dtypes import UINT8
 from .._layout import MAX_ELEMENTS, Layout, coalesced
+from . import trust
 
 MAX_AXES = 8
 
@@ -17,7 +18,7 @@ def pieces(target: Layout, source: Layout) -> Iterator[tuple[Layout, Layout]]:
     backward = [axis for axis, stride in enumerate(target.strides) if stride < 0]
     target, source = coalesced(target.flipped(backward), source.flipped(backward))
     fits = target.ndim <= MAX_AXES and max(target.span, source.span) <= MAX_ELEMENTS
-    if fits and not _passes_for_dense(source):
+    if fits and target.size <= trust.MAX_LAUNCH and not _passes_for_dense(source):
         # cuDNN's kernels for a transposition are ten times faster with the shorter axis as C.
         if target.ndim == 3 and source.is_dense((0, 2, 1)) and target.shape[1] > target.shape[2]:
             target, source = target.transposed((0, 2, 1)), source.transposed((0, 2, 1))
@@ -32,6 +33,19 @@ def pieces(target: Layout, source: Layout) -> Iterator[tuple[Layout, Layout]]:
     half = target.shape[axis] // 2
     for start, stop in ((0, half), (half, target.shape[axis])):
         yield from pieces(target.sliced(axis, start, stop), source.sliced(axis, start, stop))
+
+
+def chunks(*layouts: Layout) -> Iterator[list[Layout]]:
+    """The operands of an elementwise call, in parts that one launch can take.
+
+    Past that size they must be dense, and in one order.
+    """
+    merged, size, step = coalesced(*layouts), layouts[0].size, trust.MAX_LAUNCH
+    if size <= step:
+        yield merged
+    else:
+        for start in range(0, size, step):
+            yield [each.sliced(0, start, min(start + step, size)) for each in merged]
 
 
 def _passes_for_dense(layout: Layout) -> bool:
@@ -65,5 +79,5 @@ def broadcast_copies(target: Layout, source: Layout) -> Iterator[tuple[Layout, L
 
 def as_bytes(layout: Layout) -> Layout:
     return layout._replace(
-        shape=(*layout.shape, layout.dtype.size), strides=(*layout.strides, 1), dtype=INT8
+        shape=(*layout.shape, layout.dtype.size), strides=(*layout.strides, 1), dtype=UINT8
     )

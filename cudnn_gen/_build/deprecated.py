@@ -32,7 +32,7 @@ def _blended(
     """The usual argument order: settings, alpha, the inputs, beta, the output."""
     alpha, beta = _factors(blend, target)
     inputs = [part for each in sources for part in described(each)]
-    b.call(name, *head, alpha, *inputs, beta, *described(target))
+    b.call(name, *head, alpha, *inputs, beta, *described(target), target=target)
 
 
 def transform(b: Builder, target: Layout, source: Layout, blend: Blend) -> None:
@@ -51,9 +51,9 @@ def multiply(b: Builder, target: Layout, left: Layout, right: Layout, blend: Ble
     _combine(b, cudnn.OpTensorOp.MUL, target, left, right, blend)
 
 
-def clamp(b: Builder, target: Layout, low: float, high: float) -> None:
-    for kind, bound in ((cudnn.OpTensorOp.MAX, low), (cudnn.OpTensorOp.MIN, high)):
-        _combine(b, kind, target, target, b.constant([1], target.dtype, bound), OVERWRITE)
+def bound(b: Builder, target: Layout, source: Layout, limit: float, *, is_upper: bool) -> None:
+    kind = cudnn.OpTensorOp.MIN if is_upper else cudnn.OpTensorOp.MAX
+    _combine(b, kind, target, source, b.constant([1], target.dtype, limit), OVERWRITE)
 
 
 def _combine(
@@ -65,6 +65,24 @@ def _combine(
     one = factor(1.0, target.dtype)
     operands = (alpha, *described(left), one, *described(right), beta, *described(target))
     b.call("cudnnOpTensor", operation, *operands)
+
+
+def largest_magnitude(b: Builder, target: Layout, source: Layout) -> None:
+    """Into a target of one element. It is NaN if any of the source is."""
+    reduction = cudnn.ReduceTensorDescriptor()
+    reduction.set(
+        cudnn.ReduceTensorOp.AMAX,
+        source.dtype.cudnn,
+        _KEEP_NAN,
+        cudnn.ReduceTensorIndices.NO_INDICES,
+        cudnn.IndicesType.INDICES_32BIT,
+    )
+    size = cudnn.get_reduction_workspace_size(
+        b.handle, reduction, describe(source), describe(target)
+    )
+    b.need_workspace(size)
+    head = [reduction, None, 0, WORKSPACE, size]
+    _blended(b, "cudnnReduceTensor", head, [source], target, OVERWRITE)
 
 
 def sum_per_channel(b: Builder, target: Layout, source: Layout, blend: Blend) -> None:

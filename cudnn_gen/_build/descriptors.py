@@ -7,7 +7,17 @@ from typing import Any
 from cudnn_bindings import v9 as cudnn
 
 from .._dtypes import FLOAT64, DType
-from .._layout import Layout
+from .._layout import MAX_ELEMENTS, Layout
+
+
+def unsupported(reason: str) -> cudnn.NotSupportedError:
+    return cudnn.NotSupportedError(reason, cudnn.Status.NOT_SUPPORTED)
+
+
+def require_indexable(layout: Layout) -> None:
+    """The user's arrays have been checked, but a padded copy of one is larger."""
+    if layout.size > MAX_ELEMENTS:
+        raise unsupported(f"a copy of shape {layout.shape} is too large; split the batch")
 
 
 def four_axes(layout: Layout) -> Layout:
@@ -21,6 +31,7 @@ def four_axes(layout: Layout) -> Layout:
 
 
 def describe(layout: Layout) -> cudnn.TensorDescriptor:
+    require_indexable(layout)
     layout = four_axes(layout)
     descriptor = cudnn.TensorDescriptor()
     descriptor.set_nd(layout.dtype.cudnn, layout.shape, layout.element_strides)

@@ -13,6 +13,8 @@ from cudnn_bindings.v9 import BackendHeurMode, BackendNumericalNote, backend
 from .._dtypes import FLOAT32, DType
 from .._layout import Layout
 from .._options import Options
+from . import trust
+from .descriptors import require_indexable, unsupported
 
 _FIRST_VIRTUAL_ID = 100
 
@@ -63,6 +65,7 @@ class Graph:
         self._ignored_notes = frozenset(() if multiplies else [BackendNumericalNote.TENSOR_CORE])
 
     def tensor(self, layout: Layout) -> backend.Tensor:
+        require_indexable(layout)
         self.operands.append(layout)
         return _tensor(layout, layout.dtype, len(self.operands), is_virtual=False)
 
@@ -82,20 +85,24 @@ class Graph:
     def engines(self, handle: cudnn.Handle, options: Options) -> Iterator[EngineOption]:
         """Those that the options allow, from the likeliest to be fastest to the last resort."""
         graph = self.finalized(handle)
+        shunned = (
+            [] if trust.takes_tensor_cores(self.operands) else [BackendNumericalNote.TENSOR_CORE]
+        )
         for mode in (BackendHeurMode.A, BackendHeurMode.FALLBACK)[: 1 + self._takes_fallback]:
             configs = []
             with suppress(cudnn.NotSupportedError):
                 configs = backend.EngineHeuristics(mode=mode, operation_graph=graph).results
             for config in configs:
                 option = EngineOption(config, mode is BackendHeurMode.FALLBACK)
-                if is_allowed(option.notes - self._ignored_notes, self.dtype, options):
+                notes = option.notes - self._ignored_notes
+                if notes.isdisjoint(shunned) and is_allowed(notes, self.dtype, options):
                     yield option
 
     def first_plan(self, handle: cudnn.Handle, options: Options) -> backend.ExecutionPlan:
         for option in self.engines(handle, options):
             with suppress(cudnn.NotSupportedError):
                 return option.plan(handle)
-        raise cudnn.NotSupportedError("no engine runs this graph", cudnn.Status.NOT_SUPPORTED)
+        raise unsupported("no engine runs this graph")
 
 
 def _tensor(layout: Layout, dtype: DType, unique_id: int, *, is_virtual: bool) -> backend.Tensor:

@@ -2,49 +2,97 @@
 
 from __future__ import annotations
 
+import itertools
+from collections.abc import Iterator
+from typing import NamedTuple
+
 from cudnn_bindings.v9 import BackendNumericalNote, PoolingMode
 
 from .._checks.pool import PoolProblem
-from .._layout import Layout, Order, channel_order
-from .._operation import OVERWRITE
-from . import deprecated
-from .builder import STRIDED, Builder
+from .._layout import Layout, Order, Shape, channel_order
+from .._operation import OVERWRITE, Blend
+from . import deprecated, trust
+from .builder import Builder
+from .deprecated import Pooling
+from .trust import STRIDED
+
+_Box = list[tuple[int, int]]  # the start and stop along each axis
+
+
+class Tile(NamedTuple):
+    """What one call pools."""
+
+    x: _Box
+    y: _Box
+    pooling: Pooling
 
 
 def build_forward(problem: PoolProblem, b: Builder, x: Layout, out: Layout) -> None:
     x, out = _canonical(problem, x), _canonical(problem, out)
     order, blend = channel_order(x.ndim, problem.channels_innermost), problem.blends[0]
-    with b.writing(out, order, reads=blend.beta) as y:
-        if _pads_by_copy(problem):
-            padded, inside = _padded(problem, b, x._replace(dtype=y.dtype), order)
-            b.fill(padded, 0)
-            b.copy(inside, x)
-            x = padded
-        deprecated.pool_forward(b, _pooling(problem, b), b.take(x, order, STRIDED), y, blend)
+    pooling = _pooling(problem, b)
+    size = trust.pooling_tile(x.shape, out.shape, pooling.window)
+    if _pads_by_copy(problem, size, out):
+        padded, inside, pooling = _padded(b, pooling, x, order)
+        b.fill(padded, 0)
+        b.copy(inside, x)
+        x = padded
+    for tile in tiles(pooling, x.shape, out.shape, size):
+        source = b.take(_part(x, tile.x), order, STRIDED)
+        with b.writing(_part(out, tile.y), order, reads=blend.beta) as y:
+            deprecated.pool_forward(b, tile.pooling, source, y, blend)
 
 
 def build_backward(
     problem: PoolProblem, b: Builder, dy: Layout, x: Layout, y: Layout | None, out: Layout
 ) -> None:
     dy, x, out = (_canonical(problem, each) for each in (dy, x, out))
-    order, blend = channel_order(x.ndim, problem.channels_innermost), problem.blends[0]
-    pooling, dy = _pooling(problem, b), b.take(dy, order)
-    if _pads_by_copy(problem):
-        padded, inside = _padded(problem, b, out._replace(dtype=dy.dtype), order)
-        deprecated.pool_backward(b, pooling, dy, padded, dy, padded, OVERWRITE)
-        return b.copy(out, inside, blend)
+    y, order = y and _canonical(problem, y), channel_order(x.ndim, problem.channels_innermost)
+    pooling, dx, blend = _pooling(problem, b), out, problem.blends[0]
     if pooling.mode is PoolingMode.MAX:
         b.notes.add(BackendNumericalNote.NONDETERMINISTIC)
-    with b.writing(out, order, reads=blend.beta) as dx:
-        if not problem.is_max:  # an average's gradient reads neither x nor y
-            return deprecated.pool_backward(b, pooling, dy, dx, dy, dx, blend)
-        x = b.take(x, order)
-        if y is None:
-            y = b.temporary(dy.shape, dy.dtype, order)
-            deprecated.pool_forward(b, pooling, x, y, OVERWRITE)
-        else:
-            y = b.take(_canonical(problem, y), order)
-        return deprecated.pool_backward(b, pooling, dy, x, y, dx, blend)
+    size, inside = trust.pooling_tile(x.shape, dy.shape, pooling.window), None
+    if _pads_by_copy(problem, size, dy):
+        (dx, inside, pooling), blend = _padded(b, pooling, out, order), OVERWRITE
+    if size[2:] != dy.shape[2:]:  # then the tiles of dx overlap, or leave gaps
+        b.scale(dx, blend.beta)
+        blend = Blend(blend.alpha, 1.0)
+    for tile in tiles(pooling, dx.shape, dy.shape, size):
+        gradient = b.take(_part(dy, tile.y), order)
+        with b.writing(_part(dx, tile.x), order, reads=blend.beta) as target:
+            source, pooled = target, gradient  # an average's gradient reads neither
+            if problem.is_max:
+                source = b.take(_part(x, tile.x), order)
+                if y:
+                    pooled = b.take(_part(y, tile.y), order)
+                else:
+                    pooled = b.temporary(gradient.shape, gradient.dtype, order)
+                    deprecated.pool_forward(b, tile.pooling, source, pooled, OVERWRITE)
+            deprecated.pool_backward(b, tile.pooling, gradient, source, pooled, target, blend)
+    if inside:
+        b.copy(out, inside, problem.blends[0])
+
+
+def tiles(pooling: Pooling, x: Shape, y: Shape, size: Shape) -> Iterator[Tile]:
+    """y in parts of at most `size`, each with the part of x that its windows reach."""
+    spans = (
+        [(start, min(start + step, length)) for start in range(0, length, step)]
+        for length, step in zip(y, size, strict=True)
+    )
+    for box in itertools.product(*spans):
+        reached, padding = list(box[:2]), []
+        axes = zip(box[2:], x[2:], y[2:], *pooling[1:], strict=True)
+        for (start, stop), length, outputs, window, pad, stride in axes:
+            low, high = start * stride - pad, (stop - 1) * stride - pad + window
+            reached.append((max(low, 0), length if stop == outputs else min(high, length)))
+            padding.append(max(-low, 0))
+        yield Tile(reached, list(box), pooling._replace(padding=tuple(padding)))
+
+
+def _part(layout: Layout, box: _Box) -> Layout:
+    for axis, (start, stop) in enumerate(box):
+        layout = layout.sliced(axis, start, stop)
+    return layout
 
 
 def _canonical(problem: PoolProblem, layout: Layout) -> Layout:
@@ -52,30 +100,33 @@ def _canonical(problem: PoolProblem, layout: Layout) -> Layout:
     return layout.with_unit_axis(2) if layout.ndim == 3 else layout
 
 
-def _pads_by_copy(problem: PoolProblem) -> bool:
-    """PyTorch counts the padding but not the overhang, and cuDNN counts both or neither."""
-    return problem.counts_padding and problem.overhangs
+def _pads_by_copy(problem: PoolProblem, tile: Shape, y: Layout) -> bool:
+    """PyTorch counts the padding but not the overhang, and cuDNN counts both or neither.
+
+    To the last tile along an axis, the padding after it is an overhang.
+    """
+    return problem.counts_padding and (problem.overhangs or tile[2:] != y.shape[2:])
 
 
-def _padded(problem: PoolProblem, b: Builder, x: Layout, order: Order) -> tuple[Layout, Layout]:
-    """Room for x with its padding, and the part of that which is x."""
-    pads = (0,) * (x.ndim - len(problem.padding)) + problem.padding
+def _padded(
+    b: Builder, pooling: Pooling, x: Layout, order: Order
+) -> tuple[Layout, Layout, Pooling]:
+    """Room for x with its padding, the part of that which is x, and how to pool the whole."""
+    pads = (0, 0, *pooling.padding)
     shape = [size + 2 * pad for size, pad in zip(x.shape, pads, strict=True)]
-    inside = padded = b.temporary(shape, x.dtype, order)
-    for axis, pad in enumerate(pads):
-        inside = inside.sliced(axis, pad, pad + x.shape[axis])
-    return padded, inside
+    padded = b.temporary(shape, b.kernel_dtype(x), order)
+    inside = _part(padded, [(pad, pad + size) for size, pad in zip(x.shape, pads, strict=True)])
+    mode, padding = PoolingMode.AVERAGE_COUNT_EXCLUDE_PADDING, (0,) * len(pooling.padding)
+    return padded, inside, pooling._replace(mode=mode, padding=padding)
 
 
-def _pooling(problem: PoolProblem, b: Builder) -> deprecated.Pooling:
+def _pooling(problem: PoolProblem, b: Builder) -> Pooling:
     window, padding, stride = problem.window, problem.padding, problem.stride
     mode = PoolingMode.AVERAGE_COUNT_EXCLUDE_PADDING
     if problem.is_max:
         mode = PoolingMode.MAX_DETERMINISTIC if b.options.deterministic else PoolingMode.MAX
-    elif _pads_by_copy(problem):
-        padding = (0,) * len(padding)
     elif problem.counts_padding:
         mode = PoolingMode.AVERAGE_COUNT_INCLUDE_PADDING
     if len(window) == 1:
         window, padding, stride = (1, *window), (0, *padding), (1, *stride)
-    return deprecated.Pooling(mode, window, padding, stride)
+    return Pooling(mode, window, padding, stride)

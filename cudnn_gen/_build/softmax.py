@@ -6,8 +6,9 @@ from cudnn_bindings.v9 import SoftmaxAlgorithm, SoftmaxMode
 
 from .._checks.softmax import SoftmaxProblem
 from .._layout import Layout, Order, coalesced
-from .builder import DENSE, STRIDED, Builder, unsupported
-from .descriptors import described, factor
+from .builder import Builder
+from .descriptors import described, factor, unsupported
+from .trust import DENSE, STRIDED
 
 
 def build_forward(problem: SoftmaxProblem, b: Builder, x: Layout, out: Layout) -> None:

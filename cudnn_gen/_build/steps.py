@@ -29,7 +29,8 @@ Bound = tuple[Any, tuple[Any, ...], str]
 class Call:
     """An argument may be a layout, a descriptor, a Value, WORKSPACE, or what cffi takes."""
 
-    def __init__(self, name: str, arguments: Sequence[Any]) -> None:
+    def __init__(self, name: str, arguments: Sequence[Any], target: Layout | None) -> None:
+        self.targets = [target] if target else [a for a in arguments if isinstance(a, Layout)]
         self._name = name
         self._function = getattr(cudnn.lib, name)
         self._descriptors = [each for each in arguments if hasattr(each, "ptr")]
@@ -56,7 +57,7 @@ class Execute:
     def __init__(self, plan: Any, operands: Sequence[Layout]) -> None:
         self._plan = plan
         self._pointer = plan.ptr
-        self._operands = operands
+        self._operands = self.targets = operands
         self._unique_ids = cudnn.ffi.new("int64_t[]", list(range(1, len(operands) + 1)))
 
     def bind(self, resolve: Resolve) -> Bound:

@@ -37,7 +37,7 @@ def check_outputs(operation: Operation, problem: Problem, layouts: Sequence[Layo
             raise ValueError(f"elements of {name} share memory, as after a broadcast; pass a copy")
     names = (*operation.inputs, *["the result"] * len(problem.results))
     for name, layout in zip(names, (*layouts[:count], *problem.results), strict=True):
-        if layout is not None and layout.size > MAX_ELEMENTS:
+        if layout is not None and layout.size > MAX_ELEMENTS and name != "reserve":
             raise ValueError(
                 f"{name} has {layout.size:,} elements, and cuDNN can index at most "
                 f"{MAX_ELEMENTS:,}; split the batch"

@@ -8,9 +8,10 @@ from itertools import pairwise
 
 from cudnn_bindings.v9 import WgradMode
 
-from .._build import activation, deprecated
-from .._build.builder import AS_IS, Builder, Route
+from .._build import activation, deprecated, trust
+from .._build.builder import AS_IS, WIDENED, Builder, Route
 from .._checks.activation import Activation
+from .._dtypes import UINT8
 from .._layout import Layout
 from .._operation import OVERWRITE, Blend
 from .._options import Options
@@ -19,10 +20,15 @@ from .operands import Operands
 
 
 def routes(build: Callable[..., None]) -> Callable[[RNNProblem, Options], list[Route]]:
-    return lambda problem, options: [
-        Route(algorithm, algorithm, AS_IS, partial(build, problem, algorithm))
-        for algorithm in problem.mode.algorithms
-    ]
+    def by_algorithm(problem: RNNProblem, options: Options) -> list[Route]:
+        dtype = problem.mode.settings.dtype
+        form = AS_IS if trust.recurrent_dtype(dtype) is dtype else WIDENED
+        return [
+            Route(algorithm, algorithm, form, partial(build, problem, algorithm))
+            for algorithm in problem.mode.algorithms
+        ]
+
+    return by_algorithm
 
 
 def build_forward(
@@ -63,7 +69,9 @@ def build_forward(
                     *(p.weight_size, weights, *p.spaces(each, reserve)),
                 )
             if last[1] and (clip := p.settings.cell_clip):  # cuDNN hands cy out before clipping it
-                deprecated.clamp(b, last[1].reshaped(last[1].size), *clip)
+                cells = last[1].reshaped(last[1].size)
+                deprecated.bound(b, cells, cells, clip[0], is_upper=False)
+                deprecated.bound(b, cells, cells, clip[1], is_upper=True)
     p.pass_through(hy, hx)
     p.pass_through(cy, cx)
 
@@ -94,9 +102,8 @@ def build_backward(
         b.fill(dx, 0)
     else:
         p.describe()
-        if reserve and problem.keeps_reserve:  # backward overwrites it
-            b.copy_bytes(copy := b.temporary(reserve.shape, reserve.dtype), reserve)
-            reserve = copy
+        if reserve:  # backward overwrites it
+            reserve = b.copied(reserve, (0,)) if problem.keeps_reserve else b.vector(reserve, UINT8)
         x, y, weights = p.read_sequence(x), p.read_sequence(y), p.read_weights(weights)
         dy = p.read_sequence(dy) if dy else b.constant(y.shape, y.dtype, 0)
         states = [(p.read_state(hx), p.read_state(cx)), *p.between(reserve)]
@@ -139,10 +146,9 @@ def _unclipped_part(p: Operands, dcy: Layout | None, cy: Layout | None) -> Layou
     if not (dcy and p.settings.cell_clip and (cy := p.read_state(cy))):
         return dcy
     for bound, sign in zip(p.settings.cell_clip, (1.0, -1.0), strict=True):
-        room, passed = (
-            p.b.constant(cy.shape, cy.dtype, -sign * bound),
-            p.b.temporary(cy.shape, cy.dtype),
-        )
+        # The bound is rounded as cy was.
+        room = p.b.vector(p.b.constant(cy.shape, p.settings.dtype, -sign * bound))
+        passed = p.b.temporary(cy.shape, cy.dtype)
         p.b.copy(room, cy, Blend(sign, 1.0))
         activation.differentiate(p.b, Activation("relu"), dcy, room, None, passed, OVERWRITE)
         dcy = passed

@@ -53,9 +53,9 @@ class Dropout:
 
     def restart(self, seed: int, session: Session) -> None:
         self.take_over(session)
-        lane = lane_for(session)
-        lane.switch_to(session.stream.address)
-        self.descriptor.set(lane.handle, self._probability, self._states.address, self._size, seed)
+        handle = lane_for(session).handle
+        handle.set_stream(session.stream.address)
+        self.descriptor.set(handle, self._probability, self._states.address, self._size, seed)
         session.synchronize()  # a capture, which can wait for nothing, may be next
 
 
@@ -76,7 +76,7 @@ class Descriptors:
 
     def __init__(self) -> None:
         self._made: dict[Variant, cudnn.RNNDescriptor] = {}
-        self._lock = threading.Lock()
+        self._lock = threading.RLock()
 
     def get(self, variant: Variant, handle: cudnn.Handle) -> cudnn.RNNDescriptor:
         # Only the dynamic plan is for one batch size. With any other it gives garbage.
@@ -127,5 +127,6 @@ def _made(variant: Variant, handle: cudnn.Handle) -> cudnn.RNNDescriptor:
     if size != weight_count(settings) * settings.dtype.size:
         raise cudnn.VersionError("this cuDNN lays RNN weights out anew; upgrade cudnn-gen")
     if variant.algorithm == DYNAMIC:
+        lifetimes.pin(handle)  # cuDNN does not say that the plan outlives it
         cudnn.build_rnn_dynamic(handle, descriptor, variant.batch)
     return descriptor

@@ -11,7 +11,9 @@ from typing import NamedTuple
 from cudnn_bindings import v9 as cudnn
 from cudnn_bindings.v9 import ForwardMode, RNNDataLayout
 
-from .._build.builder import Builder, unsupported
+from .._build import trust
+from .._build.builder import Builder
+from .._build.descriptors import unsupported
 from .._build.steps import WORKSPACE
 from .._layout import Layout, c_order
 from .._operation import ACCUMULATE
@@ -62,17 +64,19 @@ class Operands:
         if algorithm != STANDARD and (problem.is_ragged or self.settings.proj_size):
             lacking = "a projection" if self.settings.proj_size else "sequences of unequal length"
             raise unsupported(f'{algorithm} cannot run {lacking}; use "auto" or "standard"')
+        self.dtype = trust.recurrent_dtype(self.settings.dtype)
         # The persistent algorithms insist on both biases, so they get zeros for a missing one.
-        self.run_as = self.settings if algorithm == STANDARD else replace(self.settings, bias=True)
+        bias = self.settings.bias if algorithm == STANDARD else True
+        self.run_as = replace(self.settings, bias=bias, dtype=self.dtype)
 
     def describe(self) -> None:
-        b, s = self.b, self.settings
+        b, s = self.b, self.run_as
         variant = Variant(
             self.run_as,
             self.algorithm,
             len(self.rows),
             self.is_padded,
-            b.options.tf32,
+            b.options.tf32 or self.dtype is not self.settings.dtype,  # TF32 holds a bfloat16
             self.mode.dropout,
             b.device,
         )
@@ -125,7 +129,7 @@ class Operands:
 
     def between(self, reserve: Layout | None) -> list[States]:
         """Room for the states at each seam between stretches: in the reserve, if there is one."""
-        s = self.settings
+        s = self.run_as
         seams: list[States] = []
         shape = (s.num_layers, len(self.rows), s.hidden_size)
         for seam in range(len(self.stretches) - 1):
@@ -140,7 +144,7 @@ class Operands:
 
     @property
     def _state_bytes(self) -> int:
-        s = self.settings
+        s = self.run_as
         return _rounded_up(s.num_layers * len(self.rows) * s.hidden_size * s.dtype.size)
 
     def _sizes(self, rnn: cudnn.RNNDescriptor, steps: int) -> Sizes:
@@ -184,20 +188,20 @@ class Operands:
                 self.b.copy(target.sliced(1, row, row + count), source.sliced(1, row, row + count))
 
     def read_weights(self, weights: Layout) -> Layout:
-        if self.run_as == self.settings:
+        if self.run_as.bias == self.settings.bias:
             return self.b.vector(weights)
-        full = self.b.constant([weight_count(self.run_as)], weights.dtype, 0)
+        full = self.b.constant([weight_count(self.run_as)], self.dtype, 0)
         for theirs, ours in self._shared_parts(full, weights):
             self.b.copy(theirs, ours)
         return full
 
     @contextmanager
     def adding_to(self, dweights: Layout) -> Iterator[Layout]:
-        if self.run_as == self.settings:
+        if self.run_as.bias == self.settings.bias:
             with self.b.writing(dweights, (0,), reads=True) as layout:
                 yield layout
         else:
-            yield (full := self.b.constant([weight_count(self.run_as)], dweights.dtype, 0))
+            yield (full := self.b.constant([weight_count(self.run_as)], self.dtype, 0))
             for theirs, ours in self._shared_parts(full, dweights):
                 self.b.copy(ours, theirs, ACCUMULATE)
 
@@ -218,7 +222,7 @@ class Operands:
         return layout.transposed((1, 0, 2)) if swaps else layout
 
     def _state_room(self, like: Layout) -> Layout:
-        return self.b.temporary((like.shape[0], len(self.rows), like.shape[2]), like.dtype)
+        return self.b.temporary((like.shape[0], len(self.rows), like.shape[2]), self.dtype)
 
     @contextmanager
     def _scattering(self, layout: Layout) -> Iterator[Layout]:
@@ -238,11 +242,11 @@ class Operands:
             )
         descriptor = cudnn.RNNDataDescriptor()
         lengths = [min(each, steps) for each in self.lengths]
-        descriptor.set(self.settings.dtype.cudnn, layout, steps, features, lengths, 0)
+        descriptor.set(self.dtype.cudnn, layout, steps, features, lengths, 0)
         return descriptor
 
     def _state_descriptor(self, size: int) -> cudnn.TensorDescriptor:
-        s, batch, descriptor = self.settings, len(self.rows), cudnn.TensorDescriptor()
+        s, batch, descriptor = self.run_as, len(self.rows), cudnn.TensorDescriptor()
         descriptor.set_nd(
             s.dtype.cudnn, [s.num_layers * s.directions, batch, size], [batch * size, size, 1]
         )

@@ -1,4 +1,4 @@
-"""Finds a network's fastest algorithm, by timing each on the user's own input."""
+"""Finds a network's fastest algorithm, by timing and checking each on the user's own input."""
 
 from __future__ import annotations
 
@@ -16,13 +16,13 @@ from .._operation import Operation
 from .._options import Options
 from .._run import tuning_store
 from .._run.capture import capture
-from .._run.dispatch import Caches, dispatch
 from .._run.handles import this_thread
 from .._run.recording import recording
 from .._run.request import session_for
 from .checks import Mode
 from .descriptors import Dropout
 from .settings import ALGORITHMS, DYNAMIC, STANDARD
+from .trials import Trials
 
 _REPEATS = 3
 _LENGTH_CLASSES = (4, 24)
@@ -47,20 +47,11 @@ def fastest(
     stream: object,
 ) -> tuple[str, bool]:
     """The algorithm, and whether that answer may be kept."""
-    caches = Caches(2 * len(ALGORITHMS))
     for_graph = this_thread.recording is not None
     if this_thread.recording and this_thread.recording.stream:
         stream = this_thread.recording.stream
 
-    def step(mode: Mode) -> None:
-        outcome = dispatch(
-            forward, tuple(mode), (*inputs, None, None, None), stream, (), options, caches
-        )
-        if mode.training:
-            y = outcome.results[0]
-            arrays = (*inputs, y, outcome.reserve, None, y, *[None] * 6)
-            dispatch(backward, (True, False, 0.0, *mode), arrays, stream, (), options, caches)
-
+    trials = Trials(forward, backward, inputs, mode, options, stream)
     with session_for(inputs, stream) as session, recording(None):
         settings = replace(mode.settings, dropout=float(bool(mode.dropout)))
         # A layer keeps its choice for any length, but a one-step trial must not bind other runs.
@@ -72,30 +63,38 @@ def fastest(
         )
         if (known := tuning_store.recall(key)) in ALGORITHMS:
             return known, True
-        if session.is_capturing():
+        try:
+            if session.is_capturing() or not trials.can_check:
+                return STANDARD, False
+        except MemoryError:
             return STANDARD, False
         # Timing must not use up the layer's own random masks.
         dropout = mode.dropout and Dropout(mode.settings.dropout, 0, session)
         best, best_time, is_final = STANDARD, math.inf, True
+        # A chaotic network fails the check by rounding alone, which must not bind other layers.
+        is_general = True
         try:
             for algorithm in ALGORITHMS:
                 trial = mode._replace(dropout=dropout, algorithms=(algorithm,))
                 try:
                     # In a graph the standard algorithm's many launches cost next to nothing.
-                    run = partial(step, trial)
+                    run = partial(trials.step, trial)
                     time = _time(capture(run) if for_graph else run, session, best_time)
+                    if time * _MARGINS.get(algorithm, _MARGIN) >= best_time:
+                        continue
+                    if algorithm == STANDARD or trials.is_right(algorithm):
+                        best, best_time = algorithm, time
+                    else:
+                        is_general = False
                 except MemoryError:
                     is_final = False
                 except CudnnError:
                     if algorithm == STANDARD:
                         raise
-                else:
-                    if time * _MARGINS.get(algorithm, _MARGIN) < best_time:
-                        best, best_time = algorithm, time
         finally:
             if dropout:
                 mode.descriptors.forget(dropout)
-    if is_final:
+    if is_final and is_general:
         tuning_store.remember(key, best)
     return best, is_final
 

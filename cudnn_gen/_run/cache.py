@@ -20,7 +20,7 @@ class Cache(Generic[E]):
     def __init__(self, capacity: int) -> None:
         self.capacity = capacity
         self.entries: dict[Hashable, E] = {}
-        self._lock = threading.Lock()
+        self._lock = threading.RLock()
 
     def add(self, key: Hashable, entry: E, *, may_evict: bool = True) -> None:
         with self._lock:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import gc
+import operator
 import sys
 from collections.abc import Callable
 from contextlib import ExitStack, suppress
@@ -29,11 +30,17 @@ class Replay(Generic[T]):
         self._last_stream: Stream | None = None
         # The runtime's own arrays are on its current stream. These may be on any other.
         self._foreign = [pair for pair in noted.arrays.values() if pair[0] is not runtime]  # type: ignore[comparison-overlap]
+        self._readers = [r for f, array in noted.arrays.values() if (r := f.address_reader(array))]
+        self._addresses = list(map(operator.call, self._readers))
 
     def __call__(self) -> T:
         if this_thread.recording:
             raise ValueError("a replay cannot be part of another capture; call its function there")
         require_gpu()
+        if list(map(operator.call, self._readers)) != self._addresses:
+            raise ValueError(
+                "the storage of a captured tensor has been resized, which moves it; capture again"
+            )
         stream = self._last_stream = self._runtime.current_stream(self._device)
         if not self._foreign:
             self._launch()
@@ -94,8 +101,8 @@ def capture(function: Callable[[], T], *, warmup: int = 1) -> Replay[T]:
 
     # A collection could destroy a plan or another graph in the middle of the capture.
     collecting = gc.isenabled()
-    gc.disable()
     try:
+        gc.disable()
         (result, noted), launch = runtime.capture(device, enqueue)
     finally:
         if collecting:

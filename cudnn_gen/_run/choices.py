@@ -18,6 +18,7 @@ from .program import Engine, Program
 
 # How cuDNN turns down what it cannot do. Running out of memory is never among them.
 REFUSALS = (cudnn.NotSupportedError, cudnn.BadParamError, cudnn.InternalError)
+FAILURES = (*REFUSALS, cudnn.ExecutionFailedError)
 
 
 @dataclass(frozen=True)
@@ -65,7 +66,7 @@ def choices(
     task: Task, handle: cudnn.Handle, refusals: list[Exception], route_name: str | None = None
 ) -> Iterator[Choice]:
     """The likeliest to be best comes first. Why a route has none is added to `refusals`."""
-    for route in _routes(task):
+    for route in routes(task):
         if route_name not in (None, route.name):
             continue
         try:
@@ -80,7 +81,7 @@ def choices(
             refusals.append(refusal.with_traceback(None))
 
 
-def _routes(task: Task) -> Sequence[Route]:
+def routes(task: Task) -> Sequence[Route]:
     if not any(each and each.size for each in task.problem.results):
         return [Route("nothing to do", None, AS_IS, lambda *layouts: None)]
     return list(task.operation.routes(task.problem, task.options))

@@ -5,18 +5,18 @@ from __future__ import annotations
 from collections.abc import Callable, Hashable
 from typing import Any
 
-from .._arrays import SHORTCUTS, is_on_gpu
+from .._arrays import SHORTCUTS
 from .._operation import Operation
 from .._options import Options, current_options
 from . import handles, lifetimes, tuning_store
 from .cache import Cache
+from .parameters import frozen, types_of
 from .program import Engine
 from .request import Arguments, Request
 from .selection import Selection
 from .shortcut import Run, Shortcut
 
 CAPACITY = 1024
-_PLAIN = frozenset([int, float, bool, str, type(None)])
 # As the stream, this makes a public function return its arguments instead of running.
 ARGUMENTS_ONLY = object()
 
@@ -37,10 +37,10 @@ class Caches:
         check: Callable[[tuple[Any, ...]], None] | None = None,
     ) -> Any:
         """Take the shortcut for exactly these arrays; else go the long way, and leave one."""
-        operation, parameters, arrays, values, options = arguments
+        arrays, values = arguments.arrays, arguments.values
         framework = SHORTCUTS.get(type(arrays[0])) if stream is None else None
         signature = framework and framework.glance(arrays)
-        key = (operation, parameters, options, signature)
+        key = (arguments.key, signature)
         shortcut = self.shortcuts.entries.get(key) if signature else None
         if shortcut and (result := shortcut.run(arrays, values, True)) is not None:
             self._note(quick_key, shortcut)
@@ -84,30 +84,27 @@ def dispatch(
     caches: Caches = SHARED,
 ) -> Any:
     options, key = options or current_options(), None
-    if stream is None and type(arrays[0]) in SHORTCUTS:
+    if is_quick := stream is None and type(arrays[0]) in SHORTCUTS:
         try:
-            run = caches.recent.get(key := (operation, parameters, options, arrays[0].shape))
-        except TypeError:  # a list among the parameters
-            parameters = frozen(parameters, operation)
-            run = caches.recent.get(key := (operation, parameters, options, arrays[0].shape))
+            # Only frozen parameters are ever stored, so any others miss.
+            run = caches.recent.get(
+                (operation, parameters, types_of(parameters), options, arrays[0].shape)
+            )
+        except TypeError:  # a list among them
+            run = None
         if run and (result := run(arrays, values, False)) is not None:
             return result
-    settled = frozen(parameters, operation)
-    if key and any(hasattr(each, "is_cuda") for each in parameters):
-        key = None  # a tensor hashes by identity, whatever it holds
-    arguments = Arguments(operation, settled, arrays, values, options)
+    parameters = frozen(parameters, operation.name)
+    if is_quick:
+        key = (operation, parameters, types_of(parameters), options, arrays[0].shape)
+        if (
+            not run
+            and (run := caches.recent.get(key))
+            and (result := run(arrays, values, False)) is not None
+        ):
+            return result
+    arguments = Arguments(operation, parameters, arrays, values, options)
     return arguments if stream is ARGUMENTS_ONLY else caches.run(arguments, stream, key)
-
-
-def frozen(value: Any, operation: Operation) -> Any:
-    """Parameters with their lists and NumPy arrays as tuples, so that they can be a key."""
-    if hasattr(value, "tolist") and not is_on_gpu(value):
-        value = value.tolist()
-    if isinstance(value, (list, tuple)):
-        return tuple(each if type(each) in _PLAIN else frozen(each, operation) for each in value)
-    if not isinstance(value, Hashable):
-        raise TypeError(f"{operation.name} takes no {type(value).__name__} as a parameter")
-    return value
 
 
 def on_clear(function: Callable[[], None]) -> Callable[[], None]:

@@ -1,4 +1,8 @@
-"""cuDNN handles: one for each thread and device, reused when a thread ends, never destroyed."""
+"""cuDNN handles: one for each thread and device, reused when a thread ends.
+
+A launch that fails can leave its handle on one of cuDNN's own streams, and perhaps worse. Such a
+handle is replaced.
+"""
 
 from __future__ import annotations
 
@@ -18,17 +22,21 @@ if TYPE_CHECKING:
 class Lane:
     """A handle, with the stream that it is set to."""
 
-    __slots__ = ("handle", "pointer", "scratch", "stream")
+    __slots__ = ("handle", "has_failed", "pointer", "scratch", "stream")
 
     def __init__(self) -> None:
         self.handle = cudnn.Handle()
         self.pointer = self.handle.ptr
-        self.stream: int | None = 0
-        self.scratch: dict[
-            object, tuple[Any, int]
-        ] = {}  # small workspaces, by framework and stream
+        self.stream: int | None = None  # None where it is not known
+        self.has_failed = False
+        # Small workspaces, by framework and stream.
+        self.scratch: dict[object, tuple[Any, int]] = {}
+
+    def fail(self) -> None:
+        self.stream, self.has_failed = None, True
 
     def switch_to(self, stream: int) -> None:
+        self.stream = None  # in case of an interrupt
         status = cudnn.lib.cudnnSetStream(self.pointer, cudnn.ffi.cast("void *", stream))
         cudnn.check(status, "cudnnSetStream")
         self.stream = stream
@@ -103,7 +111,10 @@ def _require_cudnn_9() -> None:
 
 
 def lane_for(session: Session) -> Lane:
-    """This thread's lane for the session's device."""
+    """This thread's lane for the session's device, for any call that takes a handle.
+
+    The next launch sets its stream anew, whatever becomes of that call.
+    """
     lanes, device = this_thread.lanes, session.device
     if device not in lanes:
         if not (capturing := session.is_capturing()):
@@ -117,6 +128,11 @@ def lane_for(session: Session) -> Lane:
                     "cuDNN cannot start during a CUDA graph capture. Run the calls once before it."
                 ) from None
             lanes[device] = Lane()
+    if (lane := lanes[device]).has_failed and not session.is_capturing():
+        lanes[device] = Lane()
+        # Else evicting the lane's bindings would destroy it, perhaps during a capture.
+        del lane.handle
+    lanes[device].stream = None
     return lanes[device]
 
 

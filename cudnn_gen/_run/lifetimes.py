@@ -10,7 +10,7 @@ from .._arrays.base import Event
 
 # Buffers that their owner could reuse too early, each with the event that frees it.
 in_flight: deque[tuple[Event, object]] = deque()
-_lock = threading.Lock()
+_lock = threading.RLock()  # letting go of a buffer can run any finalizer
 # What a capture of the user's own has touched. Nothing tells us when that graph goes.
 _pinned: dict[int, object] = {}
 _CHECKS_PER_CALL = 4  # more than one call adds, so the queue cannot outgrow the work in flight
@@ -22,15 +22,12 @@ def hold_until(event: Event, buffers: object) -> None:
 
 def release_finished(checks: int | None = _CHECKS_PER_CALL) -> None:
     """Streams finish out of turn, so what is still running goes to the back."""
-    if _lock.acquire(blocking=False):
-        try:
-            for _ in range(min(len(in_flight), checks or len(in_flight))):
-                if in_flight[0][0].is_done():
-                    in_flight.popleft()
-                else:
-                    in_flight.rotate(-1)
-        finally:
-            _lock.release()
+    with _lock:
+        for _ in range(min(len(in_flight), checks or len(in_flight))):
+            if in_flight and in_flight[0][0].is_done():
+                in_flight.popleft()
+            else:
+                in_flight.rotate(-1)
 
 
 def pin(*objects: object) -> None:
@@ -39,6 +36,8 @@ def pin(*objects: object) -> None:
 
 def _after_fork() -> None:
     """The child must neither query its parent's events nor free its memory."""
+    global _lock
+    _lock = threading.RLock()  # another thread may have held it
     pin(list(in_flight))
     in_flight.clear()
 

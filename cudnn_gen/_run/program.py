@@ -3,14 +3,15 @@
 from __future__ import annotations
 
 import threading
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from typing import Any, NamedTuple
 
 from cudnn_bindings import v9 as cudnn
 
+from .._arrays.base import Session
 from .._build.steps import SCRATCH_SLOT, WORKSPACE, Bound, Step, Value
 from .._layout import Layout
-from .handles import Lane
+from .handles import Lane, lane_for
 
 Addresses = tuple[Any, ...]  # the arrays', the values, the reserve's, the scratch memory's
 MAX_BINDINGS = 32
@@ -46,7 +47,7 @@ class Program:
         self.reserve = reserve
         # Allocators hand out the same few addresses again and again, so binding is rare.
         self.bindings: dict[tuple[Lane, Addresses], list[Bound]] = {}
-        self.lock = threading.Lock()  # cuDNN does not promise that a plan is thread-safe
+        self.lock = threading.RLock()  # cuDNN does not promise that a plan is thread-safe
         self._steps = steps
         self._workspace_offset = temporary_bytes
 
@@ -65,14 +66,33 @@ class Program:
         calls = (step.bind(resolve) for step in self._steps)
         return [(function, (lane.pointer, *rest), name) for function, rest, name in calls]
 
-    def launch(self, lane: Lane, stream: int, addresses: Addresses) -> None:
+    def launch(
+        self, session: Session, addresses: Addresses, repeats: int = 1, kept: Collection[int] = ()
+    ) -> None:
+        """`kept` are the written slots whose old values another program would need."""
+        lane = lane_for(session)
         if (calls := self.bindings.get((lane, addresses))) is None:
             if len(self.bindings) >= MAX_BINDINGS:
                 self.bindings = {}
             calls = self.bindings[lane, addresses] = self.bind(addresses, lane)
-        if lane.stream != stream:
-            lane.switch_to(stream)
-        with self.lock:
-            for function, arguments, name in calls:
-                if status := function(*arguments):
-                    cudnn.check(status, name)
+        lane.switch_to(session.stream.address)
+        done = 0
+        try:
+            with self.lock:
+                for function, arguments, name in calls * repeats:
+                    if status := function(*arguments):
+                        lane.fail()
+                        cudnn.check(status, name)
+                    done += 1
+        except cudnn.CudnnError as error:
+            if not session.is_capturing():
+                # Part of the work may be on cuDNN's own streams, and its memory is about to go.
+                session.wait_for_device()
+            if any(each.slot in kept for step in self._steps[:done] for each in step.targets):
+                raise cudnn.CudnnError(
+                    "cuDNN failed after it had begun to update an array in place, so no other "
+                    f"engine can take over; restore that array. {error}",
+                    error.status,
+                    error.function,
+                ) from error
+            raise

@@ -16,7 +16,7 @@ class Recording:
         self.devices: set[int] = set()
         self.frameworks: set[Framework] = set()
         self.kept: dict[int, object] = {}
-        self.arrays: dict[int, tuple[Framework, Any]] = {}
+        self.arrays: dict[tuple[Framework, int], tuple[Framework, Any]] = {}
         self._pooled: set[int] = set()
 
     def see(self, arrays: Iterable[tuple[Framework, str]]) -> None:
@@ -43,15 +43,15 @@ class Recording:
         if is_new and framework.runtime().pools_for_graphs:
             self._pooled.add(address)
         elif address not in self._pooled:
-            self.arrays[id(array)] = framework, array
+            self.arrays[framework, address] = framework, framework.holder(array)
 
 
 @contextmanager
 def recording(new: Recording | None) -> Iterator[None]:
     """Shortcuts note nothing, so they are off meanwhile."""
     before = this_thread.recording, this_thread.quick_lanes
-    this_thread.recording, this_thread.quick_lanes = new, {} if new else this_thread.lanes
     try:
+        this_thread.recording, this_thread.quick_lanes = new, {} if new else this_thread.lanes
         yield
     finally:
         this_thread.recording, this_thread.quick_lanes = before

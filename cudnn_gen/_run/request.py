@@ -15,7 +15,8 @@ from .._options import Options
 from . import lifetimes
 from .cache import Cache
 from .choices import Task
-from .handles import Lane, lane_for, require_gpu, this_thread
+from .handles import lane_for, require_gpu, this_thread
+from .parameters import types_of
 from .program import Engine, Program
 from .selection import Selection
 
@@ -28,6 +29,10 @@ class Arguments(NamedTuple):
     arrays: tuple[Any, ...]  # the inputs, then the outputs; None where absent
     values: tuple[Any, ...]  # numbers that may change without a new plan
     options: Options
+
+    @property
+    def key(self) -> Hashable:
+        return self.operation, self.parameters, types_of(self.parameters), self.options
 
 
 class Request:
@@ -63,7 +68,7 @@ class Request:
         ]
         layouts = tuple(view and view.layout for view in self.views)
         device = _common_device(operation, self.views)
-        key: Hashable = (operation, arguments.parameters, options, layouts, self._lead.keeps_order)
+        key: Hashable = (arguments.key, layouts, self._lead.keeps_order)
         aliased = _aliased(operation, self.views)
         if device is None:  # nothing says which GPU, and bad arguments should be named without one
             self._task(layouts, aliased, options, 0)
@@ -78,7 +83,7 @@ class Request:
 
     def run(self) -> Any:
         with self._driver.runtime().session(self.device, self._stream) as session:
-            capturing, lane = self._begin(session)
+            capturing = self._begin(session)
             task, views = self.selection.task, self.views
             count = len(task.operation.inputs)
             staged, addresses = self._stage(session)
@@ -87,29 +92,27 @@ class Request:
                 if layout and views[slot] is None:
                     fresh[slot], addresses[slot] = self._lead.empty(layout, session)
 
+            kept = [slot for slot in task.written if self._is_read(slot)]
+
             def launch(program: Program) -> tuple[Program, Any, Any]:
                 scratch = session.allocate(program.scratch_bytes) if program.scratch_bytes else None
                 reserve, at = (
                     self._lead.empty(program.reserve, session) if program.reserve else (None, 0)
                 )
                 every = (*addresses, *self.arguments.values, at, scratch.address if scratch else 0)
-                program.launch(lane, self._stream.address, every)
+                program.launch(session, every, kept=kept)
                 return program, reserve, scratch
 
             try:
                 program, reserve, scratch = self.selection.run(
-                    launch,
-                    session,
-                    lane,
-                    addresses[:count],
-                    self.arguments.values,
+                    launch, session, self.arguments.values
                 )
             finally:
                 if not capturing:
                     self._protect(session)
             self._ran = None if capturing else program
             if capturing:
-                self._pin(program, scratch, reserve, fresh, addresses)
+                self._pin((program, lane_for(session).handle), scratch, reserve, fresh, addresses)
             for slot in task.written:
                 if slot in staged:
                     self.arguments.arrays[slot][...] = staged[slot].to_numpy(session)
@@ -123,17 +126,8 @@ class Request:
     def prepare(self) -> None:
         """Choose and build the program, and write nothing."""
         with self._driver.runtime().session(self.device, self._stream) as session:
-            _, lane = self._begin(session)
-            _staged, addresses = self._stage(session)
-            inputs = addresses[: len(self.arguments.operation.inputs)]
-            self.selection.run(
-                lambda program: None,
-                session,
-                lane,
-                inputs,
-                self.arguments.values,
-                proves=False,
-            )
+            self._begin(session)
+            self.selection.run(lambda program: None, session, self.arguments.values, proves=False)
 
     @property
     def may_be_repeated(self) -> bool:
@@ -179,7 +173,7 @@ class Request:
             device,
         )
 
-    def _begin(self, session: Session) -> tuple[bool, Lane]:
+    def _begin(self, session: Session) -> bool:
         capturing = session.is_capturing()
         if capturing and any(view and view.on_host for view in self.views):
             raise ValueError("a CUDA graph cannot capture a NumPy array; put it on the GPU first")
@@ -189,18 +183,18 @@ class Request:
             lifetimes.release_finished()
             for producer in self._other_streams():
                 session.wait_for(producer)
-        return capturing, lane_for(session)
+        return capturing
 
     def _pin(
         self,
-        program: Program,
+        plans: tuple[object, ...],
         scratch: Any,
         reserve: Any,
         fresh: dict[int, Any],
         addresses: list[int],
     ) -> None:
         """Keep what a capture has touched: with our own graph, or else for good."""
-        plans = (program, self.selection.task)
+        plans = (*plans, self.selection.task)
         if (recording := this_thread.recording) is None or recording.stream is None:
             arrays = (*fresh.values(), *(view.array for view in self.views if view))
             lifetimes.pin(*plans, *self._driver.pins(scratch, reserve, *arrays))
@@ -234,22 +228,31 @@ class Request:
 
     def _stage(self, session: Session) -> tuple[dict[int, host.Staged], list[int]]:
         """Copy the host arrays to the GPU, and list every array's address there."""
-        task, staged = self.selection.task, {}
-        count, blends = len(task.operation.inputs), task.problem.blends
+        staged = {}
         addresses = [view.address if view else 0 for view in self.views]
         for slot, view in enumerate(self.views):
             if view and view.on_host:
-                is_read = slot < count or (
-                    slot - count < len(blends) and blends[slot - count].beta != 0
-                )
-                staged[slot] = host.FRAMEWORK.stage(view, session, with_values=is_read)
+                staged[slot] = host.FRAMEWORK.stage(view, session, with_values=self._is_read(slot))
                 addresses[slot] = staged[slot].memory.address
         return staged, addresses
+
+    def _is_read(self, slot: int) -> bool:
+        """Whether the result depends on what an array holds before the call."""
+        task, view = self.selection.task, self.views[slot]
+        count, blends = len(task.operation.inputs), task.problem.blends
+        if slot < count or (slot - count < len(blends) and blends[slot - count].beta != 0):
+            return True
+        inputs = (each.address for each in self.views[:count] if each)
+        return view is not None and not view.on_host and view.address in inputs
 
     def _protect(self, session: Session) -> None:
         """Keep other streams' memory from being reused or overwritten under the new work."""
         launched = self._stream.address
-        exposed = [v.array for v in self.views if v and not v.on_host and v.freed_on != launched]
+        exposed = [
+            framework.holder(view.array)
+            for framework, view in zip(self._frameworks, self.views, strict=True)
+            if framework and view and not view.on_host and view.freed_on != launched
+        ]
         # A stream that the user named runs beside theirs. Ours must look like theirs.
         followers = [] if self._stream_was_given else self._other_streams()
         if exposed or followers:

@@ -11,13 +11,12 @@ from cudnn_bindings import v9 as cudnn
 
 from .._arrays.base import Session
 from . import tuning_store
-from .choices import REFUSALS, Choice, Task, choices
-from .handles import Lane
+from .choices import FAILURES, Choice, Task, choices
+from .handles import lane_for
 from .program import Engine, Program
 from .tuning import Bench
 
 T = TypeVar("T")
-_FAILURES = (*REFUSALS, cudnn.ExecutionFailedError)
 
 
 class Selection:
@@ -35,8 +34,6 @@ class Selection:
         self,
         launch: Callable[[Program], T],
         session: Session,
-        lane: Lane,
-        inputs: Sequence[int],
         values: Sequence[Any],
         *,
         proves: bool = True,
@@ -48,7 +45,7 @@ class Selection:
         too_large, first_out_of_memory = None, None
         options = self.task.options
         tunes = options.autotune and not options.deterministic and self._engine is None
-        programs = self._programs(session, lane, inputs, values, refusals, tunes)
+        programs = self._programs(session, values, refusals, tunes)
         for program, is_final in programs:
             if too_large is not None and program.scratch_bytes >= too_large > 0:
                 continue
@@ -59,7 +56,7 @@ class Selection:
                     program.scratch_bytes,
                     first_out_of_memory or str(error),
                 )
-            except _FAILURES as refusal:
+            except FAILURES as refusal:
                 if self._is_proven and program is self.program:
                     raise
                 refusals.append(refusal.with_traceback(None))
@@ -70,17 +67,17 @@ class Selection:
                 return result
         raise self._failure(refusals, first_out_of_memory)
 
-    def choices(self, lane: Lane, refusals: list[Exception]) -> Iterator[Choice]:
+    def choices(self, session: Session, refusals: list[Exception]) -> Iterator[Choice]:
         wanted = self._engine
-        for choice in choices(self.task, lane.handle, refusals, wanted and wanted.route):
+        for choice in choices(
+            self.task, lane_for(session).handle, refusals, wanted and wanted.route
+        ):
             if wanted is None or wanted.number is None or choice.engine == wanted:
                 yield choice
 
     def _programs(
         self,
         session: Session,
-        lane: Lane,
-        inputs: Sequence[int],
         values: Sequence[Any],
         refusals: list[Exception],
         tunes: bool,
@@ -90,14 +87,14 @@ class Selection:
         if self.program is not None:
             yield self.program, True
         elif tunes:
-            best, is_final = self._tuned(session, lane, inputs, values, refusals)
+            best, is_final = self._tuned(session, values, refusals)
             if best:
                 yield best, is_final
         limit = self.task.options.workspace_limit
-        for choice in self.choices(lane, refusals):
+        for choice in self.choices(session, refusals):
             try:
                 program = choice.program()
-            except _FAILURES as refusal:
+            except FAILURES as refusal:
                 refusals.append(refusal.with_traceback(None))
                 continue
             if limit is None or program.workspace_bytes <= limit:
@@ -106,8 +103,6 @@ class Selection:
     def _tuned(
         self,
         session: Session,
-        lane: Lane,
-        inputs: Sequence[int],
         values: Sequence[Any],
         refusals: list[Exception],
     ) -> tuple[Program | None, bool]:
@@ -116,15 +111,15 @@ class Selection:
         key = tuning_store.key(
             task.device, task.operation.name, task.problem, task.layouts, task.aliased, task.options
         )
-        if recalled := self._recalled(tuning_store.recall(key), lane):
+        if recalled := self._recalled(tuning_store.recall(key), session):
             return recalled, True
         if session.is_capturing():
             return None, False
-        options = self.choices(lane, refusals)
+        options = self.choices(session, refusals)
         if (first := next(options, None)) is None or first.option is None:
             return None, True  # only a backend graph has engines to choose from
         try:
-            bench = Bench(task, session, lane, inputs, values)
+            bench = Bench(task, session, values)
             trials = list(bench.trials(chain([first], options)))
             best = bench.winner(trials)
         except MemoryError:
@@ -134,7 +129,7 @@ class Selection:
             tuning_store.remember(key, best.candidate.engine)
         return best.program if best else None, is_whole
 
-    def _recalled(self, stored: Any, lane: Lane) -> Program | None:
+    def _recalled(self, stored: Any, session: Session) -> Program | None:
         """Only an engine that cuDNN offers now, under these options, is taken from the disk."""
         try:
             route, number, knobs = stored
@@ -142,9 +137,9 @@ class Selection:
         except (TypeError, ValueError):
             return None
         limit = self.task.options.workspace_limit
-        for choice in choices(self.task, lane.handle, [], engine.route):
+        for choice in choices(self.task, lane_for(session).handle, [], engine.route):
             if choice.engine == engine:
-                with suppress(*_FAILURES):
+                with suppress(*FAILURES):
                     program = choice.program()
                     return program if limit is None or program.workspace_bytes <= limit else None
         return None

@@ -52,15 +52,15 @@ def run(arrays, values, matches):
     if calls is None:
         return None
     if lane.stream != stream:
+        if lane.has_failed:
+            return None
         lane.switch_to(stream)
     {written}
-    acquire()
-    try:
+    with lock:
         for function, arguments, name in calls[0]:
             if status := function(*arguments):
+                lane.fail()
                 check(status, name)
-    finally:
-        release()
     return {result}
 """
 
@@ -102,8 +102,7 @@ class Shortcut:
             "state": state,
             "bindings": state.bindings,
             "device": request.device,
-            "acquire": program.lock.acquire,
-            "release": program.lock.release,
+            "lock": program.lock,
             "finish": partial(returned, task, program),
         }
         self.run: Run = FunctionType(_compiled(source), _SCOPE | framework.scope | scope)

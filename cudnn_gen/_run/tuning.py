@@ -1,4 +1,4 @@
-"""Times the ways to run a problem, on outputs of its own."""
+"""Times the ways to run a problem, of those that get it right."""
 
 from __future__ import annotations
 
@@ -7,17 +7,14 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any, NamedTuple
 
-from cudnn_bindings import v9 as cudnn
 from cudnn_bindings.v9 import BackendNumericalNote, Determinism, MathType, Status
 
-from .._arrays.base import Memory, Session
-from .._build.builder import AS_IS, Builder
-from .._layout import FULL_ALIGNMENT, Layout, dense
-from .choices import REFUSALS, Choice, Task
-from .handles import Lane
+from .._arrays.base import Session
+from .choices import FAILURES, Choice, Task
 from .program import Engine, Program
+from .stand_ins import StandIns
 
-_MAX_COMPILED = 3  # each such engine takes half a second to compile, and the first is mostly best
+MAX_COMPILED = 3  # each such engine takes half a second to compile, and the first is mostly best
 _BATCH_MILLISECONDS = 1.0
 _LAUNCH_MILLISECONDS = 0.05  # below this, one launch is too short to time
 _FINALISTS, _FINAL_ROUNDS, _FINAL_MILLISECONDS = 4, 3, 5.0
@@ -29,7 +26,7 @@ class Candidate(NamedTuple):
     """One row of `Plan.candidates()`."""
 
     engine: Engine
-    status: Status
+    status: Status  # EXECUTION_FAILED also where the result was wrong
     time: float  # milliseconds for each call; infinite unless the status is SUCCESS
     workspace: int  # bytes
     determinism: Determinism
@@ -62,24 +59,9 @@ class Trial(NamedTuple):
 
 
 class Bench:
-    """Stands in for the user's outputs, and for inputs too where there are none."""
-
-    def __init__(
-        self,
-        task: Task,
-        session: Session,
-        lane: Lane,
-        inputs: Sequence[int] | None,
-        values: Sequence[Any],
-    ) -> None:
-        self._task, self._session, self._lane, self._values = task, session, lane, values
-        self._buffers: list[Memory] = []
-        self._addresses = [
-            inputs[slot]
-            if inputs and slot < len(inputs) and slot not in task.written
-            else self._stand_in(layout)
-            for slot, layout in enumerate(task.layouts)
-        ]
+    def __init__(self, task: Task, session: Session, values: Sequence[Any]) -> None:
+        self._task, self._session = task, session
+        self._stand_ins = StandIns(task, session, values)
 
     def trials(self, choices: Iterable[Choice]) -> Iterator[Trial]:
         """Of the first tier in which something runs, and of the failures before it."""
@@ -90,7 +72,7 @@ class Bench:
                 return
             tier = choice.tier
             if choice.option and choice.option.compiles:
-                if compiled >= _MAX_COMPILED and best < math.inf:
+                if compiled >= MAX_COMPILED and best < math.inf:
                     continue
                 compiled += 1
             program, status, time = None, Status.SUCCESS, math.inf
@@ -98,33 +80,18 @@ class Bench:
                 program = choice.program()
                 if limit is not None and program.workspace_bytes > limit:
                     continue
-                time = self._time(program, best)
+                # Only a graph has engines to choose from.
+                if choice.option and not self._stand_ins.is_right(program):
+                    status = Status.EXECUTION_FAILED
+                else:
+                    time = self._time(program, best)
             except MemoryError:
                 status = Status.INTERNAL_ERROR_DEVICE_ALLOCATION_FAILED
-            except (*REFUSALS, cudnn.ExecutionFailedError) as error:
+            except FAILURES as error:
                 status = Status(error.status or Status.NOT_SUPPORTED)
             best = min(best, time)
             workspace = program.workspace_bytes if program else 0
             yield Trial(_candidate(choice, status, time, workspace), program)
-
-    def _stand_in(self, layout: Layout | None) -> int:
-        if layout is None or not layout.size:
-            return 0
-        low, high = layout.extent
-        start = -low // FULL_ALIGNMENT * FULL_ALIGNMENT + FULL_ALIGNMENT
-        start += layout.alignment % FULL_ALIGNMENT
-        count = -(-(start + high) // layout.dtype.size)
-        self._buffers.append(memory := self._session.allocate(count * layout.dtype.size))
-        # Neither zeros nor stray NaNs, on which kernels can run at another speed.
-        b = Builder(self._lane.handle, self._task.device, self._task.options, AS_IS, 1)
-        b.fill(dense([count], layout.dtype), 0.37)
-        steps: Any = b.steps
-        scratch = self._session.allocate(b.temporary_bytes)
-        program = Program(Engine("fill"), steps, b.temporary_bytes, 0, None)
-        program.launch(
-            self._lane, self._session.stream.address, (memory.address, 0, scratch.address)
-        )
-        return memory.address + start
 
     def winner(self, trials: Sequence[Trial]) -> Trial | None:
         """The fastest few meet the heuristics' own choice again, in turns and for longer.
@@ -155,17 +122,13 @@ class Bench:
     @contextmanager
     def _timer(self, program: Program) -> Iterator[Callable[[int], float]]:
         """Yields a function that gives the milliseconds for each of so many launches."""
-        session = self._session
-        reserve = session.allocate(program.reserve.extent[1] if program.reserve else 0)
-        scratch = session.allocate(program.scratch_bytes)
-        addresses = (*self._addresses, *self._values, reserve.address, scratch.address)
+        session, launch = self._session, self._stand_ins.launcher(program)
 
         def batch(repeats: int) -> float:
             if repeats > 1:  # keeps the GPU busy while the first timed launch is on its way
-                program.launch(self._lane, session.stream.address, addresses)
+                launch(1)
             start = session.record(session.stream, timed=True)
-            for _ in range(repeats):
-                program.launch(self._lane, session.stream.address, addresses)
+            launch(repeats)
             return session.record(session.stream, timed=True).milliseconds_since(start) / repeats
 
         try:

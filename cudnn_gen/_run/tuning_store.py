@@ -17,7 +17,7 @@ from typing import Any
 
 from cudnn_bindings import v9 as cudnn
 
-_FORMAT = 1  # also raise it when a route's name comes to mean other steps
+_FORMAT = 2  # also raise it when a route's name comes to mean other steps, or a check is added
 _MAX_REMEMBERED = 4096
 _MAX_FILE_BYTES = 2**16
 _remembered: dict[str, Any] = {}
@@ -78,8 +78,8 @@ def forget() -> None:
 
 
 def erase() -> None:
-    """Delete this format's files, and no other."""
-    for path in ((place := folder()) and place.glob(f"tuned-{_FORMAT}-*.json")) or ():
+    """Delete the files of this format and earlier ones, and no other."""
+    for path in ((place := folder()) and place.glob(f"tuned-[1-{_FORMAT}]-*.json")) or ():
         with suppress(OSError):
             path.unlink()
 

@@ -6,13 +6,15 @@ from __future__ import annotations
 from typing import Any
 
 import torch
-from torch.autograd.function import once_differentiable
 
 import cudnn_gen as cg
 
 from .._api.common import Padding, PerAxis
 from .._checks.activation import NEED_ONLY_Y
 from .._options import using
+from .._run.parameters import frozen
+from ._autograd import first_order
+from ._errors import with_pytorchs_errors
 from ._switches import autocast, outside_compiler, torch_options
 
 
@@ -29,25 +31,19 @@ class _Conv(torch.autograd.Function):
     ) -> Any:
         ctx.kind, ctx.settings, ctx.options = kind, settings, torch_options("conv")
         ctx.bias_shape = None if bias is None else bias.shape
-        # Most activations need their input for the gradient, which fusing would never store.
-        fused = kind is None or kind in NEED_ONLY_Y
         with using(ctx.options):
-            y = cg.conv(
-                x, w, bias, residual=residual, activation=kind if fused else None, **settings
-            )
-            ctx.save_for_backward(x, w, y if kind else None)
-            return cg.activation(y, kind) if kind and not fused else y
+            y = cg.conv(x, w, bias, residual=residual, activation=kind, **settings)
+        ctx.save_for_backward(x, w, y if kind else None)
+        return y
 
     @staticmethod
-    @once_differentiable
-    def backward(ctx: Any, dy: Any) -> tuple[Any, ...]:
-        (x, w, kept), settings = ctx.saved_tensors, ctx.settings
+    @first_order
+    def backward(ctx: Any, saved: Any, dy: Any) -> tuple[Any, ...]:
+        (x, w, y), settings = saved, ctx.settings
         needs_x, needs_w, needs_bias, needs_residual = ctx.needs_input_grad[:4]
         with using(ctx.options):
             if ctx.kind:
-                dy = cg.activation_backward(
-                    dy, ctx.kind, **{"y" if ctx.kind in NEED_ONLY_Y else "x": kept}
-                )
+                dy = cg.activation_backward(dy, ctx.kind, y=y)
             dx = cg.conv_backward_data(dy, w, x.shape, **settings) if needs_x else None
             dw = cg.conv_backward_filter(dy, x, w.shape, **settings) if needs_w else None
             dbias = None
@@ -57,7 +53,21 @@ class _Conv(torch.autograd.Function):
         return dx, dw, dbias, dy if needs_residual else None, None, None
 
 
+class _Activation(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx: Any, x: Any, kind: str) -> Any:
+        ctx.kind = kind
+        ctx.save_for_backward(x)
+        return cg.activation(x, kind)
+
+    @staticmethod
+    @first_order
+    def backward(ctx: Any, saved: Any, dy: Any) -> tuple[Any, ...]:
+        return cg.activation_backward(dy, ctx.kind, x=saved[0]), None
+
+
 @outside_compiler
+@with_pytorchs_errors
 def conv(
     x: torch.Tensor,
     w: torch.Tensor,
@@ -83,7 +93,12 @@ def conv(
     }
     tensors = autocast(x, w, bias, residual)
     if torch.is_grad_enabled() and any(t is not None and t.requires_grad for t in tensors):
-        return _Conv.apply(*tensors, activation, settings)
+        # The user may change a list before the backward pass.
+        settings = dict(zip(settings, frozen(tuple(settings.values()), "conv"), strict=True))
+        if activation is None or activation in NEED_ONLY_Y:
+            return _Conv.apply(*tensors, activation, settings)
+        # The others need their input for the gradient, which fusing would never store.
+        return _Activation.apply(_Conv.apply(*tensors, None, settings), activation)
     with using(torch_options("conv")):
         return cg.conv(*tensors[:3], residual=tensors[3], activation=activation, **settings)  # type: ignore[arg-type]
 
@@ -101,9 +116,9 @@ class _BatchNormTrain(torch.autograd.Function):
         return y
 
     @staticmethod
-    @once_differentiable
-    def backward(ctx: Any, dy: Any) -> tuple[Any, ...]:
-        ctx.saved._arrays = ctx.saved_tensors
+    @first_order
+    def backward(ctx: Any, saved: Any, dy: Any) -> tuple[Any, ...]:
+        ctx.saved._arrays = saved
         try:
             gradients = cg.batch_norm_backward(dy, ctx.saved)
         finally:
@@ -132,9 +147,9 @@ class _BatchNormInfer(torch.autograd.Function):
         return y
 
     @staticmethod
-    @once_differentiable
-    def backward(ctx: Any, dy: Any) -> tuple[Any, ...]:
-        x, scale, mean, var, y = ctx.saved_tensors
+    @first_order
+    def backward(ctx: Any, saved: Any, dy: Any) -> tuple[Any, ...]:
+        x, scale, mean, var, y = saved
         dy = dy if y is None else cg.activation_backward(dy, "relu", y=y)
         gradients = cg.batch_norm_infer_backward(dy, x, scale, mean=mean, var=var, **ctx.settings)
         return *_needed(ctx, gradients._replace(dresidual=dy)), None, None, None, None
@@ -150,6 +165,7 @@ def _needed(ctx: Any, gradients: cg.BatchNormGradients) -> list[Any]:
 
 
 @outside_compiler
+@with_pytorchs_errors
 def batch_norm(
     x: torch.Tensor,
     running_mean: torch.Tensor | None,

@@ -6,17 +6,18 @@ from __future__ import annotations
 from typing import Any
 
 import torch
-from torch.autograd.function import once_differentiable
 from torch.nn.utils.rnn import PackedSequence
 
 from .._rnn.network import Network, Trace, kept_for_backward
 from .._rnn.settings import checked_settings
 from .._rnn.weights import parts, weight_count
+from ._autograd import first_order
+from ._errors import with_pytorchs_errors
 from ._switches import autocast, outside_compiler, torch_options
 
 _CELLS = {"LSTM": "lstm", "GRU": "gru", "RNN_TANH": "tanh", "RNN_RELU": "relu"}
 _keeps_graph = getattr(torch._C._autograd, "_get_current_graph_task_keep_graph", lambda: True)
-_address_of = torch.Tensor.data_ptr
+_address_of, _is_contiguous = torch.Tensor.data_ptr, torch.Tensor.is_contiguous
 _GENERATOR_STEP = 4  # the least by which PyTorch's CUDA generator can advance
 
 
@@ -41,7 +42,9 @@ class _Runner:
     def flat(self, parameters: list[Any]) -> Any:
         """The parameters as one array: their own memory if they lie in order, else a copy."""
         addresses, (known, block) = list(map(_address_of, parameters)), self._block
-        if addresses == known:
+        are_contiguous = all(map(_is_contiguous, parameters))
+        # Once its storage has been resized, other parameters can lie where the block did.
+        if are_contiguous and addresses == known and _address_of(block) == addresses[0]:
             return block
         for name, parameter, part in zip(self.names, parameters, self.parts, strict=True):
             if parameter.shape != part.shape:
@@ -50,15 +53,26 @@ class _Runner:
         size = first.element_size()
         lies_in_order = addresses == [addresses[0] + part.start * size for part in self.parts]
         room = first.untyped_storage().nbytes() // size - first.storage_offset()
-        if (
-            lies_in_order
-            and room >= self.count
-            and all(each.is_contiguous() for each in parameters)
-        ):
+        if lies_in_order and room >= self.count and are_contiguous:
             self._block = addresses, (block := first.detach().as_strided((self.count,), (1,)))
             return block
         self.forget_block()
         return torch.cat([each.detach().reshape(-1) for each in parameters])
+
+    def flatten(self, parameters: list[Any]) -> None:
+        """Move the parameters into one block, unless they are tied, emptied or of mixed types."""
+        if (
+            len({(each.dtype, each.device) for each in parameters}) > 1
+            or len(set(map(_address_of, parameters))) < len(parameters)
+            or [each.shape for each in parameters] != [part.shape for part in self.parts]
+        ):
+            return
+        # A block made in inference mode could never be trained.
+        with torch.inference_mode(parameters[0].is_inference()), torch.no_grad():
+            flat = self.flat(parameters)
+            if flat.data_ptr() != parameters[0].data_ptr():
+                for parameter, part in zip(parameters, self.parts, strict=True):
+                    parameter.data = part.of(flat)
 
     def flat_as(self, parameters: list[Any], dtype: torch.dtype) -> Any:
         flat = self.flat(parameters)
@@ -117,12 +131,12 @@ class _Recurrence(torch.autograd.Function):
         return tuple(outcome.results)
 
     @staticmethod
-    @once_differentiable
-    def backward(ctx: Any, *gradients: Any) -> tuple[Any, ...]:
+    @first_order
+    def backward(ctx: Any, saved: Any, *gradients: Any) -> tuple[Any, ...]:
         runner, needs = ctx.runner, ctx.needs_input_grad[3:]
         *results, dweights = runner.network.backward(
             ctx.trace,
-            ctx.saved_tensors[: -len(runner.parts)],
+            saved[: -len(runner.parts)],
             gradients,
             wants_weights=any(needs[3:]),
             keeps_reserve=_keeps_graph(),
@@ -158,19 +172,14 @@ class _Recurrent(torch.nn.RNNBase):
         """Lay the parameters out in one block, so that no call has to copy them."""
         for each in self._runners.values():
             each.forget_block()
-        weights = self._flat_weights
-        if not all(isinstance(each, torch.nn.Parameter) and each.is_cuda for each in weights):
-            return
-        runner = self._runner(torch.float32)
-        parameters = [getattr(self, name) for name in runner.names]
-        if len({(each.dtype, each.device) for each in parameters}) == 1:
-            with torch.no_grad():
-                flat = runner.flat(parameters)
-                if flat.data_ptr() != parameters[0].data_ptr():
-                    for parameter, part in zip(parameters, runner.parts, strict=True):
-                        parameter.data = part.of(flat)
+        # Weight drop and parametrizations take a weight out of `_parameters`.
+        own = [self._parameters.get(name) for name in self._flat_weights_names]
+        if all(isinstance(each, torch.nn.Parameter) and each.is_cuda for each in own):
+            runner = self._runner(torch.float32)
+            runner.flatten([self._parameters[name] for name in runner.names])
 
     @outside_compiler
+    @with_pytorchs_errors
     def forward(self, input: Any, hx: Any = None) -> Any:
         is_packed = isinstance(input, PackedSequence)
         x = input.data if is_packed else input
@@ -193,6 +202,8 @@ class _Recurrent(torch.nn.RNNBase):
                 x.unsqueeze(batch_axis),
                 [s if s is None else s.unsqueeze(1) for s in states],
             )
+        if not self.batch_first:  # y follows x's order, and PyTorch's is contiguous
+            x = x.contiguous()
 
         y, *states = self._run(x, states, lengths)
 

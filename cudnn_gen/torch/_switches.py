@@ -2,15 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
 from functools import lru_cache, wraps
-from typing import Any, TypeVar
+from typing import Any
 
 import torch
 
 from .._options import Options, changed, current_options
-
-F = TypeVar("F", bound=Callable[..., Any])
+from ._errors import F
 
 # What `torch.backends.cudnn` reads, without the microseconds that its properties cost.
 _C: Any = torch._C

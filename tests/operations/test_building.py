@@ -11,10 +11,12 @@ from cudnn_bindings import v9 as cudnn
 from cudnn_bindings.v9 import BackendNumericalNote as Note
 from cudnn_gen._arrays.base import DEFAULT_STREAM, View
 from cudnn_gen._arrays.device_array import OnCore
-from cudnn_gen._build import copying
+from cudnn_gen._build import copying, pool, trust
+from cudnn_gen._build.deprecated import Pooling
 from cudnn_gen._build.graph import Graph, is_allowed
+from cudnn_gen._checks import pool as pool_checks
 from cudnn_gen._dtypes import FLOAT16, FLOAT32, float_type
-from cudnn_gen._layout import Layout, alignment_of
+from cudnn_gen._layout import Layout, alignment_of, channel_order, dense
 from cudnn_gen._options import Options, current_options
 from cudnn_gen._run import request
 from cudnn_gen._run.cache import Cache
@@ -67,7 +69,7 @@ def a(*shape, dtype="f"):
 
 
 @pytest.mark.parametrize("seed", range(30))
-def test_every_route_of_a_convolution_is_a_graph_that_cudnn_accepts(requested, seed):
+def test_every_route_of_a_convolution_is_a_graph_that_engines_can_be_trusted_with(requested, seed):
     random = np.random.default_rng(seed)
     spatial, groups, dtype = int(random.integers(1, 4)), int(random.integers(1, 3)), "efd"[seed % 3]
     x, w, bias = (
@@ -92,26 +94,28 @@ def test_every_route_of_a_convolution_is_a_graph_that_cudnn_accepts(requested, s
         for name, builder in builders(each).items():
             graph = graph_of(builder)
             assert len(graph.finalized(None).ops) == (3 if "fused" in name else 1)
-            assert all(operand.is_plain for operand in graph.operands)
+            orders = [channel_order(graph.operands[0].ndim, last) for last in (False, True)]
+            assert any(all(each.is_dense(order) for each in graph.operands) for order in orders)
+            assert {each.alignment for each in graph.operands} == {16}
+            conv = graph.operations[0].conv
+            assert conv.pre_paddings == conv.post_paddings
+            assert conv.conv_mode is cudnn.ConvolutionMode.CROSS_CORRELATION
 
 
 def test_the_graph_says_what_the_user_asked(requested):
-    call = requested(
-        cg.conv, a(2, 4, 9), a(6, 2, 3), stride=2, padding=[(0, 2)], groups=2, flip=True, alpha=3
-    )
+    call = requested(cg.conv, a(2, 4, 9), a(6, 2, 3), stride=2, padding=1, groups=2, alpha=3)
     builder = builders(call)["as is"]
     (operation,) = graph_of(builder).operations
     assert (len(builder.steps), builder.temporary_bytes) == (1, 0)
     assert (operation.alpha, operation.y.dimensions) == (3, [2, 6, 1, 5])
     conv = operation.conv
-    assert (conv.filter_strides, conv.pre_paddings, conv.post_paddings) == ([1, 2], [0, 0], [0, 2])
-    assert conv.conv_mode is cudnn.ConvolutionMode.CONVOLUTION
+    assert (conv.filter_strides, conv.pre_paddings, conv.post_paddings) == ([1, 2], [0, 1], [0, 1])
 
 
 @pytest.mark.parametrize(
     "call",
     [
-        lambda r: r(cg.conv, a(2, 4, 6, 12)[..., ::2], a(6, 4, 3, 3)),
+        lambda r: r(cg.conv, a(2, 4, 6, 12), a(6, 4, 3, 3), padding="same"),
         lambda r: r(cg.conv, a(2, 6, 6, 4), a(6, 3, 3, 4), channel_axis=-1),
         lambda r: r(cg.softmax, a(2, 3, 4, 5, 6, 7), 3),
         lambda r: r(cg.softmax, a(6)[::2]),
@@ -210,3 +214,45 @@ def test_the_pieces_of_a_copy_add_up_to_it(seed, monkeypatch):
             assert 0 not in origin.strides
             viewed(to)[...] = viewed(origin)
     np.testing.assert_array_equal(target, source)
+
+
+@pytest.mark.parametrize("stride", [1.0, (1.0, 1.0), [1, 1.0], np.ones(2)])
+def test_a_parameter_that_only_equals_a_checked_one_is_checked_too(requested, stride):
+    cache, x, w = Cache(8), a(2, 4, 6, 6), a(6, 4, 3, 3)
+    for good in (1, (1, 1)):
+        first = request.Request(cg.conv(x, w, stride=good, stream=ARGUMENTS_ONLY), None, cache)
+        cache.add(first._key, first.selection)
+    with pytest.raises(TypeError, match="stride must be an int"):
+        request.Request(cg.conv(x, w, stride=stride, stream=ARGUMENTS_ONLY), None, cache)
+
+
+@pytest.mark.parametrize("seed", range(100))
+def test_the_tiles_of_a_pooling_have_the_windows_of_the_whole(seed, monkeypatch):
+    monkeypatch.setattr(trust, "MAX_GRID", 2)
+    monkeypatch.setattr(trust, "MAX_POOLING_THREADS", 30)
+    random = np.random.default_rng(seed)
+    window, stride = (tuple(map(int, random.integers(1, 6, 2))) for _ in range(2))
+    padding = tuple(int(random.integers(each // 2 + 1)) for each in window)
+    x = np.arange(3 * 3 * 9 * 12).reshape(3, 3, 9, 12)
+    settings = (True, window, stride, padding, bool(seed % 2), False, 1, 1, 0)
+    y = pool_checks.check_forward(dense(x.shape, FLOAT32), *settings).results[0].shape
+
+    def windows(x, y, padding):
+        for n, c, *place in np.ndindex(*y):
+            starts = np.array(place) * stride - padding
+            yield x[n, c, *map(slice, starts.clip(0), starts + window)].tolist()
+
+    found = []
+    size = trust.pooling_tile(x.shape, y, window)
+    for tile in pool.tiles(Pooling(None, window, padding, stride), x.shape, y, size):
+        shape = [stop - start for start, stop in tile.y]
+        assert max(shape[:2]) <= 2 and np.prod([*shape, *window]) <= 30
+        found += windows(x[*(slice(*each) for each in tile.x)], shape, tile.pooling.padding)
+    assert sorted(found) == sorted(windows(x, y, padding))
+
+
+def test_no_launch_comes_near_two_to_the_31(requested):
+    x = np.lib.stride_tricks.as_strided(a(1, dtype="e"), (2**31 - 128,), (2,))
+    steps = builders(requested(cg.activation, x, "relu"))["as is"].steps
+    parts = [(each.offset, each.size) for step in steps for each in step.targets]
+    assert parts == [(0, 2**30), (2**31, 2**30 - 128)]

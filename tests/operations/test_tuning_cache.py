@@ -38,8 +38,8 @@ def test_the_key_has_the_machine(monkeypatch):
         b"\xff\x00",
         b"[" * 50_000,
         b"7",
-        json.dumps({"format": 2, "key": "a", "choice": 1}).encode(),
-        json.dumps({"format": 1, "key": "other", "choice": 1}).encode(),
+        json.dumps({"format": 1, "key": "a", "choice": 1}).encode(),
+        json.dumps({"format": 2, "key": "other", "choice": 1}).encode(),
     ],
     ids=range(6),
 )
@@ -77,6 +77,7 @@ def test_writers_at_once_leave_whole_files(folder):
 
 def test_erasing_spares_other_files(folder):
     tuning_store.remember("a", 1)
+    (folder / "tuned-1-0123.json").write_text("from before results were checked")
     (folder / "notes.json").write_text("mine")
     tuning_store.erase()
     assert [each.name for each in folder.iterdir()] == ["notes.json"]

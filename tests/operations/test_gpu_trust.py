@@ -1,0 +1,183 @@
+"""Problems that cuDNN accepts and gets wrong, or refuses only for their size."""
+
+import math
+
+import pytest
+
+import cudnn_gen as cg
+from cudnn_bindings.v9 import Status
+from cudnn_gen._build import conv, trust
+from cudnn_gen._run import tuning_store
+from tests.operations.test_gpu_cases import near, ones
+
+pytestmark = pytest.mark.gpu
+large = pytest.mark.xdist_group("large")  # so that pytest-xdist runs them one at a time
+
+
+@pytest.fixture(autouse=True)
+def fresh():
+    """Some tests change the rules, and some take most of the GPU's memory."""
+    cg.clear_caches()
+    yield
+    cg.clear_caches()
+    pytest.importorskip("torch").cuda.empty_cache()
+
+
+def on_each_engine(function, *arrays, **settings):
+    for row in cg.plan(function, *arrays, **settings).candidates():
+        assert row.status is not Status.EXECUTION_FAILED
+        if row.status is Status.SUCCESS:
+            yield cg.plan(function, *arrays, **settings, engine=row)(*arrays)
+
+
+def test_the_filters_gradient_with_unequal_padding(torch):
+    dy, x = ones(torch, 1, 4, 6), torch.arange(1.0, 7, device="cuda").repeat(1, 4, 1)
+    settings = {"w_shape": (4, 4, 2), "padding": "same"}
+    results = [cg.conv_backward_filter(dy, x, **settings)]
+    for dw in (*results, *on_each_engine(cg.conv_backward_filter, dy, x, **settings)):
+        near(dw, torch.tensor([21, 20]).expand(4, 4, 2))
+
+
+def test_a_fused_convolution_of_mixed_layouts(torch):
+    x = torch.randn(8, 16, 32, 32, device="cuda").contiguous(memory_format=torch.channels_last)
+    w = torch.randn(32, 16, 3, 3, device="cuda")
+    with cg.options(tf32=True):
+        y = cg.conv(x, w, padding=1, activation="relu")
+    near(y, torch.conv2d(x.double(), w.double(), padding=1).relu(), "float16")
+
+
+def test_a_fused_convolution_of_a_misaligned_filter(torch):
+    x = torch.randn(2, 5, 5, 5, 48, device="cuda").bfloat16().movedim(-1, 1)
+    buffer = math.nan * ones(torch, 51 * 27 * 16 + 64, dtype="bfloat16")
+    w = buffer[2:-62].view(51, 3, 3, 3, 16).normal_().movedim(-1, 1)
+    expected = torch.conv3d(x.double(), w.double(), groups=3).relu()
+    near(cg.conv(x, w, groups=3, activation="relu"), expected, "bfloat16")
+
+
+@pytest.mark.parametrize("dtype", ["float16", "float32", "float64"])
+@pytest.mark.parametrize("fault", [2.0, math.nan])
+def test_the_tuner_lets_no_wrong_engine_win(torch, monkeypatch, dtype, fault):
+    """Every engine of the first tier gets a wrong alpha, which the user's x would not show."""
+    honest = conv._convolve
+
+    def convolve(problem, b, tensors, order, blend):
+        is_trusted = b.form in (conv.PLAIN, conv.WIDENED)
+        honest(problem, b, tensors, order, blend if is_trusted else blend._replace(alpha=fault))
+
+    monkeypatch.setattr(conv, "_convolve", convolve)
+    x, w = 0 * ones(torch, 2, 8, 9, 9, dtype=dtype), ones(torch, 8, 8, 3, 3, dtype=dtype)
+    with cg.options(autotune=True):
+        plan = cg.plan(cg.conv, x, w)
+    assert plan.engine.route == conv.PLAIN.name
+    assert (plan(x + 1, w).round() == 72).all()
+    rows = [row for row in plan.candidates() if row.engine.route == "as is"]
+    assert Status.EXECUTION_FAILED in {row.status for row in rows}
+    assert Status.SUCCESS not in {row.status for row in rows}
+    assert conv.PLAIN.name in next(tuning_store.folder().iterdir()).read_text()
+
+
+def test_swish_has_the_slope_one_far_out(torch):
+    for dtype, beta in ((torch.float32, 1), (torch.float64, 0.5), (torch.bfloat16, -2)):
+        x = torch.tensor([-2e18, -2e7, 30, 1e4, 2e7, 2e18], device="cuda", dtype=dtype)
+        dx = cg.activation_backward(torch.ones_like(x), "swish", x=x, coefficient=beta)
+        assert dx.tolist() == pytest.approx((beta * x > 0).tolist(), abs=1e-5)
+
+
+def test_the_differences_from_pytorch_that_the_manual_lists(torch):
+    def slope(kind, x, **settings):
+        x = torch.tensor([x], device="cuda")
+        return cg.activation_backward(torch.ones_like(x), kind, x=x, **settings).item()
+
+    x = torch.full((1, 1, 2), -math.inf, device="cuda")
+    assert cg.max_pool(x, 2).item() == torch.finfo().min
+    assert not cg.max_pool_backward(ones(torch, 1, 1, 1), 2, x=x).any()
+    assert not cg.log_softmax(-1e9 * ones(torch, 1, 2000)).any()
+    assert slope("clipped_relu", 6.0) == 1
+    assert slope("elu", 0.0, coefficient=2) == 1
+    assert slope("relu", math.nan) == 0
+
+
+def pooled(torch, kind, x, window, **settings):
+    """Both directions beside PyTorch's own kernels."""
+    leaf = x.double().requires_grad_()
+    expected = getattr(torch.nn.functional, f"{kind}_pool2d")(leaf, window, **settings)
+    expected.backward(dy := torch.randn_like(expected))
+    near(getattr(cg, f"{kind}_pool")(x, window, **settings), expected.detach())
+    near(getattr(cg, f"{kind}_pool_backward")(dy.float(), window, x=x, **settings), leaf.grad)
+
+
+@large
+@pytest.mark.parametrize("kind", ["max", "avg"])
+@pytest.mark.parametrize("shape", [(65536, 1, 28, 28), (1, 65536, 28, 28)])
+def test_pooling_past_the_grid(torch, kind, shape):
+    pooled(torch, kind, torch.randn(shape, device="cuda"), 2)
+
+
+@large
+@pytest.mark.parametrize("kind", ["max", "avg"])
+def test_pooling_past_two_to_the_32_threads(torch, kind):
+    x = torch.randn(1, 1, 32, 320001, device="cuda")
+    pooled(torch, kind, x, (3, 257), stride=1, padding=(1, 128))
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_the_sweep_passes_with_everything_split(monkeypatch, seed):
+    worker = pytest.importorskip("tests.sweep.worker")
+    problem = pytest.importorskip("tests.sweep.problem")
+    monkeypatch.setattr(problem, "THRESHOLDS", (33,))
+    monkeypatch.setattr(
+        problem.Problem, "chance", lambda p, odds: odds > 0.05 and p.random.random() < odds
+    )
+    monkeypatch.setattr(trust, "MAX_GRID", 24)
+    monkeypatch.setattr(trust, "MAX_LAUNCH", 2**12)
+    monkeypatch.setattr(trust, "MAX_POOLING_THREADS", 2**13)
+    for number in range(25 * seed, 25 * seed + 25):
+        assert worker.run(number, ["pooling.pool", "normalization.inference"]).failures == []
+
+
+def all_near(array, value):
+    return array.min().item() == pytest.approx(value, 0.01, 1e-3) == array.max().item()
+
+
+@large
+def test_elementwise_calls_on_nearly_two_to_the_31_elements(torch):
+    x = ones(torch, 2**31 - 128, dtype="float16")
+    assert all_near(cg.activation(x, "tanh"), math.tanh(1))
+    assert all_near(cg.activation(x[1:], "relu"), 1)
+    assert all_near(cg.activation(x, "gelu"), 0.8413)
+    assert all_near(cg.activation_backward(x, "swish", x=x), 0.9277)
+
+
+@large
+@pytest.mark.parametrize("shape", [(2**24 - 1, 8, 4, 4), (1, 8, 4, 2**26 - 4), (8, 8, 4095, 8194)])
+@pytest.mark.parametrize("channel_axis", [1, -1])
+@pytest.mark.parametrize("family", ["softmax", "pool", "norm", "conv"])
+def test_other_calls_on_nearly_two_to_the_31_elements(torch, family, shape, channel_axis):
+    x = ones(torch, math.prod(shape), dtype="float16")
+    x = x.view(shape) if channel_axis == 1 else x.view(shape[0], *shape[2:], 8).movedim(-1, 1)
+    eight = ones(torch, 8)
+    if family == "softmax":
+        assert all_near(cg.softmax(x, 1), 1 / 8)
+        assert all_near(cg.softmax_backward(x, x, 1), -7)
+    elif family == "pool":
+        assert all_near(y := cg.avg_pool(x, (1, 2)), 1)
+        assert all_near(cg.avg_pool_backward(y, (1, 2), x=x), 0.5)
+    elif family == "norm":
+        assert all_near(cg.batch_norm_infer(x, eight, eight, mean=-eight, var=eight), 3)
+        y, saved = cg.batch_norm_train(x, eight, eight, eps=1)
+        assert all_near(y, 1)
+        assert all_near(cg.batch_norm_backward(y.zero_(), saved).dx, 0)
+    else:
+        w = ones(torch, 8, 8, 1, 1, dtype="float16")
+        assert all_near(cg.conv(x, w, eight.half(), alpha=0.5, activation="relu"), 5)
+
+
+@large
+def test_a_large_3d_convolution(torch):
+    """Tensor cores get it wrong in some releases."""
+    x = torch.randn(1, 16, 124, 1282, 722, device="cuda", dtype=torch.bfloat16)
+    w = torch.randn(16, 16, 1, 3, 3, device="cuda", dtype=torch.bfloat16)
+    y = cg.conv(x, w)
+    for depth in (0, 60, 123):
+        expected = torch.conv2d(x[:, :, depth, -40:].double(), w[:, :, 0].double())
+        near(y[:, :, depth, -38:], expected, "bfloat16")
