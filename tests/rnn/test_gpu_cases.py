@@ -8,7 +8,7 @@ import pytest
 
 import cudnn_gen as cg
 from cudnn_bindings import v9 as cudnn
-from cudnn_gen._rnn import descriptors, tuning, weights
+from cudnn_gen._rnn import descriptors, operands, tuning, weights
 from tests.operations.frameworks import DTYPES, FRAMEWORKS
 
 pytestmark = pytest.mark.gpu
@@ -249,3 +249,35 @@ def test_threads_share_a_layer(torch, algorithm):
     with ThreadPoolExecutor(8) as pool:
         threaded = list(pool.map(work, inputs))
     torch.testing.assert_close(threaded, [work(x) for x in inputs])
+
+
+def test_no_wrong_algorithm_wins_the_tuning(torch, monkeypatch):
+    """The persistent algorithms are given zeros for weights, and are the fastest by far."""
+    x = torch.randn(30, 4, 64, device="cuda")
+    monkeypatch.setattr(tuning, "_time", lambda step, session, best: min(best / 2, 1))
+
+    def winner():
+        cg.clear_caches(disk=True)
+        return layer(torch, "gru", 64, 64, algorithm="auto").forward_train(x).saved.algorithm
+
+    assert winner() != "standard"
+    read = operands.Operands.read_weights
+
+    def misread(p, w):
+        return read(p, w) if p.algorithm == "standard" else p.b.constant(w.shape, w.dtype, 0)
+
+    monkeypatch.setattr(operands.Operands, "read_weights", misread)
+    assert winner() == "standard"
+
+
+def test_an_input_that_can_show_no_fault_settles_no_choice(torch):
+    rnn, x = layer(torch, "lstm", 64, 64, algorithm="auto"), torch.randn(60, 4, 64, device="cuda")
+    cg.clear_caches()
+    assert rnn.forward_train(x * torch.nan).saved.algorithm == "standard"
+    assert rnn.forward_train(x).saved.algorithm != "standard"
+
+
+def test_cell_clipping_also_clips_the_given_state(torch):
+    rnn, x = layer(torch, "lstm", 4, 6, cell_clip=0.5), torch.randn(1, 2, 4, device="cuda")
+    cx = torch.full((1, 2, 6), 0.5, device="cuda")
+    torch.testing.assert_close(rnn(x, None, 20 * cx).y, rnn(x, None, cx).y)

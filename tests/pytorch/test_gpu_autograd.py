@@ -1,0 +1,158 @@
+"""What PyTorch's users do beyond a plain training step."""
+
+import copy
+
+import pytest
+
+import cudnn_gen as cg
+from cudnn_bindings import v9 as cudnn
+from tests.pytorch.test_gpu_modules import assert_same, flat, pair
+
+torch = pytest.importorskip("torch")
+ct = pytest.importorskip("cudnn_gen.torch")
+pytestmark = pytest.mark.gpu
+
+
+def randn(*shape, dtype=torch.double):
+    return torch.randn(shape, device="cuda", dtype=dtype)
+
+
+def test_a_gradient_penalty_is_an_error():
+    x, w = (torch.full((1, 1, 1), v, device="cuda", requires_grad=True) for v in (1.0, 3.0))
+    y = ct.conv(x, w).sum()
+    (g,) = torch.autograd.grad(y, x, create_graph=True)
+    assert g.item() == 3
+    with pytest.raises(RuntimeError, match="no second derivatives"):
+        (y + g.square().sum()).backward()
+
+
+@pytest.mark.parametrize(
+    "function",
+    [
+        lambda a: ct.conv(a, a),
+        lambda a: ct.conv(randn(4, 4, 1), randn(4, 4, 1), a[0, :, 0], activation="swish"),
+        lambda a: ct.conv(randn(4, 4, 1), randn(4, 4, 1), a[0, :, 0], activation="tanh"),
+        lambda a: ct.batch_norm(a, None, None, training=True),
+        lambda a: ct.batch_norm(a, randn(4), randn(4).exp(), a[0, :, 0]),
+        lambda a: pair("GRU")[0](a.transpose(1, 2))[0],
+    ],
+)
+def test_hessians_and_jvps_are_errors(function):
+    a = randn(4, 4, 3)
+    with pytest.raises(RuntimeError, match="no second derivatives"):
+        torch.autograd.functional.hessian(lambda a: function(a).sum(), a)
+    with pytest.raises(RuntimeError, match="no second derivatives"):
+        torch.autograd.functional.jvp(function, a, a)
+
+
+def test_hooks_that_compress_float32_spare_the_reserve():
+    ours, theirs = pair(dtype=torch.half)
+    x, packed = torch.randn(5, 3, 4).half(), []
+
+    def pack(tensor):
+        packed.append(tensor.dtype)
+        return tensor.dtype, tensor.bfloat16() if tensor.dtype is torch.float32 else tensor
+
+    with torch.autograd.graph.saved_tensors_hooks(pack, lambda kept: kept[1].to(kept[0])):
+        y, _ = ours(x.cuda())
+        image = randn(8, 4, 4, 8, dtype=torch.half).movedim(-1, 1).requires_grad_()
+        z = ct.batch_norm(image, None, None, training=True, residual=image, activation="relu")
+    assert packed.count(torch.uint8) == 2
+    y.sum().backward()
+    theirs(x.double())[0].sum().backward()
+    assert_same(*([each.grad for each in m.parameters()] for m in (ours, theirs)), 0.01)
+    assert torch.autograd.grad(z.sum(), image)[0].isfinite().all()
+
+
+@pytest.mark.parametrize("algorithm", ["standard", "persist_static", "auto"])
+@pytest.mark.parametrize("autocasts", [False, True])
+def test_bfloat16_where_cudnn_has_none(monkeypatch, autocasts, algorithm):
+    types, set_v8 = set(), cudnn.RNNDescriptor.set_v8
+    monkeypatch.setattr(cudnn, "get_version", lambda: 9_10_02)
+    monkeypatch.setattr(cudnn.RNNDescriptor, "set_v8", lambda *a: types.add(a[6]) or set_v8(*a))
+    dtype = torch.float32 if autocasts else torch.bfloat16
+    ours, theirs = pair(dtype=dtype, algorithm=algorithm, bias=autocasts)
+    x, results = torch.randn(5, 3, 4).to(dtype), []
+    lengths = [2, 5, 4] if algorithm == "standard" else [5] * 3
+    for module, data in ((ours, x.cuda()), (theirs, x.double())):
+        packed = torch.nn.utils.rnn.pack_padded_sequence(data, lengths, enforce_sorted=False)
+        with torch.autocast("cuda", torch.bfloat16, enabled=autocasts):
+            outputs = flat(module(packed))
+        sum(each.sum() for each in outputs).backward()
+        results.append([*outputs, *(each.grad for each in module.parameters())])
+    assert (results[0][0].dtype, types) == (torch.bfloat16, {cudnn.DataType.FLOAT})
+    assert_same(*results, 0.05)
+
+
+@pytest.mark.xdist_group("large")
+def test_a_reserve_of_more_than_two_to_the_31_elements():
+    ours = ct.LSTM(8, 1024, algorithm="standard").cuda()
+    theirs, x = copy.deepcopy(ours).double().cpu(), randn(520, 1024, 8, dtype=torch.float32)
+    with torch.backends.cudnn.flags(enabled=True, allow_tf32=False):
+        loss = ours(x)[0][:, -1].sum()
+        loss.backward(retain_graph=True)
+        loss.backward()
+    (2 * theirs(x[:, -1].double().cpu())[0].sum()).backward()
+    assert_same(*([each.grad for each in m.parameters()] for m in (ours, theirs)), 1e-2)
+    del loss
+    torch.cuda.empty_cache()
+
+
+def test_y_is_contiguous_wherever_pytorchs_is():
+    ours, theirs = pair()
+    x = randn(3, 5, 4).transpose(0, 1)
+    assert_same([ours(x)[0].view(-1, 6)], [theirs(x.cpu())[0].view(-1, 6)])
+
+
+@pytest.mark.parametrize("change", ["inference mode", "tied", "emptied", "deleted"])
+def test_flattening_as_pytorch_does(change):
+    ours, theirs = pair()
+    x = torch.randn(5, 3, 4, dtype=torch.double)
+    for module, data in ((ours, x.cuda()), (theirs, x)):
+        weight = module.weight_hh_l0
+        values = weight.data = weight.data.clone()  # no longer in the block
+        if change == "tied":
+            module.weight_hh_l1.data = values
+        elif change == "emptied":
+            weight.data = values[:0]
+        elif change == "deleted":
+            del module._parameters["weight_hh_l0"]
+        with torch.inference_mode(change == "inference mode"):
+            module.flatten_parameters()
+        if change == "emptied":
+            weight.data = values
+        elif change == "deleted":
+            module.weight_hh_l0 = 2 * weight
+        weight.data *= 0.5
+        module(data)[0].sum().backward()
+    assert_same(*([each.grad for each in m.parameters()] for m in (ours, theirs)))
+
+
+@pytest.mark.parametrize(
+    ("call", "kind"),
+    [
+        (lambda m: m(randn(5, 3, 9)), ValueError),
+        (lambda m: m(randn(5, 3, 4), randn(1, 3, 6)), ValueError),
+        (lambda m: m(randn(5, 3, 4), randn(2, 3, 6).cpu()), TypeError),
+        (lambda m: ct.conv(randn(1, 2, 5), randn(1, 3, 1)), ValueError),
+    ],
+)
+def test_errors_are_also_of_pytorchs_type(call, kind):
+    with pytest.raises(kind) as caught:
+        call(pair("GRU")[0])
+    assert isinstance(caught.value, RuntimeError)
+
+
+@pytest.mark.parametrize("steps", [300, 3000])  # too much for the reserve, and for y
+def test_lack_of_memory_is_also_of_pytorchs_type(steps):
+    lstm, x = ct.LSTM(8, 512, algorithm="standard").cuda(), randn(steps, 256, 8).float()
+    torch.cuda.empty_cache()
+    total = torch.cuda.get_device_properties(x.device).total_memory
+    torch.cuda.set_per_process_memory_fraction((torch.cuda.memory_reserved() + 2**29) / total)
+    try:
+        with pytest.raises(torch.cuda.OutOfMemoryError, match="CUDA out of memory") as caught:
+            lstm(x)
+    finally:
+        torch.cuda.set_per_process_memory_fraction(1.0)
+    assert isinstance(caught.value, cg.OutOfMemoryError)
+    assert lstm(x[:2])[0].isfinite().all()

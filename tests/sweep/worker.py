@@ -1,0 +1,65 @@
+"""Runs the sweep's problems, in a process of its own."""
+
+import os
+import random
+import time
+import traceback
+from collections import Counter
+from dataclasses import dataclass, field
+from importlib import import_module
+
+# Each function draws a problem and checks it. The numbers are their shares of the problems.
+FAMILIES = {
+    "convolution.plain": 20,
+    "convolution.fused": 10,
+    "convolution.transposed": 4,
+    "convolution.bias": 4,
+    "pooling.pool": 17,
+    "pointwise.activation": 10,
+    "pointwise.softmax": 12,
+    "normalization.training": 11,
+    "normalization.inference": 6,
+    "recurrent.layer": 6,
+}
+
+
+@dataclass
+class Report:
+    operation: str
+    failures: list[str]
+    counts: Counter = field(default_factory=Counter)
+    is_fatal: bool = False  # the process may have lost its CUDA context
+
+
+def serve(pipe, families):
+    os.environ["CUDNN_GEN_TUNING_CACHE"] = ""
+    import cudnn_bindings
+
+    version = cudnn_bindings.load().get_version()  # before PyTorch, so CUDNN_GEN_LIBRARY decides
+    import torch
+
+    from tests.sweep.operands import poison_new_memory
+
+    torch.set_num_threads(1)
+    poison_new_memory()
+    pipe.send(f"{torch.cuda.get_device_name()}, cuDNN {version}, PyTorch {torch.__version__}")
+    while True:
+        pipe.send(run(pipe.recv(), families))
+
+
+def run(seed, families=()):
+    from tests.sweep.problem import Problem
+
+    names, start = list(families or FAMILIES), time.perf_counter()
+    (family,) = random.Random(f"family {seed}").choices(names, [FAMILIES[each] for each in names])
+    module, function = family.split(".")
+    problem, is_fatal = Problem(seed, family), False
+    try:
+        with problem.running():
+            getattr(import_module(f"tests.sweep.{module}"), function)(problem)
+    except Exception:
+        problem.failures.append(traceback.format_exc(limit=-4))
+        is_fatal = not problem.gpu_works()
+    problem.counts["seconds"] = time.perf_counter() - start
+    failures = problem.failures and [f"  {each}" for each in (problem, *problem.failures)]
+    return Report(problem.operation, failures, problem.counts, is_fatal)
