@@ -59,6 +59,10 @@ class Library:
         lib = self.load()
         if name in self._refusals:
             raise VersionError(self._refusals[name], function=name)
+        if name == "cudnnCreate":  # The first call that must start CUDA, as these checks do.
+            from . import loader
+
+            loader.check_releases(self._release[0])
         try:
             return getattr(lib, name)
         except AttributeError:

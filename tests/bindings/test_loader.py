@@ -13,6 +13,8 @@ from pathlib import Path
 import pytest
 
 import cudnn_bindings
+from cudnn_bindings._runtime.loader import driver
+from tests.bindings.drivers import STARTS, fake_driver
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="uses ELF files and /proc")
 
@@ -23,6 +25,9 @@ RELEASE = list(map(int, re.findall(r"#define CUDNN_(?:MAJOR|MINOR|PATCHLEVEL) +(
 DOTTED = ".".join(map(str, RELEASE))
 MAIN = "libcudnn.so.9"
 PARTS = sorted(path.name for path in WHEEL.glob("libcudnn_*.so.9"))
+FAILING_CHECK = "int cudnnCnnVersionCheck(void) { return 1002; }"
+
+without_driver = pytest.mark.skipif(driver.is_installed(), reason="there is a driver")
 
 PRELUDE = """
 import ctypes, json, os, sys
@@ -112,6 +117,18 @@ def split_stand_in(folder, suffix="", parts=("graph", "ops")):
         name = f"libcudnn_{part}.so.9"
         code = f"const int cudnn_{part}_version = 0x090100;" + reporting(90100)
         build(folder / (name + suffix), code, soname=name)
+    return folder
+
+
+def with_engines(folder, minor, named, shipped):
+    """A 9.x whose core opens the engine libraries `named`, of which it has those `shipped`."""
+    number = 90000 + 100 * minor
+    stand_in(folder, number=number, code='const char *core = "libcudnn_graph.so";')
+    names = ",".join(f'"libcudnn_{part}.so"' for part in named)
+    code = f"const int cudnn_graph_version = 0x09{minor:02x}00; const char *names[] = {{{names}}};"
+    build(folder / "libcudnn_graph.so.9", code + reporting(number))
+    for part in shipped:
+        build(folder / f"libcudnn_{part}.so.9")
     return folder
 
 
@@ -304,6 +321,27 @@ def test_a_sub_library_of_a_future_release_is_required_too(tmp_path):
     assert "lacks libcudnn_unheard_of.so.9" in refused(tmp_path)
 
 
+@pytest.mark.parametrize(("minor", "part"), [(20, "engines_tensor_ir"), (99, "engines_unheard_of")])
+def test_an_optional_engine_library_may_be_absent_and_is_loaded_if_not(tmp_path, minor, part):
+    code = "result = loader.load(9).version, len(mapped())"
+    for shipped in ([], [part]):
+        folder = with_engines(tmp_path / str(len(shipped)), minor, [part], shipped)
+        assert run(code, CUDNN_GEN_LIBRARY=folder) == [[9, minor, 0], 2 + len(shipped)]
+
+
+def test_tensor_ir_is_needed_from_9_21(tmp_path):
+    with_engines(tmp_path, 21, ["engines_tensor_ir"], [])
+    assert "lacks libcudnn_engines_tensor_ir.so.9" in refused(tmp_path)
+
+
+def test_an_unknown_engine_library_is_needed_if_another_links_to_it(tmp_path):
+    with_engines(tmp_path, 99, ["engines_a", "engines_b"], ["engines_b"])
+    linked = tmp_path / "libcudnn_engines_b.so.9"
+    build(tmp_path / "libcudnn_engines_a.so.9", flags=["-Wl,--no-as-needed", linked])
+    linked.unlink()
+    assert f"lacks {linked.name}" in refused(tmp_path)
+
+
 @pytest.mark.parametrize("size", [0, 3, 40, 100_000])
 @pytest.mark.parametrize("name", [MAIN, "libcudnn_cnn.so.9"])
 def test_a_file_cut_short_is_named(tmp_path, name, size):
@@ -332,7 +370,7 @@ def test_a_file_that_only_bears_the_name_is_refused(tmp_path):
     ("name", "code"),
     [
         ("libcudnn_ops.so.9", "const int cudnn_ops_infer_version = 0x090100;"),
-        ("libcudnn_cnn.so.9", "int cudnnCnnVersionCheck(void) { return 1002; }"),
+        pytest.param("libcudnn_cnn.so.9", FAILING_CHECK, marks=without_driver),
         ("libcudnn_heuristic.so.9", "int renamed(void); int f(void) { return renamed(); }"),
     ],
 )
@@ -381,6 +419,84 @@ def test_a_whole_second_copy_of_the_release_serves_alone(tmp_path):
         str(system / "libcudnn_graph.so.9.1.0"),
         str(system / "libcudnn_ops.so.9.1.0"),
     ]
+
+
+@pytest.mark.parametrize("suffix", [".9.20.0", ".9.20", ".9", ""])
+def test_another_install_cannot_fill_in_for_an_absent_optional_library(tmp_path, suffix):
+    own = with_engines(tmp_path / "own", 20, ["engines_tensor_ir"], [])
+    other = build(tmp_path / f"other/libcudnn_engines_tensor_ir.so{suffix}")
+    assert f"would load {other}." in refused(own, LD_LIBRARY_PATH=other.parent)
+
+    build(other, "int renamed(void); int f(void) { return renamed(); }")  # cuDNN cannot load this.
+    code = "result = loader.load(9).version"
+    assert run(code, CUDNN_GEN_LIBRARY=own, LD_LIBRARY_PATH=other.parent) == [9, 20, 0]
+
+
+def test_a_resident_stand_in_for_an_absent_optional_library_is_named(tmp_path):
+    own = with_engines(tmp_path / "own", 20, ["engines_tensor_ir"], [])
+    other = build(tmp_path / "other/libcudnn_engines_tensor_ir.so.9")
+    code = f"ctypes.CDLL({str(other)!r}); result = refusal(loader.load, 9)"
+    assert f"would load {other}." in run(code, CUDNN_GEN_LIBRARY=own)
+
+
+# The driver
+
+
+@pytest.mark.parametrize("major", [9, 8, 7])
+def test_only_a_handle_starts_the_driver(tmp_path, major):
+    code = f"""
+    from cudnn_bindings import v{major} as cudnn
+    from cudnn_bindings._runtime.loader import companions
+    companions.lack_of = lambda *arguments: None
+    cudnn.get_version(), use(loader.load({major}))
+    result = [{STARTS}]
+    try:
+        cudnn.Handle()
+    except cudnn.CudnnError:
+        result.append({STARTS} > 0)
+    """
+    fake_driver(tmp_path, status=100)
+    folder = WHEEL if major == 9 else older(major)
+    assert run(code, CUDNN_GEN_LIBRARY=folder, LD_LIBRARY_PATH=tmp_path) == [0, True]
+
+
+def test_with_a_driver_cudnns_own_checks_run_before_any_handle(tmp_path):
+    name = "libcudnn_cnn.so.9"
+    swapped = build(links(tmp_path, without=[name]) / name, FAILING_CHECK)
+    fake_driver(tmp_path / "driver", status=100)
+    code = """
+    from cudnn_bindings import v9
+    from cudnn_bindings._runtime.loader import companions
+    companions.lack_of = lambda *arguments: None
+    v9.get_version()
+    result = refusal(v9.Handle), refusal(v9.Handle)
+    """
+    first, second = run(code, CUDNN_GEN_LIBRARY=tmp_path, LD_LIBRARY_PATH=tmp_path / "driver")
+    assert f"{swapped} is not of the same release" in first and second == first
+
+
+@without_driver
+def test_an_engine_library_that_links_to_the_driver_is_loaded_only_with_one(tmp_path):
+    cuda = fake_driver(tmp_path / "driver")
+    own = with_engines(tmp_path / "own", 28, ["engines_runtime_compiled"], [])
+    engines = own / "libcudnn_engines_runtime_compiled.so.9"
+    build(engines, flags=["-Wl,--no-as-needed", cuda])
+    code = "result = loader.load(9).version, mapped('libcudnn_engines')"
+    assert run(code, CUDNN_GEN_LIBRARY=own) == [[9, 28, 0], []]
+    assert run(code, CUDNN_GEN_LIBRARY=own, LD_LIBRARY_PATH=cuda.parent)[1] == [str(engines)]
+
+    other = build(tmp_path / "other" / engines.name)
+    assert f"would load {other}." in refused(own, LD_LIBRARY_PATH=other.parent)
+
+
+@without_driver
+def test_a_needed_library_that_wants_a_driver_or_a_newer_one_says_so(tmp_path):
+    cuda = fake_driver(tmp_path / "driver")
+    ops = split_stand_in(tmp_path / "own") / "libcudnn_ops.so.9"
+    code = "int cuNew(void); int f(void) { return cuNew(); }"
+    build(ops, code, flags=["-Wl,--no-as-needed", cuda])
+    for message in (refused(ops.parent), refused(ops.parent, LD_LIBRARY_PATH=cuda.parent)):
+        assert str(ops) in message and "Install or update the NVIDIA driver" in message
 
 
 # cuBLAS and NVRTC

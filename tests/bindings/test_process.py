@@ -62,6 +62,23 @@ def test_a_forked_child_destroys_only_its_own(cudnn):
     assert run_with(cudnn, code).splitlines() == ["[1, 2, 3, 4] 0 1", "[1, 2, 3, 4] 1 1"]
 
 
+@pytest.mark.gpu
+def test_a_child_forked_after_loading_can_use_the_gpu():
+    code = """
+        import ctypes, os
+        from cudnn_bindings import v9 as cudnn
+        cudnn.get_version(), cudnn.TensorDescriptor(), cudnn.ConvolutionDescriptor()
+        cudnn.RNNDescriptor(), cudnn.backend.Tensor()
+        if child := os.fork():
+            print(os.waitpid(child, 0)[1])
+        else:
+            print(ctypes.CDLL("libcuda.so.1").cuInit(0), flush=True)
+            cudnn.Handle().close()
+            os._exit(0)
+    """
+    assert run(code).split() == ["0", "0"]
+
+
 WITHOUT_CUBLAS = """
 import sys
 from cudnn_bindings import v9 as cudnn

@@ -11,7 +11,7 @@ from pathlib import Path
 from .folders import cuda_wheel_folders, entries, searched_first_by, system_folders
 from .install import Install
 from .names import cuda_pattern
-from .process import open_library, resident
+from .process import open_library, opens, resident
 
 # By the name that overlays use: the start of its files' names, and its wheel.
 _REQUIRABLE = {"cuBLAS": ("cublas", "nvidia-cublas")}
@@ -64,7 +64,7 @@ def lack_of(companion: str, install: Install, cuda_major: int) -> str | None:
         places = [*cuda_wheel_folders(install.main.path, cuda_major), *system_folders()]
         # The bare name leaves the choice to the linker, as cuDNN does.
         paths = filter(None, [own, Path(name), _find(stem, cuda_major, places)])
-        if not any(map(_opens, paths)) and _asks_for(install, name):
+        if not any(map(opens, paths)) and _asks_for(install, name):
             return (
                 f"cannot load {name}. Install it with "
                 f'`pip install "{requirement(wheel, cuda_major)}"`, '
@@ -76,14 +76,6 @@ def lack_of(companion: str, install: Install, cuda_major: int) -> str | None:
 def requirement(wheel: str, cuda_major: int) -> str:
     """What to give pip for one of CUDA's wheels. From CUDA 13 on, they have no suffix."""
     return f"{wheel}-cu{cuda_major}" if cuda_major < 13 else f"{wheel}=={cuda_major}.*"
-
-
-def _opens(path: Path) -> bool:
-    try:
-        open_library(path)
-    except OSError:
-        return False
-    return True
 
 
 def _asks_for(install: Install, name: str) -> bool:

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from .versions import Version
 
 WINDOWS = sys.platform == "win32"
+DRIVER = "nvcuda.dll" if WINDOWS else "libcuda.so.1"
 
 
 @dataclass(frozen=True)
@@ -24,6 +25,15 @@ def file_name(major: int, part: str = "", windows: bool = WINDOWS) -> str:
     """The name by which the system's linker knows a part."""
     stem = f"cudnn_{part}" if part else "cudnn"
     return f"{stem}64_{major}.dll" if windows else f"lib{stem}.so.{major}"
+
+
+def requested_names(version: Version, part: str, windows: bool = WINDOWS) -> list[str]:
+    """The names by which cuDNN 9 asks for a part, in its order."""
+    major, minor, patch = version
+    name = file_name(major, part, windows)
+    if windows:
+        return [name]
+    return [f"{name}.{minor}.{patch}", f"{name}.{minor}", name, name.removesuffix(f".{major}")]
 
 
 def parse_name(name: str, windows: bool = WINDOWS) -> FileName | None:

@@ -51,3 +51,12 @@ else:
         path = Path(os.fsdecode(link.contents.name))
         linker.dlclose(handle)
         return path.absolute()
+
+
+def opens(path: Path) -> bool:
+    """Whether a file loads. If it does, it stays loaded."""
+    try:
+        open_library(path)
+    except OSError:
+        return False
+    return True

@@ -17,7 +17,7 @@ from .driver import Driver, query_driver
 from .folders import same_file
 from .install import inspect
 from .isolation import isolated
-from .loading import load_install, query
+from .loading import load_install, query, run_version_checks
 from .versions import Version
 
 
@@ -115,6 +115,7 @@ def _try(candidate: Candidate, chosen: bool) -> Found:
 def _trial(candidate: Candidate) -> Trial:
     install = inspect(candidate)
     version = load_install(install).version
+    run_version_checks(install)
     cuda = query(install, "cudnnGetCudartVersion")
     missing = companions.missing(install, cuda // 1000)
     return Trial(version, cuda, install.core.path.parent, tuple(missing))

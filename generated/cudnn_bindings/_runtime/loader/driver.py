@@ -6,7 +6,7 @@ from __future__ import annotations
 import ctypes
 from dataclasses import dataclass
 
-from .names import WINDOWS
+from .names import DRIVER
 
 _NO_DEVICE, _STUB_LIBRARY = 100, 34
 _COMPUTE_CAPABILITY_MAJOR, _COMPUTE_CAPABILITY_MINOR = 75, 76
@@ -44,7 +44,7 @@ def query_driver() -> Driver | None:
 
 def _open() -> ctypes.CDLL | None:
     try:
-        return ctypes.CDLL("nvcuda.dll" if WINDOWS else "libcuda.so.1")
+        return ctypes.CDLL(DRIVER)
     except OSError:
         return None
 

@@ -84,6 +84,11 @@ def searched_first_by(binary: Binary) -> list[Path]:
     return [*(() if binary.runpath else binary.rpath), *library_path(), *binary.runpath]
 
 
+def searched_by(binary: Binary) -> list[Path]:
+    """Everywhere that a `dlopen` made by this library looks."""
+    return searched_first_by(binary) + ([] if WINDOWS else _cached_folders() + default_folders())
+
+
 def entries(folder: Path, pattern: str) -> list[Path]:
     """The matches in a folder, sorted; none if the folder is missing or unreadable."""
     try:

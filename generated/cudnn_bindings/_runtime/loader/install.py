@@ -2,11 +2,13 @@
 """Checking that an install is whole and of one release, before any of it is loaded.
 
 The main library only forwards calls. It opens each sub-library at the first call that needs it,
-and can abort the process if that fails.
+and can abort the process if that fails. The core sub-library opens the engines in its turn, and
+returns an error if it cannot do without one.
 """
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass
 from graphlib import CycleError, TopologicalSorter
@@ -24,13 +26,22 @@ from .folders import (
     same_file,
     searched_first_by,
 )
-from .names import WINDOWS, file_name, parse_name
+from .names import WINDOWS, file_name, parse_name, requested_names
 from .versions import Version, dotted
 
 REINSTALL = f"Reinstall cuDNN, or set {VARIABLE} to another install."
 
 # The part that all others link to, in 9 and in 8. It opens further parts of its own.
 _CORES = ("graph", "ops_infer")
+
+# The release from which an install needs each engine library. A core may name one earlier: 9.20
+# asks for tensor_ir, ships none, and runs without. So one that is not listed counts as optional.
+_ENGINES_NEEDED_FROM = {
+    "engines_precompiled": (0, 0, 0),
+    "engines_runtime_compiled": (0, 0, 0),
+    "heuristic": (0, 0, 0),
+    "engines_tensor_ir": (9, 21, 0),
+}
 
 
 @dataclass(frozen=True)
@@ -41,12 +52,13 @@ class Part:
 
 @dataclass(frozen=True)
 class Install:
-    """`parts` is in an order in which each comes after those that it links to."""
+    """Each of `parts` comes after those that it links to. `absent` are optional, and not there."""
 
     major: int
     main: Binary
     parts: tuple[Part, ...]
     version: Version | None
+    absent: tuple[str, ...]
 
     @property
     def core(self) -> Binary:
@@ -87,8 +99,9 @@ def _assemble(major: int, main: Binary, folder: Path) -> Install:
             pending += [*binary.parts, *_linked_parts(binary)]
         else:
             missing.add(part)
-    if missing:
-        names = ", ".join(file_name(major, part) for part in sorted(missing))
+    version = _one_version([main, *(found[part] for part in sorted(found))])
+    if lacking := missing & _needed(main, found.values(), version):
+        names = ", ".join(file_name(major, part) for part in sorted(lacking))
         raise LibraryError(f"The cuDNN in {folder} is incomplete: it lacks {names}. {REINSTALL}")
     names_in_order = sorted(found, key=lambda part: (part not in _CORES, part))
     try:
@@ -97,7 +110,15 @@ def _assemble(major: int, main: Binary, folder: Path) -> Install:
     except CycleError:
         pass  # The linker loads a cycle as one.
     parts = tuple(Part(part, found[part]) for part in names_in_order)
-    return Install(major, main, parts, _one_version([main, *(part.binary for part in parts)]))
+    return Install(major, main, parts, version, tuple(sorted(missing)))
+
+
+def _needed(main: Binary, parts: Iterable[Binary], version: Version | None) -> set[str]:
+    """All that the main library opens, all that any file links to, and the known engines."""
+    linked = (name for binary in (main, *parts) for name in _linked_parts(binary))
+    release = version or (0, 0, 0)
+    engines = (name for name, first in _ENGINES_NEEDED_FROM.items() if release >= first)
+    return {*main.parts, *linked, *engines}
 
 
 def _locate(folder: Path, name: str) -> Path | None:
@@ -138,11 +159,9 @@ def _rival(install: Install) -> Path | None:
     """
     if WINDOWS or install.major < 9 or install.version is None:
         return None
-    _, minor, patch = install.version
     places = list(filter(is_folder, searched_first_by(install.main) + default_folders()))
     for part in install.parts:
-        base = file_name(install.major, part.name)
-        names = (f"{base}.{minor}.{patch}", f"{base}.{minor}")
+        names = requested_names(install.version, part.name)[:2]
         first = next(filter(is_file, (place / name for name in names for place in places)), None)
         if first and not same_file(first, part.binary.path):
             return first.absolute()

@@ -5,18 +5,19 @@ from __future__ import annotations
 
 import ctypes
 import os
+import re
 import threading
 from dataclasses import dataclass
 from pathlib import Path
 
 from ..errors import LibraryError
-from . import companions
+from . import companions, driver
 from .candidates import VARIABLE, Candidate
 from .choosing import choose
-from .folders import same_file
-from .install import REINSTALL, Install, inspect
-from .names import file_name, version_check_name
-from .process import open_library, resident
+from .folders import is_file, same_file, searched_by
+from .install import REINSTALL, Install, Part, inspect
+from .names import DRIVER, file_name, requested_names, version_check_name
+from .process import open_library, opens, resident
 from .versions import Version, dotted, split_version
 
 
@@ -53,8 +54,13 @@ def lack_of(companion: str, major: int) -> str | None:
     return companions.lack_of(companion, install, query(install, "cudnnGetCudartVersion") // 1000)
 
 
+def check_releases(major: int) -> None:
+    """Have a loaded major's parts compare their releases. Starts CUDA on the current GPU."""
+    run_version_checks(_installs[major])
+
+
 def load_install(install: Install) -> Library:
-    """Load every part now, by its absolute path.
+    """Load every part now, by its absolute path. This does not start CUDA.
 
     The linker answers a later request for the same name with the copy it already has, so no
     search path can then slip in a part of another release, however late cuDNN asks for it.
@@ -62,14 +68,11 @@ def load_install(install: Install) -> Library:
     _refuse_foreign_parts(install)
     if linked := companions.linked_cuda_major(install):
         companions.provide(install, linked)
-    handles = [_open(part.binary.path, install) for part in install.parts]
-    for part, handle in zip(install.parts, handles, strict=True):
-        check = getattr(handle, version_check_name(part.name), None)
-        if check is not None and check() != 0:
-            raise LibraryError(
-                f"Releases of cuDNN are mixed in one install: {part.binary.path} is not of the "
-                f"same release as the files that it uses, such as {install.core.path}. {REINSTALL}"
-            )
+    unloaded = [part.name for part in install.parts if _open_part(part, install) is None]
+    for name in (*install.absent, *unloaded):
+        _refuse_stand_in(install, name)
+    if not driver.is_installed():  # With one, the checks wait for the first handle.
+        run_version_checks(install)
     # The main library comes last, so that a refused install is not taken for the resident copy.
     version = split_version(query(install, "cudnnGetVersion"))
     if version[0] != install.major:
@@ -79,6 +82,17 @@ def load_install(install: Install) -> Library:
         )
     companions.provide(install, query(install, "cudnnGetCudartVersion") // 1000)
     return Library(str(install.main.path), version)
+
+
+def run_version_checks(install: Install) -> None:
+    """cuDNN's own checks, which also cover parts that state no release. They start CUDA."""
+    for part in install.parts:
+        check = getattr(_open_part(part, install), version_check_name(part.name), None)
+        if check is not None and check() != 0:
+            raise LibraryError(
+                f"Releases of cuDNN are mixed in one install: {part.binary.path} is not of the "
+                f"same release as the files that it uses, such as {install.core.path}. {REINSTALL}"
+            )
 
 
 def query(install: Install, name: str) -> int:
@@ -95,14 +109,48 @@ def _open(path: Path, install: Install) -> ctypes.CDLL:
     try:
         return open_library(path)
     except OSError as error:
-        reason = str(error).removeprefix(f"{path}: ")
-        if "undefined symbol" in reason:
-            cure = f"It is likely of another release than {install.core.path}. {REINSTALL}"
-        elif "libcublas" in reason:
-            cure = "Install cuBLAS: pip brings it with cuDNN unless told --no-deps."
-        else:
-            cure = "If that names a library that is missing, install it. Otherwise reinstall cuDNN."
-        raise LibraryError(f"Could not load {path}: {reason}. {cure}") from None
+        raise _load_error(path, install, error) from None
+
+
+def _open_part(part: Part, install: Install) -> ctypes.CDLL | None:
+    """None for an engine library that links to the driver, as in 9.28, where there is none."""
+    try:
+        return open_library(part.binary.path)
+    except OSError as error:
+        if str(error).startswith(f"{DRIVER}:") and part.name not in install.main.parts:
+            return None
+        raise _load_error(part.binary.path, install, error) from None
+
+
+def _load_error(path: Path, install: Install, error: OSError) -> LibraryError:
+    reason = str(error).removeprefix(f"{path}: ")
+    if DRIVER in reason or re.search("undefined symbol: cu[A-Z]", reason):
+        cure = "Install or update the NVIDIA driver."
+    elif "undefined symbol" in reason:
+        cure = f"It is likely of another release than {install.core.path}. {REINSTALL}"
+    elif "libcublas" in reason:
+        cure = "Install cuBLAS: pip brings it with cuDNN unless told --no-deps."
+    else:
+        cure = "If that names a library that is missing, install it. Otherwise reinstall cuDNN."
+    return LibraryError(f"Could not load {path}: {reason}. {cure}")
+
+
+def _refuse_stand_in(install: Install, part: str) -> None:
+    """cuDNN will search for a part that we could not load, and take the first file that links.
+
+    Only loading a file tells whether it links. One that does not is harmless, and common.
+    """
+    version = install.version or (install.major, 0, 0)
+    for name in requested_names(version, part):
+        paths = (folder / name for folder in searched_by(install.core))
+        path = resident(name) or next(filter(is_file, paths), None)
+        if path and opens(path):
+            raise LibraryError(
+                f"Two installs of cuDNN would be mixed: {install.core.path} has no usable "
+                f"{file_name(install.major, part)} beside it, and would load {path.absolute()}. "
+                f"Upgrade this cuDNN, set {VARIABLE} to the other, or take the other off the "
+                "library path. Then restart."
+            )
 
 
 def _refuse_other_copy(candidate: Candidate) -> None:
