@@ -499,6 +499,21 @@ def test_a_needed_library_that_wants_a_driver_or_a_newer_one_says_so(tmp_path):
         assert str(ops) in message and "Install or update the NVIDIA driver" in message
 
 
+def test_which_gpus_each_release_supports(tmp_path):
+    fake_driver(tmp_path, capabilities=(37, 50, 61, 70, 75, 120))
+    code = """
+    from cudnn_bindings._runtime.loader.driver import why_unsupported
+    versions = 7605, 90000, 91002, 91100, 100000
+    result = [[why_unsupported(device, each) for device in range(7)] for each in versions]
+    """
+    reasons = run(code, LD_LIBRARY_PATH=tmp_path)
+    dropped = [[device for device, reason in enumerate(row) if reason] for row in reasons]
+    assert dropped == [[], [0], [0], [0, 1, 2, 3], [0, 1, 2, 3]]
+    kepler, _, _, volta, *_ = reasons[3]
+    assert "cuDNN 9.11.0 needs compute capability 7.5" in volta and "capability 7.0" in volta
+    assert "nvidia-cudnn-cu12==9.10.*" in volta and "9.10" not in kepler
+
+
 # cuBLAS and NVRTC
 
 

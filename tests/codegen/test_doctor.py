@@ -11,6 +11,7 @@ from pathlib import Path
 import pytest
 
 import cudnn_bindings
+from tests.bindings.drivers import fake_driver
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="builds ELF files")
 
@@ -18,19 +19,6 @@ pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="builds ELF file
 WHEEL = Path(_PACKAGE, "lib")
 _HEADER = Path(_PACKAGE, "include/cudnn_version.h").read_text()
 RELEASE = ".".join(re.findall(r"#define CUDNN_(?:MAJOR|MINOR|PATCHLEVEL) +(\d+)", _HEADER))
-
-# Answers as a driver with one GPU would, unless it is built with another STATUS.
-DRIVER = """
-#include <string.h>
-int cuInit(int flags) { return STATUS; }
-int cuDriverGetVersion(int *version) { *version = CUDA; return 0; }
-int cuGetErrorName(int status, const char **name) { *name = "SOME_ERROR"; return 0; }
-int cuDeviceGetCount(int *count) { *count = 1; return 0; }
-int cuDeviceGet(int *device, int index) { *device = index; return 0; }
-int cuDeviceGetName(char *name, int size, int device) { strcpy(name, "Test GPU"); return 0; }
-int cuDeviceGetAttribute(int *value, int which, int device) { *value = which == 75 ? 8 : 6; }
-int cuDeviceTotalMem_v2(unsigned long *bytes, int device) { *bytes = 24UL << 30; return 0; }
-"""
 
 
 def doctor(**variables):
@@ -46,10 +34,10 @@ def doctor(**variables):
     return report, problems
 
 
-def build(path, code, *flags):
+def build(path, code):
     if not shutil.which("gcc"):
         pytest.skip("needs gcc")
-    command = ["gcc", "-shared", "-fPIC", *flags, "-o", path, "-xc", "-"]
+    command = ["gcc", "-shared", "-fPIC", "-o", path, "-xc", "-"]
     subprocess.run(command, input=code, text=True, check=True)
     return path
 
@@ -117,7 +105,7 @@ def test_wheels_that_overwrite_each_other_are_a_finding(tmp_path):
 
 
 def test_a_cudnn_newer_than_the_driver_and_without_cublas_is_a_finding(tmp_path):
-    build(tmp_path / "libcuda.so.1", DRIVER, "-DSTATUS=0", "-DCUDA=12040")
+    fake_driver(tmp_path, cuda=12040)
     main = stand_in(tmp_path, 9, 91900, 99000)
     report, problems = doctor(CUDNN_GEN_LIBRARY=main, LD_LIBRARY_PATH=tmp_path)
     assert "Driver for CUDA 12.4\n  0: Test GPU, compute capability 8.6, 24 GiB\n" in report
@@ -125,8 +113,17 @@ def test_a_cudnn_newer_than_the_driver_and_without_cublas_is_a_finding(tmp_path)
     assert "cannot find cublasLt, nvrtc for CUDA 99" in problems
 
 
+def test_a_gpu_that_the_chosen_cudnn_has_dropped_is_a_finding(tmp_path):
+    fake_driver(tmp_path, capabilities=(75, 70))
+    _, problems = doctor(LD_LIBRARY_PATH=tmp_path)
+    assert f"cuDNN {RELEASE} needs compute capability 7.5" in problems
+    assert "GPU 1 (Test GPU, compute capability 7.0" in problems and "GPU 0" not in problems
+    older = stand_in(tmp_path, 9, 91002, 12080)
+    assert "GPU 1" not in doctor(CUDNN_GEN_LIBRARY=older, LD_LIBRARY_PATH=tmp_path)[1]
+
+
 def test_a_driver_that_does_not_start_is_a_finding(tmp_path):
-    build(tmp_path / "libcuda.so.1", DRIVER, "-DSTATUS=803", "-DCUDA=13000")
+    fake_driver(tmp_path, status=803)
     assert "driver does not start (SOME_ERROR)" in doctor(LD_LIBRARY_PATH=tmp_path)[1]
 
 

@@ -133,6 +133,9 @@ def _install_findings(found: Found, driver: Driver | None) -> Iterator[str]:
             f"{driver.cuda // 1000}. Update the driver, or replace this cuDNN with a build for "
             f"CUDA {driver.cuda // 1000}, such as the wheel nvidia-cudnn-cu{driver.cuda // 1000}."
         )
+    for device in range(len(driver.gpus)):
+        if reason := driver.why_unsupported(device, found.trial.version):
+            yield reason
     if driver.gpus and found.trial.missing_companions:
         cublas = companions.requirement("nvidia-cublas", cuda)
         nvrtc = companions.requirement("nvidia-cuda-nvrtc", cuda)
