@@ -249,6 +249,19 @@ def test_not_found_says_where_it_looked_and_what_to_install(tmp_path):
     assert "conda-forge" in seven
 
 
+@pytest.mark.parametrize(("version", "old"), [("1.6.1", True), ("1.7.0", False), ("1.10.2", False)])
+def test_not_found_names_a_pathfinder_that_is_too_old(version, old):
+    code = f"""
+    import types
+    hide_installed()
+    sys.modules["cuda.pathfinder"] = types.SimpleNamespace(__version__={version!r})
+    result = refusal(loader.load, 9), refusal(loader.load, 8)
+    """
+    nine, eight = run(code, LD_LIBRARY_PATH="")
+    assert (f"cuda-pathfinder {version} is too old" in nine) == old
+    assert ("cuda-pathfinder>=1.7" in nine) == old and "cuda-pathfinder" not in eight
+
+
 def test_a_path_that_conflicts_with_the_resident_copy_is_refused(tmp_path):
     other = stand_in(tmp_path)
     for first in (f"ctypes.CDLL({str(WHEEL / MAIN)!r})", "loader.load(9)"):

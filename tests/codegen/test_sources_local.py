@@ -6,6 +6,7 @@ import sys
 import tarfile
 import zipfile
 from contextlib import suppress
+from types import SimpleNamespace
 
 import pytest
 import zstandard
@@ -216,6 +217,15 @@ def test_fetch_prints_the_include_folder(tmp_path):
     assert "has no headers" in str(result.exception)
 
 
+def test_installed_names_a_pathfinder_that_is_too_old(monkeypatch):
+    """Release 1.2.0 has no function that looks for headers."""
+    monkeypatch.delenv("CUDNN_GEN_LIBRARY", raising=False)
+    monkeypatch.setitem(sys.modules, "cuda.pathfinder", SimpleNamespace(__version__="1.2.0"))
+    monkeypatch.setattr(installed, "_headers_in_order", lambda: [installed._ask_pathfinder()])
+    with pytest.raises(CodegenError, match=r"pathfinder 1\.2\.0 is too old.*pathfinder>=1\.7"):
+        resolve("installed")
+
+
 @pytest.fixture
 def bare_machine(monkeypatch):
     """Hides whatever cuDNN is installed here."""
@@ -225,6 +235,7 @@ def bare_machine(monkeypatch):
     monkeypatch.setattr(sys, "path", [p for p in sys.path if "site-packages" not in p])
     monkeypatch.setattr(sys, "prefix", "")
     monkeypatch.setattr(installed, "_ask_pathfinder", lambda: None)
+    monkeypatch.setattr(installed, "_old_pathfinder", lambda: None)
     monkeypatch.setattr(installed, "_system_folders", list)
 
 

@@ -15,6 +15,7 @@ _HEADER_MAJOR = re.compile(rb"#\s*define\s+CUDNN_MAJOR\s+([0-9]+)")
 # Folders between an install's root and its library, as in lib/x86_64-linux-gnu and bin/12.6/x64.
 _LIBRARY_FOLDERS = {"lib", "lib64", "bin"}
 _MOST_FOLDERS_UP = 3
+_PATHFINDER_FLOOR = "1.7"  # its first release that knows cuDNN
 _LIBRARY_PATH = "PATH" if sys.platform == "win32" else "LD_LIBRARY_PATH"
 
 
@@ -30,7 +31,7 @@ def installed_header() -> Path:
     raise CodegenError(
         "no installed cuDNN headers were found. Give a release instead, such as `9` or `latest`, "
         "or install cuDNN (`pip install nvidia-cudnn-cu12`, or your system's cuDNN development "
-        "package), or set CUDNN_GEN_LIBRARY to its library."
+        "package), or set CUDNN_GEN_LIBRARY to its library." + (_old_pathfinder() or "")
     )
 
 
@@ -102,13 +103,28 @@ def _headers_of_libraries(folders: Iterable[Path]) -> Iterator[Path]:
 
 
 def _ask_pathfinder() -> Path | None:
+    if _old_pathfinder():
+        return None
     from cuda.pathfinder import find_nvidia_header_directory
 
     try:
         found = find_nvidia_header_directory("cudnn")
-    except RuntimeError:  # its older releases do not know cuDNN
+    except RuntimeError:  # a failed search of its own must not end ours
         return None
     return Path(found) if found else None
+
+
+def _old_pathfinder() -> str | None:
+    """A sentence to add to an error, if another package's pin has forced an old release."""
+    from cuda.pathfinder import __version__
+    from packaging.version import Version
+
+    if Version(__version__) >= Version(_PATHFINDER_FLOOR):
+        return None
+    return (
+        f" cuda-pathfinder {__version__} is too old to look for cuDNN. To have it search too, run "
+        f'`pip install "cuda-pathfinder>={_PATHFINDER_FLOOR}"`.'
+    )
 
 
 def _system_folders() -> list[Path]:

@@ -5,6 +5,7 @@ from __future__ import annotations
 
 import importlib
 import os
+import re
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from enum import Enum
@@ -15,9 +16,11 @@ from . import folders
 from .folders import is_file, is_folder
 from .names import file_name, parse_name
 from .process import resident
+from .versions import dotted
 
 VARIABLE = "CUDNN_GEN_LIBRARY"
 _PATHFINDER_MAJOR = 9
+_PATHFINDER_FLOOR = (1, 7)  # its first release that knows cuDNN
 _CONCEIVABLE_MAJORS = range(15, 4, -1)
 
 
@@ -51,6 +54,21 @@ def ask_pathfinder() -> str | None:
         return str(found.abs_path) if found.abs_path else None
     except Exception:  # It is optional, and its releases differ in how they say "not found".
         return None
+
+
+def pathfinder_advice(major: int) -> str | None:
+    """What to do if cuda-pathfinder might have found this major, were it not too old."""
+    try:
+        version = importlib.import_module("cuda.pathfinder").__version__
+    except (ImportError, AttributeError):
+        return None
+    numbers = tuple(map(int, re.findall(r"\d+", version)))
+    if major != _PATHFINDER_MAJOR or numbers >= _PATHFINDER_FLOOR:
+        return None
+    return (
+        f"cuda-pathfinder {version} is too old to look for cuDNN. To have it search too, run "
+        f'`pip install "cuda-pathfinder>={dotted(_PATHFINDER_FLOOR)}"`.'
+    )
 
 
 def at_path(path: str | os.PathLike[str], origin: Origin) -> list[Candidate]:

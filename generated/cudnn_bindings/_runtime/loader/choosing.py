@@ -14,6 +14,7 @@ from .candidates import (
     at_path,
     discover,
     from_variable,
+    pathfinder_advice,
     searched_folders,
 )
 from .names import file_name
@@ -63,6 +64,8 @@ def not_found(major: int, others: Sequence[Candidate]) -> str:
     ]
     if others:
         lines.append(f"Other majors are here: {_listed(others)}.")
+    if advice := pathfinder_advice(major):
+        lines.append(advice)
     lines.append(f"Looked at {VARIABLE}, this process, Python's wheels, conda and the system:")
     return "\n".join(lines + [f"  {folder}" for folder in searched_folders()])
 
