@@ -77,7 +77,7 @@ def test_a_dll_names_its_parts(tmp_path):
 
 
 def test_windows_installer_folders_come_newest_first(tmp_path, monkeypatch):
-    monkeypatch.setattr("platform.machine", lambda: "AMD64")
+    monkeypatch.setattr("sysconfig.get_platform", lambda: "win-amd64")
     base = tmp_path / "NVIDIA/CUDNN"
     places = ["v9.10/bin/13.0/x64", "v9.10/bin/12.9", "v9.8/bin/12.8"]
     for place in places:
@@ -94,6 +94,18 @@ def test_windows_wheel_and_conda_folders(tmp_path, monkeypatch):
     assert folders.wheel_folders(True) == [tmp_path / "nvidia/cudnn/bin", tmp_path / "torch/lib"]
     assert tmp_path / "Library/bin" in folders.under_root(tmp_path, "AMD64", True)
     assert tmp_path / "bin/x64" not in folders.under_root(tmp_path, "ARM64", True)
+
+
+@pytest.mark.parametrize(
+    ("python", "cudnn", "cuda"), [("win-arm64", "arm64", "arm64"), ("win-amd64", "x64", "x86_64")]
+)
+def test_windows_on_arm_follows_pythons_own_processor(tmp_path, monkeypatch, python, cudnn, cuda):
+    monkeypatch.setattr("platform.machine", lambda: "ARM64")
+    monkeypatch.setattr("sysconfig.get_platform", lambda: python)
+    main = tmp_path / "nvidia/cudnn/bin/cudnn64_9.dll"
+    found = folders.under_root(tmp_path, windows=True) + folders.cuda_wheel_folders(main, 13, True)
+    assert {tmp_path / "bin" / cudnn, tmp_path / "nvidia/cu13/bin" / cuda} <= set(found)
+    assert {each.name for each in found} & {"arm64", "x64", "x86_64"} == {cudnn, cuda}
 
 
 @quick

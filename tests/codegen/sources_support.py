@@ -90,6 +90,7 @@ class Index(ThreadingHTTPServer):
         self.json_pages = True
         self.ranges = "served"  # or "ignored", "refused", "not from the end"
         self.login = None
+        self.absent_status = 404  # for the page of a project that has no files
         self.faults = []  # one for each coming request of a file: a status, "cut" or a function
         self.requests = []
         self.bytes_sent = 0
@@ -151,7 +152,7 @@ class _Handler(BaseHTTPRequestHandler):
         index = self.server
         names = [name for name in index.files if name.startswith(project)]
         if not names:
-            self._answer(404)
+            self._answer(index.absent_status)
         elif index.json_pages:
             files = [
                 {

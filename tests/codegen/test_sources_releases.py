@@ -263,3 +263,25 @@ def test_a_disk_without_room(index, cache, ranges):
     assert f"error: cannot write to the cache in {cache}" in err
     assert cached_files(cache) == []
     assert_fetches(RELEASE)
+
+
+@pytest.mark.parametrize("cuda", ["cu11", "cu12", "cu13"])
+def test_a_403_for_an_absent_project_is_no_failure(index, capfd, cuda):
+    index.absent_status = 403
+    index.add_wheel(RELEASE, cuda=cuda)
+    assert list_releases() == [RELEASE]
+    assert_fetches("9")
+    assert "403" not in capfd.readouterr().err
+
+
+def test_a_403_for_every_project_is_reported(index):
+    index.absent_status = 403
+    with pytest.raises(CodegenError, match=r"403\. Check the user name"):
+        resolve("9")
+
+
+def test_another_failure_of_one_project_is_reported_and_hides_no_other(index, capfd):
+    index.absent_status = 500
+    index.add_wheel(RELEASE, cuda="cu13")
+    assert_fetches("9")
+    assert "answered 500" in capfd.readouterr().err

@@ -30,21 +30,39 @@ def list_wheels(client: Client) -> Listing:
     """The wheels of every platform, because all have the same headers."""
     places = [(place, False) for place in client.settings.find_links]
     places += [(place, True) for place in _indexes(client.settings)]
-    packages: list[Package] = []
+    listing = Listing()
     failures = []
     for place, is_index in places:
         try:
             url = _as_url(place, client.settings)
-            pages = [f"{url.rstrip('/')}/{name}/" for name in _PROJECTS] if is_index else [url]
-            for page in pages:
-                packages += _wheels_among(_links(client, Link(page), is_index))
+            if is_index:
+                listing += _list_index(client, url)
+            else:
+                listing += Listing(tuple(_wheels_among(_links(client, Link(url), is_index=False))))
         except CodegenError as error:
             failures.append(str(error))
         except OSError as error:
             failures.append(f"cannot read {redact(place)}: {error.strerror or error}")
         except (ValueError, LookupError, TypeError, AttributeError):
             failures.append(f"{redact(place)} is not a package index. Check your pip settings.")
-    return Listing(tuple(sorted(packages, key=_preference)), tuple(failures))
+    return Listing(tuple(sorted(listing.packages, key=_preference)), (*listing.failures, *failures))
+
+
+def _list_index(client: Client, url: str) -> Listing:
+    """One project's page may fail without hiding the others."""
+    packages: list[Package] = []
+    errors = []
+    for name in _PROJECTS:
+        try:
+            page = Link(f"{url.rstrip('/')}/{name}/")
+            packages += _wheels_among(_links(client, page, is_index=True))
+        except NetworkError as error:
+            errors.append(error)
+            if error.status is None:  # The server itself is out of reach.
+                break
+    if packages:  # An index kept in a storage bucket answers 403 for a project that it lacks.
+        errors = [error for error in errors if error.status != 403]
+    return Listing(tuple(packages), tuple(map(str, errors[:1])))
 
 
 def _indexes(settings: PipSettings) -> list[str]:

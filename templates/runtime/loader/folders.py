@@ -6,6 +6,7 @@ import os
 import platform
 import re
 import sys
+import sysconfig
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 
@@ -21,7 +22,7 @@ is_folder = os.path.isdir
 
 def under_root(root: Path, machine: str = "", windows: bool = WINDOWS) -> list[Path]:
     """Where an archive, a wheel, a conda environment or an installer puts its libraries."""
-    machine = (machine or platform.machine()).lower()
+    machine = (machine or _machine(windows)).lower()
     if windows:
         arch = "arm64" if machine == "arm64" else "x64"
         # NVIDIA's installer has one folder for each CUDA release, such as bin/12.9/x64.
@@ -42,7 +43,7 @@ def wheel_folders(windows: bool = WINDOWS) -> list[Path]:
 def cuda_wheel_folders(main: Path, cuda_major: int, windows: bool = WINDOWS) -> list[Path]:
     """The cuBLAS and NVRTC wheels: first those beside this cuDNN, then any that Python sees."""
     roots = [main.parent.parent.parent, *(site / "nvidia" for site in _import_folders())]
-    leaves = ("bin", "bin/x86_64") if windows else ("lib",)
+    leaves = ("bin", f"bin/{_machine(windows)}") if windows else ("lib",)
     packages = (f"cu{cuda_major}", "cublas", "cuda_nvrtc")
     return [root / package / leaf for root in roots for package in packages for leaf in leaves]
 
@@ -105,6 +106,13 @@ def same_file(one: Path, other: Path) -> bool:
         return one.samefile(other)
     except OSError:
         return one == other
+
+
+def _machine(windows: bool) -> str:
+    """Python's own processor. Windows on Arm also runs x64 programs, which need x64 libraries."""
+    if windows:
+        return "arm64" if sysconfig.get_platform() == "win-arm64" else "x86_64"
+    return platform.machine()
 
 
 def _import_folders() -> list[Path]:
