@@ -14,6 +14,7 @@ from typing import Any, ClassVar, NoReturn, Self
 
 from .errors import CudnnError
 from .library import Library
+from .scalars import integer
 
 
 class _Destructor:
@@ -62,6 +63,8 @@ class Descriptor:
     @classmethod
     def borrow(cls, pointer: Any) -> Self:
         """Wrap an object that other code owns, given its address or cffi pointer."""
+        if hasattr(pointer, "__float__"):  # a cast would truncate
+            pointer = integer(pointer, "pointer")
         borrowed = cls._library.ffi.cast(cls._c_type, pointer)
         if not borrowed:
             raise ValueError(f"cannot borrow a {cls.__name__} from a NULL pointer")

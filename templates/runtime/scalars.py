@@ -1,10 +1,13 @@
-"""Host scalars whose C type is decided by a `DataType`."""
+"""Host scalars: integers, and those whose C type is decided by a `DataType`."""
 
 from __future__ import annotations
 
+import operator
 import struct
 from numbers import Real
 from typing import Any
+
+from _cffi_backend import FFI
 
 from .enums import Enum
 
@@ -25,6 +28,20 @@ _STRUCT_FORMATS = {
     "BYTE_BOOLEAN": "?",
 }
 _BFLOAT16_NAN = 0x7FC0
+
+
+def integer(value: Any, name: str) -> Any:
+    """`value` for a C integer. cffi would truncate whatever has `__int__`, as NumPy's floats do."""
+    try:
+        return operator.index(value)
+    except TypeError:
+        if isinstance(value, FFI.CData):  # cffi tells its own floats from its integers
+            return value
+        # NumPy's bools, and some frameworks' arrays of one integer, have no `__index__`.
+        kind = getattr(getattr(value, "dtype", None), "kind", None)
+        if kind in ("b", "i", "u") and value.shape == ():
+            return int(value)
+        raise TypeError(f"{name} must be an int, not {type(value).__name__}") from None
 
 
 def require_number(value: Any, name: str) -> None:

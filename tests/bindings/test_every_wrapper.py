@@ -5,6 +5,7 @@ wrapper ends in. It computes nothing: it records its arguments and returns a sta
 """
 
 import dataclasses
+import decimal
 import enum
 import importlib
 import inspect
@@ -229,6 +230,25 @@ def test_ints_that_do_not_fit_are_refused(cudnn, calls, spy):
                 tried += 1
         assert not seen
     assert tried > 100
+
+
+@pytest.mark.parametrize(
+    "value", [np.float32(2.7), np.float16(2), np.array(2.7), decimal.Decimal("2.7")], ids=repr
+)
+def test_no_integer_parameter_or_field_truncates(cudnn, calls, spy, value):
+    tried = 0
+    for call in with_status(calls):
+        with spy(call.c_name, 0) as seen:
+            for name in call.named(lambda kind: kind == "int" or isinstance(kind, enum.EnumMeta)):
+                call.refuses(TypeError, name, value)
+                tried += 1
+        assert not seen
+    assert tried > 200
+    for kind in filter(dataclasses.is_dataclass, (getattr(cudnn, n) for n in cudnn.__all__)):
+        struct = calls[0].sample(kind.__name__, "", 1)
+        for field in (each for each in dataclasses.fields(kind) if each.type == "int"):
+            with pytest.raises(TypeError, match=rf"^{field.name} must be"):
+                dataclasses.replace(struct, **{field.name: value})._to_c()
 
 
 def test_host_arrays_are_no_device_pointers(cudnn, calls):

@@ -295,3 +295,36 @@ def test_versions(cudnn):
     parts = [cudnn.get_property(each) for each in cudnn.LibraryPropertyType]
     assert ".".join(map(str, parts)) == cudnn.RELEASE
     assert cudnn.get_version() == cudnn.lib.cudnnGetVersion() == cudnn.CUDNN_VERSION
+
+
+def test_integers_of_any_type_are_taken(cudnn):
+    ones = [True, np.True_, np.uint8(1), np.int64(1), np.array(1), np.array(True)]
+    for one in [*ones, cudnn.ffi.cast("int", 1)]:
+        x = cudnn.TensorDescriptor()
+        x.set_4d(cudnn.TensorFormat.NCHW, cudnn.DataType.FLOAT, one, 3, 4, 5)
+        assert x.get_nd().dims == [1, 3, 4, 5]
+        x.set_nd(cudnn.DataType.FLOAT, [2, one, 4, 5], [20, 20, 5, one])
+        assert x.get_nd().dims == [2, 1, 4, 5]
+
+
+def test_an_address_is_not_truncated(cudnn):
+    for address in (4096.5, np.float32(4096.5)):
+        with pytest.raises(TypeError, match="pointer must be an int"):
+            cudnn.TensorDescriptor.borrow(address)
+
+
+def test_backend_integers_are_not_truncated(cudnn, backend):
+    wrong = np.float32(2.7)
+    for attributes in ({"unique_id": wrong}, {"dimensions": [1, wrong]}, {"data_type": wrong}):
+        with pytest.raises(TypeError, match=next(iter(attributes))):
+            backend.Tensor(**attributes, finalize=False)
+    for stride in (wrong, cudnn.Fraction(wrong, 1)):
+        with pytest.raises(TypeError):
+            backend.Resample(strides=[stride, stride], finalize=False)
+    backend.Tensor(unique_id=np.int32(2), is_virtual=np.True_, finalize=False)
+
+
+@pytest.mark.parametrize("c_type", ["size_t", "long", "unsigned", "unsigned char"])
+def test_no_array_of_integers_truncates(cudnn, c_type):
+    with pytest.raises(TypeError, match=f"sizes must hold values of C type {c_type}"):
+        cudnn._api._arg.array([np.float32(2.7)], c_type, "sizes")

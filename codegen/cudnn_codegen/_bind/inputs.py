@@ -115,12 +115,14 @@ def value(body: Body, p: Classified) -> Lowered:
         return replace(
             _input(body, p, annotation, checked), value=f"{annotation}._from_c({checked})"
         )
+    # The test for a plain int is inline, as a call for each would slow a wrapper by a fifth.
+    whole = f'{name} if {name}.__class__ is int else _arg.integer({name}, "{name}")'
     if p.rule.default is None:
-        return _input(body, p, annotation, name)
+        return _input(body, p, annotation, whole if annotation == "int" else name)
     default = integer(body, p, p.rule.default)
     body.setup += [f"if {name} is None:", f"    {name} = {default}"]
     body.notes.append(f"None for `{name}` means `{default.removeprefix('_enums.')}`.")
-    return Lowered(name, name, Variable(name, f"{annotation} | None", "None"))
+    return Lowered(whole, name, Variable(name, f"{annotation} | None", "None"))
 
 
 def _length(body: Body, p: Classified, arrays: list[Classified]) -> Lowered:

@@ -93,12 +93,13 @@ def _field(scope: Scope, field: Field, rule: ParameterRule, names: Namespace) ->
             )
             for each in union.fields
         )
-        return replace(
-            bound("int", _member(c_value, first), f'{{"{first}": {value}}}'), views=views
-        )
+        to_c = f'{{"{first}": _arg.integer({value}, "{name}")}}'
+        return replace(bound("int", _member(c_value, first), to_c), views=views)
     if kind.kind in NUMBERS and kind.depth == 1 and field.type.array and field.type.array[0]:
         item, _ = scope.read(replace(kind, depth=0), c_value)
-        return bound(f"tuple[{item}, ...]", f"tuple({c_value})", f"list({value})")
+        whole = f'[_arg.integer(each, "{name}") for each in {value}]'
+        items = whole if item == "int" else f"list({value})"
+        return bound(f"tuple[{item}, ...]", f"tuple({c_value})", items)
     if kind.kind in (Kind.HANDLE, Kind.CUDA_OBJECT) and not kind.depth:
         return bound("int", f"_out.address({c_value})", f'_arg.cuda_object({value}, "{name}")')
     if kind.depth:
@@ -106,6 +107,8 @@ def _field(scope: Scope, field: Field, rule: ParameterRule, names: Namespace) ->
     annotation, from_c = (each.removeprefix(STRUCTS_MODULE) for each in scope.read(kind, c_value))
     if kind.kind is Kind.ENUM:
         value = f'_arg.enum({value}, {annotation}, "{name}")'
+    elif annotation == "int":
+        value = f'_arg.integer({value}, "{name}")'
     elif kind.kind is Kind.RECORD:
         value = f'_arg.instance({value}, {annotation}, "{name}")._to_c()[0]'
     return bound(annotation, from_c, value)

@@ -4,7 +4,6 @@
 from __future__ import annotations
 
 import enum
-import operator
 import sys
 from collections.abc import Iterable, Sized
 from numbers import Integral
@@ -19,6 +18,7 @@ from .library import Library
 D = TypeVar("D", bound=Descriptor)
 
 _ANY = sys.maxsize
+_REALS = ("float", "double")
 
 
 def _type_name(kind: type) -> str:
@@ -52,6 +52,8 @@ class Arguments:
         if not isinstance(value, kind):
             raise TypeError(f"{name} must be a {kind.__name__}, not {type(value).__name__}")
         return value
+
+    integer = staticmethod(scalars.integer)
 
     def enum(self, value: Any, kind: type[Enum | Flag], name: str) -> int:
         if type(value) is kind:
@@ -103,9 +105,10 @@ class Arguments:
     ) -> Any:
         """A host array of numbers, of a length that is safe for cuDNN to read."""
         items = self._items(values, name, at_least, at_most)
+        element = self._ffi.typeof(c_type)
         try:
-            if "int" in c_type:  # cffi would truncate NumPy's floats
-                items = list(map(operator.index, items))
+            if element.kind == "primitive" and element.cname not in _REALS:
+                items = [e if type(e) is int else scalars.integer(e, "each") for e in items]
             return self._ffi.new(f"{c_type}[]", items)
         except (TypeError, OverflowError) as error:
             raise type(error)(f"{name} must hold values of C type {c_type}: {error}") from None

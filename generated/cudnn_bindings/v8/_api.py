@@ -512,10 +512,10 @@ def set_tensor_4d_descriptor(
         _arg.descriptor(tensor_desc, TensorDescriptor, "tensor_desc"),
         _arg.enum(format, TensorFormat, "format"),
         _arg.enum(data_type, DataType, "data_type"),
-        n,
-        c,
-        h,
-        w,
+        n if n.__class__ is int else _arg.integer(n, "n"),
+        c if c.__class__ is int else _arg.integer(c, "c"),
+        h if h.__class__ is int else _arg.integer(h, "h"),
+        w if w.__class__ is int else _arg.integer(w, "w"),
     )
     if status:
         raise _library.error(status, "cudnnSetTensor4dDescriptor")
@@ -540,14 +540,14 @@ def set_tensor_4d_descriptor_ex(
     status = _c.cudnnSetTensor4dDescriptorEx(
         _arg.descriptor(tensor_desc, TensorDescriptor, "tensor_desc"),
         _arg.enum(data_type, DataType, "data_type"),
-        n,
-        c,
-        h,
-        w,
-        n_stride,
-        c_stride,
-        h_stride,
-        w_stride,
+        n if n.__class__ is int else _arg.integer(n, "n"),
+        c if c.__class__ is int else _arg.integer(c, "c"),
+        h if h.__class__ is int else _arg.integer(h, "h"),
+        w if w.__class__ is int else _arg.integer(w, "w"),
+        n_stride if n_stride.__class__ is int else _arg.integer(n_stride, "n_stride"),
+        c_stride if c_stride.__class__ is int else _arg.integer(c_stride, "c_stride"),
+        h_stride if h_stride.__class__ is int else _arg.integer(h_stride, "h_stride"),
+        w_stride if w_stride.__class__ is int else _arg.integer(w_stride, "w_stride"),
     )
     if status:
         raise _library.error(status, "cudnnSetTensor4dDescriptorEx")
@@ -753,7 +753,7 @@ def set_tensor_transform_descriptor(
         c_fold = _arg.array(fold, "uint32_t", "fold", at_least=nb_dims - 2)
     status = _c.cudnnSetTensorTransformDescriptor(
         _arg.descriptor(transform_desc, TensorTransformDescriptor, "transform_desc"),
-        nb_dims,
+        nb_dims if nb_dims.__class__ is int else _arg.integer(nb_dims, "nb_dims"),
         _arg.enum(dest_format, TensorFormat, "dest_format"),
         c_pad_before,
         c_pad_after,
@@ -790,7 +790,7 @@ def get_tensor_transform_descriptor(
     direction = ffi.new("cudnnFoldingDirection_t *")
     status = _c.cudnnGetTensorTransformDescriptor(
         _arg.descriptor(transform_desc, TensorTransformDescriptor, "transform_desc"),
-        nb_dims_requested,
+        nb_dims_requested if nb_dims_requested.__class__ is int else _arg.integer(nb_dims_requested, "nb_dims_requested"),
         dest_format,
         pad_before,
         pad_after,
@@ -1150,9 +1150,9 @@ def reduce_tensor(
         _arg.descriptor(handle, Handle, "handle"),
         _arg.descriptor(reduce_tensor_desc, ReduceTensorDescriptor, "reduce_tensor_desc"),
         _arg.device(indices, "indices", written=True, nullable=True),
-        indices_size_in_bytes,
+        indices_size_in_bytes if indices_size_in_bytes.__class__ is int else _arg.integer(indices_size_in_bytes, "indices_size_in_bytes"),
         _arg.device(workspace, "workspace", written=True, nullable=True),
-        workspace_size_in_bytes,
+        workspace_size_in_bytes if workspace_size_in_bytes.__class__ is int else _arg.integer(workspace_size_in_bytes, "workspace_size_in_bytes"),
         _arg.scale(alpha, c_layout.data_type, "alpha"),
         _arg.descriptor(a_desc, TensorDescriptor, "a_desc"),
         _arg.device(a, "a"),
@@ -1219,10 +1219,10 @@ def set_filter_4d_descriptor(
         _arg.descriptor(filter_desc, FilterDescriptor, "filter_desc"),
         _arg.enum(data_type, DataType, "data_type"),
         _arg.enum(format, TensorFormat, "format"),
-        k,
-        c,
-        h,
-        w,
+        k if k.__class__ is int else _arg.integer(k, "k"),
+        c if c.__class__ is int else _arg.integer(c, "c"),
+        h if h.__class__ is int else _arg.integer(h, "h"),
+        w if w.__class__ is int else _arg.integer(w, "w"),
     )
     if status:
         raise _library.error(status, "cudnnSetFilter4dDescriptor")
@@ -1421,12 +1421,12 @@ def set_pooling_2d_descriptor(
         _arg.descriptor(pooling_desc, PoolingDescriptor, "pooling_desc"),
         _arg.enum(mode, PoolingMode, "mode"),
         _arg.enum(maxpooling_nan_opt, NanPropagation, "maxpooling_nan_opt"),
-        window_height,
-        window_width,
-        vertical_padding,
-        horizontal_padding,
-        vertical_stride,
-        horizontal_stride,
+        window_height if window_height.__class__ is int else _arg.integer(window_height, "window_height"),
+        window_width if window_width.__class__ is int else _arg.integer(window_width, "window_width"),
+        vertical_padding if vertical_padding.__class__ is int else _arg.integer(vertical_padding, "vertical_padding"),
+        horizontal_padding if horizontal_padding.__class__ is int else _arg.integer(horizontal_padding, "horizontal_padding"),
+        vertical_stride if vertical_stride.__class__ is int else _arg.integer(vertical_stride, "vertical_stride"),
+        horizontal_stride if horizontal_stride.__class__ is int else _arg.integer(horizontal_stride, "horizontal_stride"),
     )
     if status:
         raise _library.error(status, "cudnnSetPooling2dDescriptor")
@@ -1776,7 +1776,11 @@ def set_lrn_descriptor(
     double lrnAlpha, double lrnBeta, double lrnK)`
     """
     status = _c.cudnnSetLRNDescriptor(
-        _arg.descriptor(norm_desc, LRNDescriptor, "norm_desc"), lrn_n, lrn_alpha, lrn_beta, lrn_k
+        _arg.descriptor(norm_desc, LRNDescriptor, "norm_desc"),
+        lrn_n if lrn_n.__class__ is int else _arg.integer(lrn_n, "lrn_n"),
+        lrn_alpha,
+        lrn_beta,
+        lrn_k,
     )
     if status:
         raise _library.error(status, "cudnnSetLRNDescriptor")
@@ -1959,7 +1963,7 @@ def derive_norm_tensor_descriptor(
         derived_norm_mean_var_desc._ptr,
         _arg.descriptor(x_desc, TensorDescriptor, "x_desc"),
         _arg.enum(mode, NormMode, "mode"),
-        group_cnt,
+        group_cnt if group_cnt.__class__ is int else _arg.integer(group_cnt, "group_cnt"),
     )
     if status:
         raise _library.error(status, "cudnnDeriveNormTensorDescriptor")
@@ -2023,7 +2027,7 @@ def normalization_forward_inference(
         _arg.descriptor(y_desc, TensorDescriptor, "y_desc"),
         _arg.device(y, "y", written=True),
         epsilon,
-        group_cnt,
+        group_cnt if group_cnt.__class__ is int else _arg.integer(group_cnt, "group_cnt"),
     )
     if status:
         raise _library.error(status, "cudnnNormalizationForwardInference")
@@ -2169,8 +2173,8 @@ def set_dropout_descriptor(
         _arg.descriptor(handle, Handle, "handle"),
         dropout,
         _arg.device(states, "states", written=True, nullable=True),
-        state_size_in_bytes,
-        seed,
+        state_size_in_bytes if state_size_in_bytes.__class__ is int else _arg.integer(state_size_in_bytes, "state_size_in_bytes"),
+        seed if seed.__class__ is int else _arg.integer(seed, "seed"),
     )
     if status:
         raise _library.error(status, "cudnnSetDropoutDescriptor")
@@ -2196,8 +2200,8 @@ def restore_dropout_descriptor(
         _arg.descriptor(handle, Handle, "handle"),
         dropout,
         _arg.device(states, "states", written=True, nullable=True),
-        state_size_in_bytes,
-        seed,
+        state_size_in_bytes if state_size_in_bytes.__class__ is int else _arg.integer(state_size_in_bytes, "state_size_in_bytes"),
+        seed if seed.__class__ is int else _arg.integer(seed, "seed"),
     )
     if status:
         raise _library.error(status, "cudnnRestoreDropoutDescriptor")
@@ -2256,7 +2260,7 @@ def dropout_forward(
         _arg.descriptor(y_desc, TensorDescriptor, "y_desc"),
         _arg.device(y, "y", written=True),
         _arg.device(reserve_space, "reserve_space", written=True),
-        reserve_space_size_in_bytes,
+        reserve_space_size_in_bytes if reserve_space_size_in_bytes.__class__ is int else _arg.integer(reserve_space_size_in_bytes, "reserve_space_size_in_bytes"),
     )
     if status:
         raise _library.error(status, "cudnnDropoutForward")
@@ -2326,7 +2330,10 @@ def create_algorithm_performance(number_to_create: int) -> list[AlgorithmPerform
     int numberToCreate)`
     """
     algo_perf = _arg.room("cudnnAlgorithmPerformance_t", number_to_create, "number_to_create")
-    status = _c.cudnnCreateAlgorithmPerformance(algo_perf, number_to_create)
+    status = _c.cudnnCreateAlgorithmPerformance(
+        algo_perf,
+        number_to_create if number_to_create.__class__ is int else _arg.integer(number_to_create, "number_to_create"),
+    )
     if status:
         raise _library.error(status, "cudnnCreateAlgorithmPerformance")
     return [AlgorithmPerformance._own(each) for each in algo_perf]
@@ -2349,7 +2356,7 @@ def set_algorithm_performance(
         algo_desc_copy._ptr,
         _arg.enum(status, Status, "status"),
         time,
-        memory,
+        memory if memory.__class__ is int else _arg.integer(memory, "memory"),
     )
     if status_:
         raise _library.error(status_, "cudnnSetAlgorithmPerformance")
@@ -2903,9 +2910,9 @@ def batch_normalization_forward_training_ex(
         _arg.device(result_save_inv_variance, "result_save_inv_variance", written=True, nullable=True),
         _arg.optional_descriptor(activation_desc, ActivationDescriptor, "activation_desc"),
         _arg.device(workspace, "workspace", written=True, nullable=True),
-        workspace_size_in_bytes,
+        workspace_size_in_bytes if workspace_size_in_bytes.__class__ is int else _arg.integer(workspace_size_in_bytes, "workspace_size_in_bytes"),
         _arg.device(reserve_space, "reserve_space", written=True, nullable=True),
-        reserve_space_size_in_bytes,
+        reserve_space_size_in_bytes if reserve_space_size_in_bytes.__class__ is int else _arg.integer(reserve_space_size_in_bytes, "reserve_space_size_in_bytes"),
     )
     if status:
         raise _library.error(status, "cudnnBatchNormalizationForwardTrainingEx")
@@ -3039,9 +3046,9 @@ def batch_normalization_backward_ex(
         _arg.device(saved_inv_variance, "saved_inv_variance", nullable=True),
         _arg.optional_descriptor(activation_desc, ActivationDescriptor, "activation_desc"),
         _arg.device(workspace, "workspace", written=True, nullable=True),
-        workspace_size_in_bytes,
+        workspace_size_in_bytes if workspace_size_in_bytes.__class__ is int else _arg.integer(workspace_size_in_bytes, "workspace_size_in_bytes"),
         _arg.device(reserve_space, "reserve_space", written=True, nullable=True),
-        reserve_space_size_in_bytes,
+        reserve_space_size_in_bytes if reserve_space_size_in_bytes.__class__ is int else _arg.integer(reserve_space_size_in_bytes, "reserve_space_size_in_bytes"),
     )
     if status:
         raise _library.error(status, "cudnnBatchNormalizationBackwardEx")
@@ -3080,7 +3087,7 @@ def get_normalization_forward_training_workspace_size(
         _arg.optional_descriptor(activation_desc, ActivationDescriptor, "activation_desc"),
         _arg.descriptor(norm_mean_var_desc, TensorDescriptor, "norm_mean_var_desc"),
         size_in_bytes,
-        group_cnt,
+        group_cnt if group_cnt.__class__ is int else _arg.integer(group_cnt, "group_cnt"),
     )
     if status:
         raise _library.error(status, "cudnnGetNormalizationForwardTrainingWorkspaceSize")
@@ -3125,7 +3132,7 @@ def get_normalization_backward_workspace_size(
         _arg.optional_descriptor(activation_desc, ActivationDescriptor, "activation_desc"),
         _arg.descriptor(norm_mean_var_desc, TensorDescriptor, "norm_mean_var_desc"),
         size_in_bytes,
-        group_cnt,
+        group_cnt if group_cnt.__class__ is int else _arg.integer(group_cnt, "group_cnt"),
     )
     if status:
         raise _library.error(status, "cudnnGetNormalizationBackwardWorkspaceSize")
@@ -3155,7 +3162,7 @@ def get_normalization_training_reserve_space_size(
         _arg.optional_descriptor(activation_desc, ActivationDescriptor, "activation_desc"),
         _arg.descriptor(x_desc, TensorDescriptor, "x_desc"),
         size_in_bytes,
-        group_cnt,
+        group_cnt if group_cnt.__class__ is int else _arg.integer(group_cnt, "group_cnt"),
     )
     if status:
         raise _library.error(status, "cudnnGetNormalizationTrainingReserveSpaceSize")
@@ -3229,10 +3236,10 @@ def normalization_forward_training(
         _arg.descriptor(y_desc, TensorDescriptor, "y_desc"),
         _arg.device(y_data, "y_data", written=True),
         _arg.device(workspace, "workspace", written=True, nullable=True),
-        workspace_size_in_bytes,
+        workspace_size_in_bytes if workspace_size_in_bytes.__class__ is int else _arg.integer(workspace_size_in_bytes, "workspace_size_in_bytes"),
         _arg.device(reserve_space, "reserve_space", written=True, nullable=True),
-        reserve_space_size_in_bytes,
-        group_cnt,
+        reserve_space_size_in_bytes if reserve_space_size_in_bytes.__class__ is int else _arg.integer(reserve_space_size_in_bytes, "reserve_space_size_in_bytes"),
+        group_cnt if group_cnt.__class__ is int else _arg.integer(group_cnt, "group_cnt"),
     )
     if status:
         raise _library.error(status, "cudnnNormalizationForwardTraining")
@@ -3316,10 +3323,10 @@ def normalization_backward(
         _arg.device(saved_inv_variance, "saved_inv_variance", nullable=True),
         _arg.optional_descriptor(activation_desc, ActivationDescriptor, "activation_desc"),
         _arg.device(workspace, "workspace", written=True, nullable=True),
-        workspace_size_in_bytes,
+        workspace_size_in_bytes if workspace_size_in_bytes.__class__ is int else _arg.integer(workspace_size_in_bytes, "workspace_size_in_bytes"),
         _arg.device(reserve_space, "reserve_space", written=True, nullable=True),
-        reserve_space_size_in_bytes,
-        group_cnt,
+        reserve_space_size_in_bytes if reserve_space_size_in_bytes.__class__ is int else _arg.integer(reserve_space_size_in_bytes, "reserve_space_size_in_bytes"),
+        group_cnt if group_cnt.__class__ is int else _arg.integer(group_cnt, "group_cnt"),
     )
     if status:
         raise _library.error(status, "cudnnNormalizationBackward")
@@ -3411,7 +3418,7 @@ def dropout_backward(
         _arg.descriptor(dx_desc, TensorDescriptor, "dx_desc"),
         _arg.device(dx, "dx", written=True),
         _arg.device(reserve_space, "reserve_space", written=True),
-        reserve_space_size_in_bytes,
+        reserve_space_size_in_bytes if reserve_space_size_in_bytes.__class__ is int else _arg.integer(reserve_space_size_in_bytes, "reserve_space_size_in_bytes"),
     )
     if status:
         raise _library.error(status, "cudnnDropoutBackward")
@@ -3473,10 +3480,10 @@ def set_rnn_descriptor_v8(
         _arg.enum(data_type, DataType, "data_type"),
         _arg.enum(math_prec, DataType, "math_prec"),
         _arg.enum(math_type, MathType, "math_type"),
-        input_size,
-        hidden_size,
-        proj_size,
-        num_layers,
+        input_size if input_size.__class__ is int else _arg.integer(input_size, "input_size"),
+        hidden_size if hidden_size.__class__ is int else _arg.integer(hidden_size, "hidden_size"),
+        proj_size if proj_size.__class__ is int else _arg.integer(proj_size, "proj_size"),
+        num_layers if num_layers.__class__ is int else _arg.integer(num_layers, "num_layers"),
         _arg.optional_descriptor(dropout_desc, DropoutDescriptor, "dropout_desc"),
         _arg.enum(aux_flags, RNNPaddingMode, "aux_flags"),
     )
@@ -3583,8 +3590,8 @@ def set_rnn_descriptor_v6(
     status = _c.cudnnSetRNNDescriptor_v6(
         _arg.descriptor(handle, Handle, "handle"),
         _arg.descriptor(rnn_desc, RNNDescriptor, "rnn_desc"),
-        hidden_size,
-        num_layers,
+        hidden_size if hidden_size.__class__ is int else _arg.integer(hidden_size, "hidden_size"),
+        num_layers if num_layers.__class__ is int else _arg.integer(num_layers, "num_layers"),
         _arg.descriptor(dropout_desc, DropoutDescriptor, "dropout_desc"),
         _arg.enum(input_mode, RNNInputMode, "input_mode"),
         _arg.enum(direction, DirectionMode, "direction"),
@@ -3817,8 +3824,8 @@ def set_rnn_projection_layers(
     status = _c.cudnnSetRNNProjectionLayers(
         _arg.descriptor(handle, Handle, "handle"),
         _arg.descriptor(rnn_desc, RNNDescriptor, "rnn_desc"),
-        rec_proj_size,
-        out_proj_size,
+        rec_proj_size if rec_proj_size.__class__ is int else _arg.integer(rec_proj_size, "rec_proj_size"),
+        out_proj_size if out_proj_size.__class__ is int else _arg.integer(out_proj_size, "out_proj_size"),
     )
     if status:
         raise _library.error(status, "cudnnSetRNNProjectionLayers")
@@ -3861,7 +3868,7 @@ def create_persistent_rnn_plan(
     plan = ffi.new("cudnnPersistentRNNPlan_t *")
     status = _c.cudnnCreatePersistentRNNPlan(
         _arg.descriptor(rnn_desc, RNNDescriptor, "rnn_desc"),
-        minibatch,
+        minibatch if minibatch.__class__ is int else _arg.integer(minibatch, "minibatch"),
         _arg.enum(data_type, DataType, "data_type"),
         plan,
     )
@@ -3899,7 +3906,7 @@ def build_rnn_dynamic(handle: Handle, rnn_desc: RNNDescriptor, mini_batch: int) 
     status = _c.cudnnBuildRNNDynamic(
         _arg.descriptor(handle, Handle, "handle"),
         _arg.descriptor(rnn_desc, RNNDescriptor, "rnn_desc"),
-        mini_batch,
+        mini_batch if mini_batch.__class__ is int else _arg.integer(mini_batch, "mini_batch"),
     )
     if status:
         raise _library.error(status, "cudnnBuildRNNDynamic")
@@ -4039,11 +4046,11 @@ def get_rnn_lin_layer_matrix_params(
     status = _c.cudnnGetRNNLinLayerMatrixParams(
         _arg.descriptor(handle, Handle, "handle"),
         _arg.descriptor(rnn_desc, RNNDescriptor, "rnn_desc"),
-        pseudo_layer,
+        pseudo_layer if pseudo_layer.__class__ is int else _arg.integer(pseudo_layer, "pseudo_layer"),
         _arg.descriptor(x_desc, TensorDescriptor, "x_desc"),
         _arg.descriptor(w_desc, FilterDescriptor, "w_desc"),
         _arg.device(w, "w", nullable=True),
-        lin_layer_id,
+        lin_layer_id if lin_layer_id.__class__ is int else _arg.integer(lin_layer_id, "lin_layer_id"),
         lin_layer_mat_desc._ptr,
         lin_layer_mat,
     )
@@ -4079,11 +4086,11 @@ def get_rnn_lin_layer_bias_params(
     status = _c.cudnnGetRNNLinLayerBiasParams(
         _arg.descriptor(handle, Handle, "handle"),
         _arg.descriptor(rnn_desc, RNNDescriptor, "rnn_desc"),
-        pseudo_layer,
+        pseudo_layer if pseudo_layer.__class__ is int else _arg.integer(pseudo_layer, "pseudo_layer"),
         _arg.descriptor(x_desc, TensorDescriptor, "x_desc"),
         _arg.descriptor(w_desc, FilterDescriptor, "w_desc"),
         _arg.device(w, "w", nullable=True),
-        lin_layer_id,
+        lin_layer_id if lin_layer_id.__class__ is int else _arg.integer(lin_layer_id, "lin_layer_id"),
         lin_layer_bias_desc._ptr,
         lin_layer_bias,
     )
@@ -4120,10 +4127,10 @@ def get_rnn_weight_params(
     status = _c.cudnnGetRNNWeightParams(
         _arg.descriptor(handle, Handle, "handle"),
         _arg.descriptor(rnn_desc, RNNDescriptor, "rnn_desc"),
-        pseudo_layer,
-        weight_space_size,
+        pseudo_layer if pseudo_layer.__class__ is int else _arg.integer(pseudo_layer, "pseudo_layer"),
+        weight_space_size if weight_space_size.__class__ is int else _arg.integer(weight_space_size, "weight_space_size"),
         _arg.device(weight_space, "weight_space", nullable=True),
-        lin_layer_id,
+        lin_layer_id if lin_layer_id.__class__ is int else _arg.integer(lin_layer_id, "lin_layer_id"),
         m_desc._ptr,
         m_addr,
         b_desc._ptr,
@@ -4187,7 +4194,7 @@ def rnn_forward_inference(
         _arg.optional_descriptor(cy_desc, TensorDescriptor, "cy_desc"),
         _arg.device(cy, "cy", written=True, nullable=True),
         _arg.device(workspace, "workspace", written=True, nullable=True),
-        workspace_size_in_bytes,
+        workspace_size_in_bytes if workspace_size_in_bytes.__class__ is int else _arg.integer(workspace_size_in_bytes, "workspace_size_in_bytes"),
     )
     if status:
         raise _library.error(status, "cudnnRNNForwardInference")
@@ -4252,9 +4259,9 @@ def set_rnn_data_descriptor(
         _arg.descriptor(rnn_data_desc, RNNDataDescriptor, "rnn_data_desc"),
         _arg.enum(data_type, DataType, "data_type"),
         _arg.enum(layout, RNNDataLayout, "layout"),
-        max_seq_length,
+        max_seq_length if max_seq_length.__class__ is int else _arg.integer(max_seq_length, "max_seq_length"),
         len(c_seq_length_array),
-        vector_size,
+        vector_size if vector_size.__class__ is int else _arg.integer(vector_size, "vector_size"),
         c_seq_length_array,
         _arg.element(padding_fill, DataType._from_c(_arg.enum(data_type, DataType, "data_type")), "padding_fill", nullable=True),
     )
@@ -4385,7 +4392,7 @@ def rnn_forward_inference_ex(
         _arg.optional_descriptor(q_desc, RNNDataDescriptor, "q_desc"),
         _arg.device(queries, "queries", written=True, nullable=True),
         _arg.device(workspace, "workspace", written=True, nullable=True),
-        workspace_size_in_bytes,
+        workspace_size_in_bytes if workspace_size_in_bytes.__class__ is int else _arg.integer(workspace_size_in_bytes, "workspace_size_in_bytes"),
     )
     if status:
         raise _library.error(status, "cudnnRNNForwardInferenceEx")
@@ -4435,11 +4442,11 @@ def rnn_forward(
         _arg.optional_descriptor(c_desc, TensorDescriptor, "c_desc"),
         _arg.device(cx, "cx", nullable=True),
         _arg.device(cy, "cy", written=True, nullable=True),
-        weight_space_size,
+        weight_space_size if weight_space_size.__class__ is int else _arg.integer(weight_space_size, "weight_space_size"),
         _arg.device(weight_space, "weight_space"),
-        workspace_size,
+        workspace_size if workspace_size.__class__ is int else _arg.integer(workspace_size, "workspace_size"),
         _arg.device(workspace, "workspace", written=True, nullable=True),
-        reserve_space_size,
+        reserve_space_size if reserve_space_size.__class__ is int else _arg.integer(reserve_space_size, "reserve_space_size"),
         _arg.device(reserve_space, "reserve_space", written=True, nullable=True),
     )
     if status:
@@ -4543,11 +4550,11 @@ def find_rnn_forward_inference_algorithm_ex(
         _arg.optional_descriptor(cy_desc, TensorDescriptor, "cy_desc"),
         _arg.device(cy, "cy", written=True, nullable=True),
         find_intensity,
-        requested_algo_count,
+        requested_algo_count if requested_algo_count.__class__ is int else _arg.integer(requested_algo_count, "requested_algo_count"),
         returned_algo_count,
         [each._ptr for each in perf_results],
         _arg.device(workspace, "workspace", written=True, nullable=True),
-        workspace_size_in_bytes,
+        workspace_size_in_bytes if workspace_size_in_bytes.__class__ is int else _arg.integer(workspace_size_in_bytes, "workspace_size_in_bytes"),
     )
     if status:
         raise _library.error(status, "cudnnFindRNNForwardInferenceAlgorithmEx")
@@ -4707,24 +4714,24 @@ def set_attn_descriptor(
     status = _c.cudnnSetAttnDescriptor(
         _arg.descriptor(attn_desc, AttnDescriptor, "attn_desc"),
         _arg.enum(attn_mode, AttnMode, "attn_mode"),
-        n_heads,
+        n_heads if n_heads.__class__ is int else _arg.integer(n_heads, "n_heads"),
         sm_scaler,
         _arg.enum(data_type, DataType, "data_type"),
         _arg.enum(compute_prec, DataType, "compute_prec"),
         _arg.enum(math_type, MathType, "math_type"),
         _arg.optional_descriptor(attn_dropout_desc, DropoutDescriptor, "attn_dropout_desc"),
         _arg.optional_descriptor(post_dropout_desc, DropoutDescriptor, "post_dropout_desc"),
-        q_size,
-        k_size,
-        v_size,
-        q_proj_size,
-        k_proj_size,
-        v_proj_size,
-        o_proj_size,
-        qo_max_seq_length,
-        kv_max_seq_length,
-        max_batch_size,
-        max_beam_size,
+        q_size if q_size.__class__ is int else _arg.integer(q_size, "q_size"),
+        k_size if k_size.__class__ is int else _arg.integer(k_size, "k_size"),
+        v_size if v_size.__class__ is int else _arg.integer(v_size, "v_size"),
+        q_proj_size if q_proj_size.__class__ is int else _arg.integer(q_proj_size, "q_proj_size"),
+        k_proj_size if k_proj_size.__class__ is int else _arg.integer(k_proj_size, "k_proj_size"),
+        v_proj_size if v_proj_size.__class__ is int else _arg.integer(v_proj_size, "v_proj_size"),
+        o_proj_size if o_proj_size.__class__ is int else _arg.integer(o_proj_size, "o_proj_size"),
+        qo_max_seq_length if qo_max_seq_length.__class__ is int else _arg.integer(qo_max_seq_length, "qo_max_seq_length"),
+        kv_max_seq_length if kv_max_seq_length.__class__ is int else _arg.integer(kv_max_seq_length, "kv_max_seq_length"),
+        max_batch_size if max_batch_size.__class__ is int else _arg.integer(max_batch_size, "max_batch_size"),
+        max_beam_size if max_beam_size.__class__ is int else _arg.integer(max_beam_size, "max_beam_size"),
     )
     if status:
         raise _library.error(status, "cudnnSetAttnDescriptor")
@@ -4882,7 +4889,7 @@ def get_multi_head_attn_weights(
         _arg.descriptor(handle, Handle, "handle"),
         _arg.descriptor(attn_desc, AttnDescriptor, "attn_desc"),
         _arg.enum(w_kind, MultiHeadAttnWeightKind, "w_kind"),
-        weight_size_in_bytes,
+        weight_size_in_bytes if weight_size_in_bytes.__class__ is int else _arg.integer(weight_size_in_bytes, "weight_size_in_bytes"),
         _arg.device(weights, "weights", nullable=True),
         w_desc._ptr,
         w_addr,
@@ -4931,7 +4938,7 @@ def multi_head_attn_forward(
     status = _c.cudnnMultiHeadAttnForward(
         _arg.descriptor(handle, Handle, "handle"),
         _arg.descriptor(attn_desc, AttnDescriptor, "attn_desc"),
-        curr_idx,
+        curr_idx if curr_idx.__class__ is int else _arg.integer(curr_idx, "curr_idx"),
         c_lo_win_idx,
         c_hi_win_idx,
         _arg.device(dev_seq_lengths_qo, "dev_seq_lengths_qo"),
@@ -4945,11 +4952,11 @@ def multi_head_attn_forward(
         _arg.device(values, "values"),
         _arg.descriptor(o_desc, SeqDataDescriptor, "o_desc"),
         _arg.device(out, "out", written=True),
-        weight_size_in_bytes,
+        weight_size_in_bytes if weight_size_in_bytes.__class__ is int else _arg.integer(weight_size_in_bytes, "weight_size_in_bytes"),
         _arg.device(weights, "weights", nullable=True),
-        workspace_size_in_bytes,
+        workspace_size_in_bytes if workspace_size_in_bytes.__class__ is int else _arg.integer(workspace_size_in_bytes, "workspace_size_in_bytes"),
         _arg.device(workspace, "workspace", written=True, nullable=True),
-        reserve_space_size_in_bytes,
+        reserve_space_size_in_bytes if reserve_space_size_in_bytes.__class__ is int else _arg.integer(reserve_space_size_in_bytes, "reserve_space_size_in_bytes"),
         _arg.device(reserve_space, "reserve_space", written=True, nullable=True),
     )
     if status:
@@ -5017,9 +5024,9 @@ def rnn_forward_training(
         _arg.optional_descriptor(cy_desc, TensorDescriptor, "cy_desc"),
         _arg.device(cy, "cy", written=True, nullable=True),
         _arg.device(workspace, "workspace", written=True, nullable=True),
-        workspace_size_in_bytes,
+        workspace_size_in_bytes if workspace_size_in_bytes.__class__ is int else _arg.integer(workspace_size_in_bytes, "workspace_size_in_bytes"),
         _arg.device(reserve_space, "reserve_space", written=True, nullable=True),
-        reserve_space_size_in_bytes,
+        reserve_space_size_in_bytes if reserve_space_size_in_bytes.__class__ is int else _arg.integer(reserve_space_size_in_bytes, "reserve_space_size_in_bytes"),
     )
     if status:
         raise _library.error(status, "cudnnRNNForwardTraining")
@@ -5093,9 +5100,9 @@ def rnn_backward_data(
         _arg.optional_descriptor(dcx_desc, TensorDescriptor, "dcx_desc"),
         _arg.device(dcx, "dcx", written=True, nullable=True),
         _arg.device(workspace, "workspace", written=True, nullable=True),
-        workspace_size_in_bytes,
+        workspace_size_in_bytes if workspace_size_in_bytes.__class__ is int else _arg.integer(workspace_size_in_bytes, "workspace_size_in_bytes"),
         _arg.device(reserve_space, "reserve_space", written=True, nullable=True),
-        reserve_space_size_in_bytes,
+        reserve_space_size_in_bytes if reserve_space_size_in_bytes.__class__ is int else _arg.integer(reserve_space_size_in_bytes, "reserve_space_size_in_bytes"),
     )
     if status:
         raise _library.error(status, "cudnnRNNBackwardData")
@@ -5149,11 +5156,11 @@ def rnn_backward_data_v8(
         _arg.device(cx, "cx", nullable=True),
         _arg.device(dcy, "dcy", nullable=True),
         _arg.device(dcx, "dcx", written=True, nullable=True),
-        weight_space_size,
+        weight_space_size if weight_space_size.__class__ is int else _arg.integer(weight_space_size, "weight_space_size"),
         _arg.device(weight_space, "weight_space"),
-        workspace_size,
+        workspace_size if workspace_size.__class__ is int else _arg.integer(workspace_size, "workspace_size"),
         _arg.device(workspace, "workspace", written=True, nullable=True),
-        reserve_space_size,
+        reserve_space_size if reserve_space_size.__class__ is int else _arg.integer(reserve_space_size, "reserve_space_size"),
         _arg.device(reserve_space, "reserve_space", written=True, nullable=True),
     )
     if status:
@@ -5198,11 +5205,11 @@ def rnn_backward_weights(
         c_y_desc,
         _arg.device(y, "y"),
         _arg.device(workspace, "workspace", nullable=True),
-        workspace_size_in_bytes,
+        workspace_size_in_bytes if workspace_size_in_bytes.__class__ is int else _arg.integer(workspace_size_in_bytes, "workspace_size_in_bytes"),
         _arg.descriptor(dw_desc, FilterDescriptor, "dw_desc"),
         _arg.device(dw, "dw", written=True),
         _arg.device(reserve_space, "reserve_space", nullable=True),
-        reserve_space_size_in_bytes,
+        reserve_space_size_in_bytes if reserve_space_size_in_bytes.__class__ is int else _arg.integer(reserve_space_size_in_bytes, "reserve_space_size_in_bytes"),
     )
     if status:
         raise _library.error(status, "cudnnRNNBackwardWeights")
@@ -5243,11 +5250,11 @@ def rnn_backward_weights_v8(
         _arg.device(hx, "hx", nullable=True),
         _arg.descriptor(y_desc, RNNDataDescriptor, "y_desc"),
         _arg.device(y, "y"),
-        weight_space_size,
+        weight_space_size if weight_space_size.__class__ is int else _arg.integer(weight_space_size, "weight_space_size"),
         _arg.device(dweight_space, "dweight_space", written=True),
-        workspace_size,
+        workspace_size if workspace_size.__class__ is int else _arg.integer(workspace_size, "workspace_size"),
         _arg.device(workspace, "workspace", written=True, nullable=True),
-        reserve_space_size,
+        reserve_space_size if reserve_space_size.__class__ is int else _arg.integer(reserve_space_size, "reserve_space_size"),
         _arg.device(reserve_space, "reserve_space", written=True, nullable=True),
     )
     if status:
@@ -5322,9 +5329,9 @@ def rnn_forward_training_ex(
         _arg.optional_descriptor(q_desc, RNNDataDescriptor, "q_desc"),
         _arg.device(queries, "queries", written=True, nullable=True),
         _arg.device(workspace, "workspace", written=True, nullable=True),
-        workspace_size_in_bytes,
+        workspace_size_in_bytes if workspace_size_in_bytes.__class__ is int else _arg.integer(workspace_size_in_bytes, "workspace_size_in_bytes"),
         _arg.device(reserve_space, "reserve_space", written=True, nullable=True),
-        reserve_space_size_in_bytes,
+        reserve_space_size_in_bytes if reserve_space_size_in_bytes.__class__ is int else _arg.integer(reserve_space_size_in_bytes, "reserve_space_size_in_bytes"),
     )
     if status:
         raise _library.error(status, "cudnnRNNForwardTrainingEx")
@@ -5403,9 +5410,9 @@ def rnn_backward_data_ex(
         _arg.optional_descriptor(dk_desc, RNNDataDescriptor, "dk_desc"),
         _arg.device(dkeys, "dkeys", written=True, nullable=True),
         _arg.device(workspace, "workspace", written=True, nullable=True),
-        workspace_size_in_bytes,
+        workspace_size_in_bytes if workspace_size_in_bytes.__class__ is int else _arg.integer(workspace_size_in_bytes, "workspace_size_in_bytes"),
         _arg.device(reserve_space, "reserve_space", written=True, nullable=True),
-        reserve_space_size_in_bytes,
+        reserve_space_size_in_bytes if reserve_space_size_in_bytes.__class__ is int else _arg.integer(reserve_space_size_in_bytes, "reserve_space_size_in_bytes"),
     )
     if status:
         raise _library.error(status, "cudnnRNNBackwardDataEx")
@@ -5445,11 +5452,11 @@ def rnn_backward_weights_ex(
         _arg.descriptor(y_desc, RNNDataDescriptor, "y_desc"),
         _arg.device(y, "y"),
         _arg.device(workspace, "workspace", written=True, nullable=True),
-        workspace_size_in_bytes,
+        workspace_size_in_bytes if workspace_size_in_bytes.__class__ is int else _arg.integer(workspace_size_in_bytes, "workspace_size_in_bytes"),
         _arg.descriptor(dw_desc, FilterDescriptor, "dw_desc"),
         _arg.device(dw, "dw", written=True),
         _arg.device(reserve_space, "reserve_space", written=True, nullable=True),
-        reserve_space_size_in_bytes,
+        reserve_space_size_in_bytes if reserve_space_size_in_bytes.__class__ is int else _arg.integer(reserve_space_size_in_bytes, "reserve_space_size_in_bytes"),
     )
     if status:
         raise _library.error(status, "cudnnRNNBackwardWeightsEx")
@@ -5536,13 +5543,13 @@ def find_rnn_forward_training_algorithm_ex(
         _arg.optional_descriptor(cy_desc, TensorDescriptor, "cy_desc"),
         _arg.device(cy, "cy", written=True, nullable=True),
         find_intensity,
-        requested_algo_count,
+        requested_algo_count if requested_algo_count.__class__ is int else _arg.integer(requested_algo_count, "requested_algo_count"),
         returned_algo_count,
         [each._ptr for each in perf_results],
         _arg.device(workspace, "workspace", written=True, nullable=True),
-        workspace_size_in_bytes,
+        workspace_size_in_bytes if workspace_size_in_bytes.__class__ is int else _arg.integer(workspace_size_in_bytes, "workspace_size_in_bytes"),
         _arg.device(reserve_space, "reserve_space", written=True, nullable=True),
-        reserve_space_size_in_bytes,
+        reserve_space_size_in_bytes if reserve_space_size_in_bytes.__class__ is int else _arg.integer(reserve_space_size_in_bytes, "reserve_space_size_in_bytes"),
     )
     if status:
         raise _library.error(status, "cudnnFindRNNForwardTrainingAlgorithmEx")
@@ -5645,13 +5652,13 @@ def find_rnn_backward_data_algorithm_ex(
         _arg.optional_descriptor(dcx_desc, TensorDescriptor, "dcx_desc"),
         _arg.device(dcx, "dcx", written=True, nullable=True),
         find_intensity,
-        requested_algo_count,
+        requested_algo_count if requested_algo_count.__class__ is int else _arg.integer(requested_algo_count, "requested_algo_count"),
         returned_algo_count,
         [each._ptr for each in perf_results],
         _arg.device(workspace, "workspace", written=True, nullable=True),
-        workspace_size_in_bytes,
+        workspace_size_in_bytes if workspace_size_in_bytes.__class__ is int else _arg.integer(workspace_size_in_bytes, "workspace_size_in_bytes"),
         _arg.device(reserve_space, "reserve_space", written=True, nullable=True),
-        reserve_space_size_in_bytes,
+        reserve_space_size_in_bytes if reserve_space_size_in_bytes.__class__ is int else _arg.integer(reserve_space_size_in_bytes, "reserve_space_size_in_bytes"),
     )
     if status:
         raise _library.error(status, "cudnnFindRNNBackwardDataAlgorithmEx")
@@ -5723,15 +5730,15 @@ def find_rnn_backward_weights_algorithm_ex(
         c_y_desc,
         _arg.device(y, "y"),
         find_intensity,
-        requested_algo_count,
+        requested_algo_count if requested_algo_count.__class__ is int else _arg.integer(requested_algo_count, "requested_algo_count"),
         returned_algo_count,
         [each._ptr for each in perf_results],
         _arg.device(workspace, "workspace", nullable=True),
-        workspace_size_in_bytes,
+        workspace_size_in_bytes if workspace_size_in_bytes.__class__ is int else _arg.integer(workspace_size_in_bytes, "workspace_size_in_bytes"),
         _arg.descriptor(dw_desc, FilterDescriptor, "dw_desc"),
         _arg.device(dw, "dw", written=True),
         _arg.device(reserve_space, "reserve_space", nullable=True),
-        reserve_space_size_in_bytes,
+        reserve_space_size_in_bytes if reserve_space_size_in_bytes.__class__ is int else _arg.integer(reserve_space_size_in_bytes, "reserve_space_size_in_bytes"),
     )
     if status:
         raise _library.error(status, "cudnnFindRNNBackwardWeightsAlgorithmEx")
@@ -5793,11 +5800,11 @@ def multi_head_attn_backward_data(
         _arg.descriptor(dv_desc, SeqDataDescriptor, "dv_desc"),
         _arg.device(dvalues, "dvalues", written=True),
         _arg.device(values, "values"),
-        weight_size_in_bytes,
+        weight_size_in_bytes if weight_size_in_bytes.__class__ is int else _arg.integer(weight_size_in_bytes, "weight_size_in_bytes"),
         _arg.device(weights, "weights", nullable=True),
-        workspace_size_in_bytes,
+        workspace_size_in_bytes if workspace_size_in_bytes.__class__ is int else _arg.integer(workspace_size_in_bytes, "workspace_size_in_bytes"),
         _arg.device(workspace, "workspace", written=True, nullable=True),
-        reserve_space_size_in_bytes,
+        reserve_space_size_in_bytes if reserve_space_size_in_bytes.__class__ is int else _arg.integer(reserve_space_size_in_bytes, "reserve_space_size_in_bytes"),
         _arg.device(reserve_space, "reserve_space", written=True, nullable=True),
     )
     if status:
@@ -5844,12 +5851,12 @@ def multi_head_attn_backward_weights(
         _arg.device(values, "values"),
         _arg.descriptor(do_desc, SeqDataDescriptor, "do_desc"),
         _arg.device(dout, "dout"),
-        weight_size_in_bytes,
+        weight_size_in_bytes if weight_size_in_bytes.__class__ is int else _arg.integer(weight_size_in_bytes, "weight_size_in_bytes"),
         _arg.device(weights, "weights", nullable=True),
         _arg.device(dweights, "dweights", written=True, nullable=True),
-        workspace_size_in_bytes,
+        workspace_size_in_bytes if workspace_size_in_bytes.__class__ is int else _arg.integer(workspace_size_in_bytes, "workspace_size_in_bytes"),
         _arg.device(workspace, "workspace", written=True, nullable=True),
-        reserve_space_size_in_bytes,
+        reserve_space_size_in_bytes if reserve_space_size_in_bytes.__class__ is int else _arg.integer(reserve_space_size_in_bytes, "reserve_space_size_in_bytes"),
         _arg.device(reserve_space, "reserve_space", written=True, nullable=True),
     )
     if status:
@@ -5913,7 +5920,7 @@ def set_ctc_loss_descriptor_v8(
         _arg.enum(comp_type, DataType, "comp_type"),
         _arg.enum(norm_mode, LossNormalizationMode, "norm_mode"),
         _arg.enum(grad_mode, NanPropagation, "grad_mode"),
-        max_label_length,
+        max_label_length if max_label_length.__class__ is int else _arg.integer(max_label_length, "max_label_length"),
     )
     if status:
         raise _library.error(status, "cudnnSetCTCLossDescriptor_v8")
@@ -6043,7 +6050,7 @@ def ctc_loss(
         _arg.enum(algo, CTCLossAlgo, "algo"),
         _arg.descriptor(ctc_loss_desc, CTCLossDescriptor, "ctc_loss_desc"),
         _arg.device(workspace, "workspace", written=True, nullable=True),
-        workspace_size_in_bytes,
+        workspace_size_in_bytes if workspace_size_in_bytes.__class__ is int else _arg.integer(workspace_size_in_bytes, "workspace_size_in_bytes"),
     )
     if status:
         raise _library.error(status, "cudnnCTCLoss")
@@ -6082,7 +6089,7 @@ def ctc_loss_v8(
         _arg.device(costs, "costs", written=True),
         _arg.optional_descriptor(gradients_desc, TensorDescriptor, "gradients_desc"),
         _arg.device(gradients, "gradients", written=True, nullable=True),
-        workspace_size_in_bytes,
+        workspace_size_in_bytes if workspace_size_in_bytes.__class__ is int else _arg.integer(workspace_size_in_bytes, "workspace_size_in_bytes"),
         _arg.device(workspace, "workspace", written=True, nullable=True),
     )
     if status:
@@ -6207,7 +6214,8 @@ def set_convolution_group_count(conv_desc: ConvolutionDescriptor, group_count: i
     int groupCount)`
     """
     status = _c.cudnnSetConvolutionGroupCount(
-        _arg.descriptor(conv_desc, ConvolutionDescriptor, "conv_desc"), group_count
+        _arg.descriptor(conv_desc, ConvolutionDescriptor, "conv_desc"),
+        group_count if group_count.__class__ is int else _arg.integer(group_count, "group_count"),
     )
     if status:
         raise _library.error(status, "cudnnSetConvolutionGroupCount")
@@ -6270,12 +6278,12 @@ def set_convolution_2d_descriptor(
     """
     status = _c.cudnnSetConvolution2dDescriptor(
         _arg.descriptor(conv_desc, ConvolutionDescriptor, "conv_desc"),
-        pad_h,
-        pad_w,
-        u,
-        v,
-        dilation_h,
-        dilation_w,
+        pad_h if pad_h.__class__ is int else _arg.integer(pad_h, "pad_h"),
+        pad_w if pad_w.__class__ is int else _arg.integer(pad_w, "pad_w"),
+        u if u.__class__ is int else _arg.integer(u, "u"),
+        v if v.__class__ is int else _arg.integer(v, "v"),
+        dilation_h if dilation_h.__class__ is int else _arg.integer(dilation_h, "dilation_h"),
+        dilation_w if dilation_w.__class__ is int else _arg.integer(dilation_w, "dilation_w"),
         _arg.enum(mode, ConvolutionMode, "mode"),
         _arg.enum(compute_type, DataType, "compute_type"),
     )
@@ -6506,7 +6514,7 @@ def get_convolution_forward_algorithm_v7(
         _arg.descriptor(filter_desc, FilterDescriptor, "filter_desc"),
         _arg.descriptor(conv_desc, ConvolutionDescriptor, "conv_desc"),
         _arg.descriptor(dest_desc, TensorDescriptor, "dest_desc"),
-        requested_algo_count,
+        requested_algo_count if requested_algo_count.__class__ is int else _arg.integer(requested_algo_count, "requested_algo_count"),
         returned_algo_count,
         perf_results,
     )
@@ -6543,7 +6551,7 @@ def find_convolution_forward_algorithm(
         _arg.descriptor(w_desc, FilterDescriptor, "w_desc"),
         _arg.descriptor(conv_desc, ConvolutionDescriptor, "conv_desc"),
         _arg.descriptor(y_desc, TensorDescriptor, "y_desc"),
-        requested_algo_count,
+        requested_algo_count if requested_algo_count.__class__ is int else _arg.integer(requested_algo_count, "requested_algo_count"),
         returned_algo_count,
         perf_results,
     )
@@ -6588,11 +6596,11 @@ def find_convolution_forward_algorithm_ex(
         _arg.descriptor(conv_desc, ConvolutionDescriptor, "conv_desc"),
         _arg.descriptor(y_desc, TensorDescriptor, "y_desc"),
         _arg.device(y, "y", written=True),
-        requested_algo_count,
+        requested_algo_count if requested_algo_count.__class__ is int else _arg.integer(requested_algo_count, "requested_algo_count"),
         returned_algo_count,
         perf_results,
         _arg.device(workspace, "workspace", written=True, nullable=True),
-        workspace_size_in_bytes,
+        workspace_size_in_bytes if workspace_size_in_bytes.__class__ is int else _arg.integer(workspace_size_in_bytes, "workspace_size_in_bytes"),
     )
     if status:
         raise _library.error(status, "cudnnFindConvolutionForwardAlgorithmEx")
@@ -6644,7 +6652,7 @@ def reorder_filter_and_bias(
         _arg.enum(reorder_type, ReorderType, "reorder_type"),
         _arg.device(filter_data, "filter_data"),
         _arg.device(reordered_filter_data, "reordered_filter_data", written=True),
-        reorder_bias,
+        reorder_bias if reorder_bias.__class__ is int else _arg.integer(reorder_bias, "reorder_bias"),
         _arg.device(bias_data, "bias_data", nullable=True),
         _arg.device(reordered_bias_data, "reordered_bias_data", written=True, nullable=True),
     )
@@ -6712,7 +6720,7 @@ def convolution_forward(
         _arg.descriptor(conv_desc, ConvolutionDescriptor, "conv_desc"),
         _arg.enum(algo, ConvolutionFwdAlgo, "algo"),
         _arg.device(workspace, "workspace", written=True, nullable=True),
-        workspace_size_in_bytes,
+        workspace_size_in_bytes if workspace_size_in_bytes.__class__ is int else _arg.integer(workspace_size_in_bytes, "workspace_size_in_bytes"),
         _arg.scale(beta, y_layout.data_type, "beta"),
         _arg.descriptor(y_desc, TensorDescriptor, "y_desc"),
         _arg.device(y, "y", written=True),
@@ -6760,7 +6768,7 @@ def convolution_bias_activation_forward(
         _arg.descriptor(conv_desc, ConvolutionDescriptor, "conv_desc"),
         _arg.enum(algo, ConvolutionFwdAlgo, "algo"),
         _arg.device(workspace, "workspace", written=True, nullable=True),
-        workspace_size_in_bytes,
+        workspace_size_in_bytes if workspace_size_in_bytes.__class__ is int else _arg.integer(workspace_size_in_bytes, "workspace_size_in_bytes"),
         _arg.scale(alpha2, y_layout.data_type, "alpha2"),
         _arg.descriptor(z_desc, TensorDescriptor, "z_desc"),
         _arg.device(z, "z"),
@@ -6816,7 +6824,7 @@ def find_convolution_backward_data_algorithm(
         _arg.descriptor(dy_desc, TensorDescriptor, "dy_desc"),
         _arg.descriptor(conv_desc, ConvolutionDescriptor, "conv_desc"),
         _arg.descriptor(dx_desc, TensorDescriptor, "dx_desc"),
-        requested_algo_count,
+        requested_algo_count if requested_algo_count.__class__ is int else _arg.integer(requested_algo_count, "requested_algo_count"),
         returned_algo_count,
         perf_results,
     )
@@ -6863,11 +6871,11 @@ def find_convolution_backward_data_algorithm_ex(
         _arg.descriptor(conv_desc, ConvolutionDescriptor, "conv_desc"),
         _arg.descriptor(dx_desc, TensorDescriptor, "dx_desc"),
         _arg.device(dx, "dx", written=True),
-        requested_algo_count,
+        requested_algo_count if requested_algo_count.__class__ is int else _arg.integer(requested_algo_count, "requested_algo_count"),
         returned_algo_count,
         perf_results,
         _arg.device(workspace, "workspace", written=True, nullable=True),
-        workspace_size_in_bytes,
+        workspace_size_in_bytes if workspace_size_in_bytes.__class__ is int else _arg.integer(workspace_size_in_bytes, "workspace_size_in_bytes"),
     )
     if status:
         raise _library.error(status, "cudnnFindConvolutionBackwardDataAlgorithmEx")
@@ -6903,7 +6911,7 @@ def get_convolution_backward_data_algorithm_v7(
         _arg.descriptor(diff_desc, TensorDescriptor, "diff_desc"),
         _arg.descriptor(conv_desc, ConvolutionDescriptor, "conv_desc"),
         _arg.descriptor(grad_desc, TensorDescriptor, "grad_desc"),
-        requested_algo_count,
+        requested_algo_count if requested_algo_count.__class__ is int else _arg.integer(requested_algo_count, "requested_algo_count"),
         returned_algo_count,
         perf_results,
     )
@@ -6972,7 +6980,7 @@ def convolution_backward_data(
         _arg.descriptor(conv_desc, ConvolutionDescriptor, "conv_desc"),
         _arg.enum(algo, ConvolutionBwdDataAlgo, "algo"),
         _arg.device(workspace, "workspace", written=True, nullable=True),
-        workspace_size_in_bytes,
+        workspace_size_in_bytes if workspace_size_in_bytes.__class__ is int else _arg.integer(workspace_size_in_bytes, "workspace_size_in_bytes"),
         _arg.scale(beta, dy_layout.data_type, "beta"),
         _arg.descriptor(dx_desc, TensorDescriptor, "dx_desc"),
         _arg.device(dx, "dx", written=True),
@@ -7097,7 +7105,7 @@ def find_convolution_backward_filter_algorithm(
         _arg.descriptor(dy_desc, TensorDescriptor, "dy_desc"),
         _arg.descriptor(conv_desc, ConvolutionDescriptor, "conv_desc"),
         _arg.descriptor(dw_desc, FilterDescriptor, "dw_desc"),
-        requested_algo_count,
+        requested_algo_count if requested_algo_count.__class__ is int else _arg.integer(requested_algo_count, "requested_algo_count"),
         returned_algo_count,
         perf_results,
     )
@@ -7144,11 +7152,11 @@ def find_convolution_backward_filter_algorithm_ex(
         _arg.descriptor(conv_desc, ConvolutionDescriptor, "conv_desc"),
         _arg.descriptor(dw_desc, FilterDescriptor, "dw_desc"),
         _arg.device(dw, "dw", written=True),
-        requested_algo_count,
+        requested_algo_count if requested_algo_count.__class__ is int else _arg.integer(requested_algo_count, "requested_algo_count"),
         returned_algo_count,
         perf_results,
         _arg.device(workspace, "workspace", written=True, nullable=True),
-        workspace_size_in_bytes,
+        workspace_size_in_bytes if workspace_size_in_bytes.__class__ is int else _arg.integer(workspace_size_in_bytes, "workspace_size_in_bytes"),
     )
     if status:
         raise _library.error(status, "cudnnFindConvolutionBackwardFilterAlgorithmEx")
@@ -7184,7 +7192,7 @@ def get_convolution_backward_filter_algorithm_v7(
         _arg.descriptor(diff_desc, TensorDescriptor, "diff_desc"),
         _arg.descriptor(conv_desc, ConvolutionDescriptor, "conv_desc"),
         _arg.descriptor(grad_desc, FilterDescriptor, "grad_desc"),
-        requested_algo_count,
+        requested_algo_count if requested_algo_count.__class__ is int else _arg.integer(requested_algo_count, "requested_algo_count"),
         returned_algo_count,
         perf_results,
     )
@@ -7253,7 +7261,7 @@ def convolution_backward_filter(
         _arg.descriptor(conv_desc, ConvolutionDescriptor, "conv_desc"),
         _arg.enum(algo, ConvolutionBwdFilterAlgo, "algo"),
         _arg.device(workspace, "workspace", written=True, nullable=True),
-        workspace_size_in_bytes,
+        workspace_size_in_bytes if workspace_size_in_bytes.__class__ is int else _arg.integer(workspace_size_in_bytes, "workspace_size_in_bytes"),
         _arg.scale(beta, dy_layout.data_type, "beta"),
         _arg.descriptor(dw_desc, FilterDescriptor, "dw_desc"),
         _arg.device(dw, "dw", written=True),

@@ -69,7 +69,7 @@ class Algorithm:
 
     def _to_c(self) -> Any:
         fields = {
-            "algo": {"convFwdAlgo": self.algo},
+            "algo": {"convFwdAlgo": _arg.integer(self.algo, "algo")},
         }
         return ffi.new("cudnnAlgorithm_t *", fields)
 
@@ -108,16 +108,16 @@ class Debug:
 
     def _to_c(self) -> Any:
         fields = {
-            "cudnn_version": self.cudnn_version,
+            "cudnn_version": _arg.integer(self.cudnn_version, "cudnn_version"),
             "cudnnStatus": _arg.enum(self.cudnn_status, Status, "cudnn_status"),
-            "time_sec": self.time_sec,
-            "time_usec": self.time_usec,
-            "time_delta": self.time_delta,
+            "time_sec": _arg.integer(self.time_sec, "time_sec"),
+            "time_usec": _arg.integer(self.time_usec, "time_usec"),
+            "time_delta": _arg.integer(self.time_delta, "time_delta"),
             "handle": _arg.cuda_object(self.handle, "handle"),
             "stream": _arg.cuda_object(self.stream, "stream"),
-            "pid": self.pid,
-            "tid": self.tid,
-            "cudaDeviceId": self.cuda_device_id,
+            "pid": _arg.integer(self.pid, "pid"),
+            "tid": _arg.integer(self.tid, "tid"),
+            "cudaDeviceId": _arg.integer(self.cuda_device_id, "cuda_device_id"),
         }
         return ffi.new("cudnnDebug_t *", fields)
 
@@ -151,7 +151,7 @@ class ConvolutionFwdAlgoPerf:
             "algo": _arg.enum(self.algo, ConvolutionFwdAlgo, "algo"),
             "status": _arg.enum(self.status, Status, "status"),
             "time": self.time,
-            "memory": self.memory,
+            "memory": _arg.integer(self.memory, "memory"),
             "determinism": _arg.enum(self.determinism, Determinism, "determinism"),
             "mathType": _arg.enum(self.math_type, MathType, "math_type"),
         }
@@ -187,7 +187,7 @@ class ConvolutionBwdDataAlgoPerf:
             "algo": _arg.enum(self.algo, ConvolutionBwdDataAlgo, "algo"),
             "status": _arg.enum(self.status, Status, "status"),
             "time": self.time,
-            "memory": self.memory,
+            "memory": _arg.integer(self.memory, "memory"),
             "determinism": _arg.enum(self.determinism, Determinism, "determinism"),
             "mathType": _arg.enum(self.math_type, MathType, "math_type"),
         }
@@ -223,7 +223,7 @@ class ConvolutionBwdFilterAlgoPerf:
             "algo": _arg.enum(self.algo, ConvolutionBwdFilterAlgo, "algo"),
             "status": _arg.enum(self.status, Status, "status"),
             "time": self.time,
-            "memory": self.memory,
+            "memory": _arg.integer(self.memory, "memory"),
             "determinism": _arg.enum(self.determinism, Determinism, "determinism"),
             "mathType": _arg.enum(self.math_type, MathType, "math_type"),
         }
@@ -248,7 +248,7 @@ class Fraction:
 
     def _to_c(self) -> Any:
         fields = {
-            "numerator": self.numerator,
-            "denominator": self.denominator,
+            "numerator": _arg.integer(self.numerator, "numerator"),
+            "denominator": _arg.integer(self.denominator, "denominator"),
         }
         return ffi.new("cudnnFraction_t *", fields)

@@ -686,10 +686,10 @@ def set_tensor_4d_descriptor(
         _arg.descriptor(tensor_desc, TensorDescriptor, "tensor_desc"),
         _arg.enum(format, TensorFormat, "format"),
         _arg.enum(data_type, DataType, "data_type"),
-        n,
-        c,
-        h,
-        w,
+        n if n.__class__ is int else _arg.integer(n, "n"),
+        c if c.__class__ is int else _arg.integer(c, "c"),
+        h if h.__class__ is int else _arg.integer(h, "h"),
+        w if w.__class__ is int else _arg.integer(w, "w"),
     )
     if status:
         raise _library.error(status, "cudnnSetTensor4dDescriptor")
@@ -714,14 +714,14 @@ def set_tensor_4d_descriptor_ex(
     status = _c.cudnnSetTensor4dDescriptorEx(
         _arg.descriptor(tensor_desc, TensorDescriptor, "tensor_desc"),
         _arg.enum(data_type, DataType, "data_type"),
-        n,
-        c,
-        h,
-        w,
-        n_stride,
-        c_stride,
-        h_stride,
-        w_stride,
+        n if n.__class__ is int else _arg.integer(n, "n"),
+        c if c.__class__ is int else _arg.integer(c, "c"),
+        h if h.__class__ is int else _arg.integer(h, "h"),
+        w if w.__class__ is int else _arg.integer(w, "w"),
+        n_stride if n_stride.__class__ is int else _arg.integer(n_stride, "n_stride"),
+        c_stride if c_stride.__class__ is int else _arg.integer(c_stride, "c_stride"),
+        h_stride if h_stride.__class__ is int else _arg.integer(h_stride, "h_stride"),
+        w_stride if w_stride.__class__ is int else _arg.integer(w_stride, "w_stride"),
     )
     if status:
         raise _library.error(status, "cudnnSetTensor4dDescriptorEx")
@@ -930,7 +930,7 @@ def set_tensor_transform_descriptor(
         c_fold = _arg.array(fold, "uint32_t", "fold", at_least=nb_dims - 2)
     status = _c.cudnnSetTensorTransformDescriptor(
         _arg.descriptor(transform_desc, TensorTransformDescriptor, "transform_desc"),
-        nb_dims,
+        nb_dims if nb_dims.__class__ is int else _arg.integer(nb_dims, "nb_dims"),
         _arg.enum(dest_format, TensorFormat, "dest_format"),
         c_pad_before,
         c_pad_after,
@@ -968,7 +968,7 @@ def get_tensor_transform_descriptor(
     direction = ffi.new("cudnnFoldingDirection_t *")
     status = _c.cudnnGetTensorTransformDescriptor(
         _arg.descriptor(transform_desc, TensorTransformDescriptor, "transform_desc"),
-        nb_dims_requested,
+        nb_dims_requested if nb_dims_requested.__class__ is int else _arg.integer(nb_dims_requested, "nb_dims_requested"),
         dest_format,
         pad_before,
         pad_after,
@@ -1344,9 +1344,9 @@ def reduce_tensor(
         _arg.descriptor(handle, Handle, "handle"),
         _arg.descriptor(reduce_tensor_desc, ReduceTensorDescriptor, "reduce_tensor_desc"),
         _arg.device(indices, "indices", written=True, nullable=True),
-        indices_size_in_bytes,
+        indices_size_in_bytes if indices_size_in_bytes.__class__ is int else _arg.integer(indices_size_in_bytes, "indices_size_in_bytes"),
         _arg.device(workspace, "workspace", written=True, nullable=True),
-        workspace_size_in_bytes,
+        workspace_size_in_bytes if workspace_size_in_bytes.__class__ is int else _arg.integer(workspace_size_in_bytes, "workspace_size_in_bytes"),
         _arg.scale(alpha, c_layout.data_type, "alpha"),
         _arg.descriptor(a_desc, TensorDescriptor, "a_desc"),
         _arg.device(a, "a"),
@@ -1416,10 +1416,10 @@ def set_filter_4d_descriptor(
         _arg.descriptor(filter_desc, FilterDescriptor, "filter_desc"),
         _arg.enum(data_type, DataType, "data_type"),
         _arg.enum(format, TensorFormat, "format"),
-        k,
-        c,
-        h,
-        w,
+        k if k.__class__ is int else _arg.integer(k, "k"),
+        c if c.__class__ is int else _arg.integer(c, "c"),
+        h if h.__class__ is int else _arg.integer(h, "h"),
+        w if w.__class__ is int else _arg.integer(w, "w"),
     )
     if status:
         raise _library.error(status, "cudnnSetFilter4dDescriptor")
@@ -1626,12 +1626,12 @@ def set_pooling_2d_descriptor(
         _arg.descriptor(pooling_desc, PoolingDescriptor, "pooling_desc"),
         _arg.enum(mode, PoolingMode, "mode"),
         _arg.enum(maxpooling_nan_opt, NanPropagation, "maxpooling_nan_opt"),
-        window_height,
-        window_width,
-        vertical_padding,
-        horizontal_padding,
-        vertical_stride,
-        horizontal_stride,
+        window_height if window_height.__class__ is int else _arg.integer(window_height, "window_height"),
+        window_width if window_width.__class__ is int else _arg.integer(window_width, "window_width"),
+        vertical_padding if vertical_padding.__class__ is int else _arg.integer(vertical_padding, "vertical_padding"),
+        horizontal_padding if horizontal_padding.__class__ is int else _arg.integer(horizontal_padding, "horizontal_padding"),
+        vertical_stride if vertical_stride.__class__ is int else _arg.integer(vertical_stride, "vertical_stride"),
+        horizontal_stride if horizontal_stride.__class__ is int else _arg.integer(horizontal_stride, "horizontal_stride"),
     )
     if status:
         raise _library.error(status, "cudnnSetPooling2dDescriptor")
@@ -1995,7 +1995,11 @@ def set_lrn_descriptor(
     double lrnAlpha, double lrnBeta, double lrnK)`
     """
     status = _c.cudnnSetLRNDescriptor(
-        _arg.descriptor(norm_desc, LRNDescriptor, "norm_desc"), lrn_n, lrn_alpha, lrn_beta, lrn_k
+        _arg.descriptor(norm_desc, LRNDescriptor, "norm_desc"),
+        lrn_n if lrn_n.__class__ is int else _arg.integer(lrn_n, "lrn_n"),
+        lrn_alpha,
+        lrn_beta,
+        lrn_k,
     )
     if status:
         raise _library.error(status, "cudnnSetLRNDescriptor")
@@ -2181,7 +2185,7 @@ def derive_norm_tensor_descriptor(
         derived_norm_mean_var_desc._ptr,
         _arg.descriptor(x_desc, TensorDescriptor, "x_desc"),
         _arg.enum(mode, NormMode, "mode"),
-        group_cnt,
+        group_cnt if group_cnt.__class__ is int else _arg.integer(group_cnt, "group_cnt"),
     )
     if status:
         raise _library.error(status, "cudnnDeriveNormTensorDescriptor")
@@ -2246,7 +2250,7 @@ def normalization_forward_inference(
         _arg.descriptor(y_desc, TensorDescriptor, "y_desc"),
         _arg.device(y, "y", written=True),
         epsilon,
-        group_cnt,
+        group_cnt if group_cnt.__class__ is int else _arg.integer(group_cnt, "group_cnt"),
     )
     if status:
         raise _library.error(status, "cudnnNormalizationForwardInference")
@@ -2392,8 +2396,8 @@ def set_dropout_descriptor(
         _arg.descriptor(handle, Handle, "handle"),
         dropout,
         _arg.device(states, "states", written=True, nullable=True),
-        state_size_in_bytes,
-        seed,
+        state_size_in_bytes if state_size_in_bytes.__class__ is int else _arg.integer(state_size_in_bytes, "state_size_in_bytes"),
+        seed if seed.__class__ is int else _arg.integer(seed, "seed"),
     )
     if status:
         raise _library.error(status, "cudnnSetDropoutDescriptor")
@@ -2419,8 +2423,8 @@ def restore_dropout_descriptor(
         _arg.descriptor(handle, Handle, "handle"),
         dropout,
         _arg.device(states, "states", written=True, nullable=True),
-        state_size_in_bytes,
-        seed,
+        state_size_in_bytes if state_size_in_bytes.__class__ is int else _arg.integer(state_size_in_bytes, "state_size_in_bytes"),
+        seed if seed.__class__ is int else _arg.integer(seed, "seed"),
     )
     if status:
         raise _library.error(status, "cudnnRestoreDropoutDescriptor")
@@ -2479,7 +2483,7 @@ def dropout_forward(
         _arg.descriptor(y_desc, TensorDescriptor, "y_desc"),
         _arg.device(y, "y", written=True),
         _arg.device(reserve_space, "reserve_space", written=True),
-        reserve_space_size_in_bytes,
+        reserve_space_size_in_bytes if reserve_space_size_in_bytes.__class__ is int else _arg.integer(reserve_space_size_in_bytes, "reserve_space_size_in_bytes"),
     )
     if status:
         raise _library.error(status, "cudnnDropoutForward")
@@ -2905,9 +2909,9 @@ def batch_normalization_forward_training_ex(
         _arg.device(result_save_inv_variance, "result_save_inv_variance", written=True, nullable=True),
         _arg.optional_descriptor(activation_desc, ActivationDescriptor, "activation_desc"),
         _arg.device(workspace, "workspace", written=True, nullable=True),
-        workspace_size_in_bytes,
+        workspace_size_in_bytes if workspace_size_in_bytes.__class__ is int else _arg.integer(workspace_size_in_bytes, "workspace_size_in_bytes"),
         _arg.device(reserve_space, "reserve_space", written=True, nullable=True),
-        reserve_space_size_in_bytes,
+        reserve_space_size_in_bytes if reserve_space_size_in_bytes.__class__ is int else _arg.integer(reserve_space_size_in_bytes, "reserve_space_size_in_bytes"),
     )
     if status:
         raise _library.error(status, "cudnnBatchNormalizationForwardTrainingEx")
@@ -3043,9 +3047,9 @@ def batch_normalization_backward_ex(
         _arg.device(saved_inv_variance, "saved_inv_variance", nullable=True),
         _arg.optional_descriptor(activation_desc, ActivationDescriptor, "activation_desc"),
         _arg.device(workspace, "workspace", written=True, nullable=True),
-        workspace_size_in_bytes,
+        workspace_size_in_bytes if workspace_size_in_bytes.__class__ is int else _arg.integer(workspace_size_in_bytes, "workspace_size_in_bytes"),
         _arg.device(reserve_space, "reserve_space", written=True, nullable=True),
-        reserve_space_size_in_bytes,
+        reserve_space_size_in_bytes if reserve_space_size_in_bytes.__class__ is int else _arg.integer(reserve_space_size_in_bytes, "reserve_space_size_in_bytes"),
     )
     if status:
         raise _library.error(status, "cudnnBatchNormalizationBackwardEx")
@@ -3085,7 +3089,7 @@ def get_normalization_forward_training_workspace_size(
         _arg.optional_descriptor(activation_desc, ActivationDescriptor, "activation_desc"),
         _arg.descriptor(norm_mean_var_desc, TensorDescriptor, "norm_mean_var_desc"),
         size_in_bytes,
-        group_cnt,
+        group_cnt if group_cnt.__class__ is int else _arg.integer(group_cnt, "group_cnt"),
     )
     if status:
         raise _library.error(status, "cudnnGetNormalizationForwardTrainingWorkspaceSize")
@@ -3131,7 +3135,7 @@ def get_normalization_backward_workspace_size(
         _arg.optional_descriptor(activation_desc, ActivationDescriptor, "activation_desc"),
         _arg.descriptor(norm_mean_var_desc, TensorDescriptor, "norm_mean_var_desc"),
         size_in_bytes,
-        group_cnt,
+        group_cnt if group_cnt.__class__ is int else _arg.integer(group_cnt, "group_cnt"),
     )
     if status:
         raise _library.error(status, "cudnnGetNormalizationBackwardWorkspaceSize")
@@ -3162,7 +3166,7 @@ def get_normalization_training_reserve_space_size(
         _arg.optional_descriptor(activation_desc, ActivationDescriptor, "activation_desc"),
         _arg.descriptor(x_desc, TensorDescriptor, "x_desc"),
         size_in_bytes,
-        group_cnt,
+        group_cnt if group_cnt.__class__ is int else _arg.integer(group_cnt, "group_cnt"),
     )
     if status:
         raise _library.error(status, "cudnnGetNormalizationTrainingReserveSpaceSize")
@@ -3237,10 +3241,10 @@ def normalization_forward_training(
         _arg.descriptor(y_desc, TensorDescriptor, "y_desc"),
         _arg.device(y_data, "y_data", written=True),
         _arg.device(workspace, "workspace", written=True, nullable=True),
-        workspace_size_in_bytes,
+        workspace_size_in_bytes if workspace_size_in_bytes.__class__ is int else _arg.integer(workspace_size_in_bytes, "workspace_size_in_bytes"),
         _arg.device(reserve_space, "reserve_space", written=True, nullable=True),
-        reserve_space_size_in_bytes,
-        group_cnt,
+        reserve_space_size_in_bytes if reserve_space_size_in_bytes.__class__ is int else _arg.integer(reserve_space_size_in_bytes, "reserve_space_size_in_bytes"),
+        group_cnt if group_cnt.__class__ is int else _arg.integer(group_cnt, "group_cnt"),
     )
     if status:
         raise _library.error(status, "cudnnNormalizationForwardTraining")
@@ -3325,10 +3329,10 @@ def normalization_backward(
         _arg.device(saved_inv_variance, "saved_inv_variance", nullable=True),
         _arg.optional_descriptor(activation_desc, ActivationDescriptor, "activation_desc"),
         _arg.device(workspace, "workspace", written=True, nullable=True),
-        workspace_size_in_bytes,
+        workspace_size_in_bytes if workspace_size_in_bytes.__class__ is int else _arg.integer(workspace_size_in_bytes, "workspace_size_in_bytes"),
         _arg.device(reserve_space, "reserve_space", written=True, nullable=True),
-        reserve_space_size_in_bytes,
-        group_cnt,
+        reserve_space_size_in_bytes if reserve_space_size_in_bytes.__class__ is int else _arg.integer(reserve_space_size_in_bytes, "reserve_space_size_in_bytes"),
+        group_cnt if group_cnt.__class__ is int else _arg.integer(group_cnt, "group_cnt"),
     )
     if status:
         raise _library.error(status, "cudnnNormalizationBackward")
@@ -3420,7 +3424,7 @@ def dropout_backward(
         _arg.descriptor(dx_desc, TensorDescriptor, "dx_desc"),
         _arg.device(dx, "dx", written=True),
         _arg.device(reserve_space, "reserve_space", written=True),
-        reserve_space_size_in_bytes,
+        reserve_space_size_in_bytes if reserve_space_size_in_bytes.__class__ is int else _arg.integer(reserve_space_size_in_bytes, "reserve_space_size_in_bytes"),
     )
     if status:
         raise _library.error(status, "cudnnDropoutBackward")
@@ -3475,10 +3479,10 @@ def set_rnn_descriptor_v8(
         _arg.enum(data_type, DataType, "data_type"),
         _arg.enum(math_prec, DataType, "math_prec"),
         _arg.enum(math_type, MathType, "math_type"),
-        input_size,
-        hidden_size,
-        proj_size,
-        num_layers,
+        input_size if input_size.__class__ is int else _arg.integer(input_size, "input_size"),
+        hidden_size if hidden_size.__class__ is int else _arg.integer(hidden_size, "hidden_size"),
+        proj_size if proj_size.__class__ is int else _arg.integer(proj_size, "proj_size"),
+        num_layers if num_layers.__class__ is int else _arg.integer(num_layers, "num_layers"),
         _arg.optional_descriptor(dropout_desc, DropoutDescriptor, "dropout_desc"),
         _arg.enum(aux_flags, RNNPaddingMode, "aux_flags"),
     )
@@ -3659,7 +3663,7 @@ def build_rnn_dynamic(handle: Handle, rnn_desc: RNNDescriptor, mini_batch: int) 
     status = _c.cudnnBuildRNNDynamic(
         _arg.descriptor(handle, Handle, "handle"),
         _arg.descriptor(rnn_desc, RNNDescriptor, "rnn_desc"),
-        mini_batch,
+        mini_batch if mini_batch.__class__ is int else _arg.integer(mini_batch, "mini_batch"),
     )
     if status:
         raise _library.error(status, "cudnnBuildRNNDynamic")
@@ -3735,10 +3739,10 @@ def get_rnn_weight_params(
     status = _c.cudnnGetRNNWeightParams(
         _arg.descriptor(handle, Handle, "handle"),
         _arg.descriptor(rnn_desc, RNNDescriptor, "rnn_desc"),
-        pseudo_layer,
-        weight_space_size,
+        pseudo_layer if pseudo_layer.__class__ is int else _arg.integer(pseudo_layer, "pseudo_layer"),
+        weight_space_size if weight_space_size.__class__ is int else _arg.integer(weight_space_size, "weight_space_size"),
         _arg.device(weight_space, "weight_space", nullable=True),
-        lin_layer_id,
+        lin_layer_id if lin_layer_id.__class__ is int else _arg.integer(lin_layer_id, "lin_layer_id"),
         m_desc._ptr,
         m_addr,
         b_desc._ptr,
@@ -3783,9 +3787,9 @@ def set_rnn_data_descriptor(
         _arg.descriptor(rnn_data_desc, RNNDataDescriptor, "rnn_data_desc"),
         _arg.enum(data_type, DataType, "data_type"),
         _arg.enum(layout, RNNDataLayout, "layout"),
-        max_seq_length,
+        max_seq_length if max_seq_length.__class__ is int else _arg.integer(max_seq_length, "max_seq_length"),
         len(c_seq_length_array),
-        vector_size,
+        vector_size if vector_size.__class__ is int else _arg.integer(vector_size, "vector_size"),
         c_seq_length_array,
         _arg.element(padding_fill, DataType._from_c(_arg.enum(data_type, DataType, "data_type")), "padding_fill", nullable=True),
     )
@@ -3895,11 +3899,11 @@ def rnn_forward(
         _arg.optional_descriptor(c_desc, TensorDescriptor, "c_desc"),
         _arg.device(cx, "cx", nullable=True),
         _arg.device(cy, "cy", written=True, nullable=True),
-        weight_space_size,
+        weight_space_size if weight_space_size.__class__ is int else _arg.integer(weight_space_size, "weight_space_size"),
         _arg.device(weight_space, "weight_space"),
-        workspace_size,
+        workspace_size if workspace_size.__class__ is int else _arg.integer(workspace_size, "workspace_size"),
         _arg.device(workspace, "workspace", written=True, nullable=True),
-        reserve_space_size,
+        reserve_space_size if reserve_space_size.__class__ is int else _arg.integer(reserve_space_size, "reserve_space_size"),
         _arg.device(reserve_space, "reserve_space", written=True, nullable=True),
     )
     if status:
@@ -4066,24 +4070,24 @@ def set_attn_descriptor(
     status = _c.cudnnSetAttnDescriptor(
         _arg.descriptor(attn_desc, AttnDescriptor, "attn_desc"),
         _arg.enum(attn_mode, AttnMode, "attn_mode"),
-        n_heads,
+        n_heads if n_heads.__class__ is int else _arg.integer(n_heads, "n_heads"),
         sm_scaler,
         _arg.enum(data_type, DataType, "data_type"),
         _arg.enum(compute_prec, DataType, "compute_prec"),
         _arg.enum(math_type, MathType, "math_type"),
         _arg.optional_descriptor(attn_dropout_desc, DropoutDescriptor, "attn_dropout_desc"),
         _arg.optional_descriptor(post_dropout_desc, DropoutDescriptor, "post_dropout_desc"),
-        q_size,
-        k_size,
-        v_size,
-        q_proj_size,
-        k_proj_size,
-        v_proj_size,
-        o_proj_size,
-        qo_max_seq_length,
-        kv_max_seq_length,
-        max_batch_size,
-        max_beam_size,
+        q_size if q_size.__class__ is int else _arg.integer(q_size, "q_size"),
+        k_size if k_size.__class__ is int else _arg.integer(k_size, "k_size"),
+        v_size if v_size.__class__ is int else _arg.integer(v_size, "v_size"),
+        q_proj_size if q_proj_size.__class__ is int else _arg.integer(q_proj_size, "q_proj_size"),
+        k_proj_size if k_proj_size.__class__ is int else _arg.integer(k_proj_size, "k_proj_size"),
+        v_proj_size if v_proj_size.__class__ is int else _arg.integer(v_proj_size, "v_proj_size"),
+        o_proj_size if o_proj_size.__class__ is int else _arg.integer(o_proj_size, "o_proj_size"),
+        qo_max_seq_length if qo_max_seq_length.__class__ is int else _arg.integer(qo_max_seq_length, "qo_max_seq_length"),
+        kv_max_seq_length if kv_max_seq_length.__class__ is int else _arg.integer(kv_max_seq_length, "kv_max_seq_length"),
+        max_batch_size if max_batch_size.__class__ is int else _arg.integer(max_batch_size, "max_batch_size"),
+        max_beam_size if max_beam_size.__class__ is int else _arg.integer(max_beam_size, "max_beam_size"),
     )
     if status:
         raise _library.error(status, "cudnnSetAttnDescriptor")
@@ -4244,7 +4248,7 @@ def get_multi_head_attn_weights(
         _arg.descriptor(handle, Handle, "handle"),
         _arg.descriptor(attn_desc, AttnDescriptor, "attn_desc"),
         _arg.enum(w_kind, MultiHeadAttnWeightKind, "w_kind"),
-        weight_size_in_bytes,
+        weight_size_in_bytes if weight_size_in_bytes.__class__ is int else _arg.integer(weight_size_in_bytes, "weight_size_in_bytes"),
         _arg.device(weights, "weights", nullable=True),
         w_desc._ptr,
         w_addr,
@@ -4294,7 +4298,7 @@ def multi_head_attn_forward(
     status = _c.cudnnMultiHeadAttnForward(
         _arg.descriptor(handle, Handle, "handle"),
         _arg.descriptor(attn_desc, AttnDescriptor, "attn_desc"),
-        curr_idx,
+        curr_idx if curr_idx.__class__ is int else _arg.integer(curr_idx, "curr_idx"),
         c_lo_win_idx,
         c_hi_win_idx,
         _arg.device(dev_seq_lengths_qo, "dev_seq_lengths_qo"),
@@ -4308,11 +4312,11 @@ def multi_head_attn_forward(
         _arg.device(values, "values"),
         _arg.descriptor(o_desc, SeqDataDescriptor, "o_desc"),
         _arg.device(out, "out", written=True),
-        weight_size_in_bytes,
+        weight_size_in_bytes if weight_size_in_bytes.__class__ is int else _arg.integer(weight_size_in_bytes, "weight_size_in_bytes"),
         _arg.device(weights, "weights", nullable=True),
-        workspace_size_in_bytes,
+        workspace_size_in_bytes if workspace_size_in_bytes.__class__ is int else _arg.integer(workspace_size_in_bytes, "workspace_size_in_bytes"),
         _arg.device(workspace, "workspace", written=True, nullable=True),
-        reserve_space_size_in_bytes,
+        reserve_space_size_in_bytes if reserve_space_size_in_bytes.__class__ is int else _arg.integer(reserve_space_size_in_bytes, "reserve_space_size_in_bytes"),
         _arg.device(reserve_space, "reserve_space", written=True, nullable=True),
     )
     if status:
@@ -4374,11 +4378,11 @@ def rnn_backward_data_v8(
         _arg.device(cx, "cx", nullable=True),
         _arg.device(dcy, "dcy", nullable=True),
         _arg.device(dcx, "dcx", written=True, nullable=True),
-        weight_space_size,
+        weight_space_size if weight_space_size.__class__ is int else _arg.integer(weight_space_size, "weight_space_size"),
         _arg.device(weight_space, "weight_space"),
-        workspace_size,
+        workspace_size if workspace_size.__class__ is int else _arg.integer(workspace_size, "workspace_size"),
         _arg.device(workspace, "workspace", written=True, nullable=True),
-        reserve_space_size,
+        reserve_space_size if reserve_space_size.__class__ is int else _arg.integer(reserve_space_size, "reserve_space_size"),
         _arg.device(reserve_space, "reserve_space", written=True, nullable=True),
     )
     if status:
@@ -4420,11 +4424,11 @@ def rnn_backward_weights_v8(
         _arg.device(hx, "hx", nullable=True),
         _arg.descriptor(y_desc, RNNDataDescriptor, "y_desc"),
         _arg.device(y, "y"),
-        weight_space_size,
+        weight_space_size if weight_space_size.__class__ is int else _arg.integer(weight_space_size, "weight_space_size"),
         _arg.device(dweight_space, "dweight_space", written=True),
-        workspace_size,
+        workspace_size if workspace_size.__class__ is int else _arg.integer(workspace_size, "workspace_size"),
         _arg.device(workspace, "workspace", written=True, nullable=True),
-        reserve_space_size,
+        reserve_space_size if reserve_space_size.__class__ is int else _arg.integer(reserve_space_size, "reserve_space_size"),
         _arg.device(reserve_space, "reserve_space", written=True, nullable=True),
     )
     if status:
@@ -4487,11 +4491,11 @@ def multi_head_attn_backward_data(
         _arg.descriptor(dv_desc, SeqDataDescriptor, "dv_desc"),
         _arg.device(dvalues, "dvalues", written=True),
         _arg.device(values, "values"),
-        weight_size_in_bytes,
+        weight_size_in_bytes if weight_size_in_bytes.__class__ is int else _arg.integer(weight_size_in_bytes, "weight_size_in_bytes"),
         _arg.device(weights, "weights", nullable=True),
-        workspace_size_in_bytes,
+        workspace_size_in_bytes if workspace_size_in_bytes.__class__ is int else _arg.integer(workspace_size_in_bytes, "workspace_size_in_bytes"),
         _arg.device(workspace, "workspace", written=True, nullable=True),
-        reserve_space_size_in_bytes,
+        reserve_space_size_in_bytes if reserve_space_size_in_bytes.__class__ is int else _arg.integer(reserve_space_size_in_bytes, "reserve_space_size_in_bytes"),
         _arg.device(reserve_space, "reserve_space", written=True, nullable=True),
     )
     if status:
@@ -4539,12 +4543,12 @@ def multi_head_attn_backward_weights(
         _arg.device(values, "values"),
         _arg.descriptor(do_desc, SeqDataDescriptor, "do_desc"),
         _arg.device(dout, "dout"),
-        weight_size_in_bytes,
+        weight_size_in_bytes if weight_size_in_bytes.__class__ is int else _arg.integer(weight_size_in_bytes, "weight_size_in_bytes"),
         _arg.device(weights, "weights", nullable=True),
         _arg.device(dweights, "dweights", written=True, nullable=True),
-        workspace_size_in_bytes,
+        workspace_size_in_bytes if workspace_size_in_bytes.__class__ is int else _arg.integer(workspace_size_in_bytes, "workspace_size_in_bytes"),
         _arg.device(workspace, "workspace", written=True, nullable=True),
-        reserve_space_size_in_bytes,
+        reserve_space_size_in_bytes if reserve_space_size_in_bytes.__class__ is int else _arg.integer(reserve_space_size_in_bytes, "reserve_space_size_in_bytes"),
         _arg.device(reserve_space, "reserve_space", written=True, nullable=True),
     )
     if status:
@@ -4611,7 +4615,7 @@ def set_ctc_loss_descriptor_v8(
         _arg.enum(comp_type, DataType, "comp_type"),
         _arg.enum(norm_mode, LossNormalizationMode, "norm_mode"),
         _arg.enum(grad_mode, NanPropagation, "grad_mode"),
-        max_label_length,
+        max_label_length if max_label_length.__class__ is int else _arg.integer(max_label_length, "max_label_length"),
     )
     if status:
         raise _library.error(status, "cudnnSetCTCLossDescriptor_v8")
@@ -4633,7 +4637,7 @@ def set_ctc_loss_descriptor_v9(
         _arg.enum(comp_type, DataType, "comp_type"),
         _arg.enum(norm_mode, LossNormalizationMode, "norm_mode"),
         _arg.enum(ctc_grad_mode, CTCGradMode, "ctc_grad_mode"),
-        max_label_length,
+        max_label_length if max_label_length.__class__ is int else _arg.integer(max_label_length, "max_label_length"),
     )
     if status:
         raise _library.error(status, "cudnnSetCTCLossDescriptor_v9")
@@ -4799,7 +4803,7 @@ def ctc_loss(
         _arg.enum(algo, CTCLossAlgo, "algo"),
         _arg.descriptor(ctc_loss_desc, CTCLossDescriptor, "ctc_loss_desc"),
         _arg.device(workspace, "workspace", written=True, nullable=True),
-        workspace_size_in_bytes,
+        workspace_size_in_bytes if workspace_size_in_bytes.__class__ is int else _arg.integer(workspace_size_in_bytes, "workspace_size_in_bytes"),
     )
     if status:
         raise _library.error(status, "cudnnCTCLoss")
@@ -4838,7 +4842,7 @@ def ctc_loss_v8(
         _arg.device(costs, "costs", written=True),
         _arg.optional_descriptor(gradients_desc, TensorDescriptor, "gradients_desc"),
         _arg.device(gradients, "gradients", written=True, nullable=True),
-        workspace_size_in_bytes,
+        workspace_size_in_bytes if workspace_size_in_bytes.__class__ is int else _arg.integer(workspace_size_in_bytes, "workspace_size_in_bytes"),
         _arg.device(workspace, "workspace", written=True, nullable=True),
     )
     if status:
@@ -4961,7 +4965,8 @@ def set_convolution_group_count(conv_desc: ConvolutionDescriptor, group_count: i
     int groupCount)`
     """
     status = _c.cudnnSetConvolutionGroupCount(
-        _arg.descriptor(conv_desc, ConvolutionDescriptor, "conv_desc"), group_count
+        _arg.descriptor(conv_desc, ConvolutionDescriptor, "conv_desc"),
+        group_count if group_count.__class__ is int else _arg.integer(group_count, "group_count"),
     )
     if status:
         raise _library.error(status, "cudnnSetConvolutionGroupCount")
@@ -5028,12 +5033,12 @@ def set_convolution_2d_descriptor(
     """
     status = _c.cudnnSetConvolution2dDescriptor(
         _arg.descriptor(conv_desc, ConvolutionDescriptor, "conv_desc"),
-        pad_h,
-        pad_w,
-        u,
-        v,
-        dilation_h,
-        dilation_w,
+        pad_h if pad_h.__class__ is int else _arg.integer(pad_h, "pad_h"),
+        pad_w if pad_w.__class__ is int else _arg.integer(pad_w, "pad_w"),
+        u if u.__class__ is int else _arg.integer(u, "u"),
+        v if v.__class__ is int else _arg.integer(v, "v"),
+        dilation_h if dilation_h.__class__ is int else _arg.integer(dilation_h, "dilation_h"),
+        dilation_w if dilation_w.__class__ is int else _arg.integer(dilation_w, "dilation_w"),
         _arg.enum(mode, ConvolutionMode, "mode"),
         _arg.enum(compute_type, DataType, "compute_type"),
     )
@@ -5271,7 +5276,7 @@ def get_convolution_forward_algorithm_v7(
         _arg.descriptor(filter_desc, FilterDescriptor, "filter_desc"),
         _arg.descriptor(conv_desc, ConvolutionDescriptor, "conv_desc"),
         _arg.descriptor(dest_desc, TensorDescriptor, "dest_desc"),
-        requested_algo_count,
+        requested_algo_count if requested_algo_count.__class__ is int else _arg.integer(requested_algo_count, "requested_algo_count"),
         returned_algo_count,
         perf_results,
     )
@@ -5309,7 +5314,7 @@ def find_convolution_forward_algorithm(
         _arg.descriptor(w_desc, FilterDescriptor, "w_desc"),
         _arg.descriptor(conv_desc, ConvolutionDescriptor, "conv_desc"),
         _arg.descriptor(y_desc, TensorDescriptor, "y_desc"),
-        requested_algo_count,
+        requested_algo_count if requested_algo_count.__class__ is int else _arg.integer(requested_algo_count, "requested_algo_count"),
         returned_algo_count,
         perf_results,
     )
@@ -5355,11 +5360,11 @@ def find_convolution_forward_algorithm_ex(
         _arg.descriptor(conv_desc, ConvolutionDescriptor, "conv_desc"),
         _arg.descriptor(y_desc, TensorDescriptor, "y_desc"),
         _arg.device(y, "y", written=True),
-        requested_algo_count,
+        requested_algo_count if requested_algo_count.__class__ is int else _arg.integer(requested_algo_count, "requested_algo_count"),
         returned_algo_count,
         perf_results,
         _arg.device(workspace, "workspace", written=True, nullable=True),
-        workspace_size_in_bytes,
+        workspace_size_in_bytes if workspace_size_in_bytes.__class__ is int else _arg.integer(workspace_size_in_bytes, "workspace_size_in_bytes"),
     )
     if status:
         raise _library.error(status, "cudnnFindConvolutionForwardAlgorithmEx")
@@ -5413,7 +5418,7 @@ def reorder_filter_and_bias(
         _arg.enum(reorder_type, ReorderType, "reorder_type"),
         _arg.device(filter_data, "filter_data"),
         _arg.device(reordered_filter_data, "reordered_filter_data", written=True),
-        reorder_bias,
+        reorder_bias if reorder_bias.__class__ is int else _arg.integer(reorder_bias, "reorder_bias"),
         _arg.device(bias_data, "bias_data", nullable=True),
         _arg.device(reordered_bias_data, "reordered_bias_data", written=True, nullable=True),
     )
@@ -5483,7 +5488,7 @@ def convolution_forward(
         _arg.descriptor(conv_desc, ConvolutionDescriptor, "conv_desc"),
         _arg.enum(algo, ConvolutionFwdAlgo, "algo"),
         _arg.device(workspace, "workspace", written=True, nullable=True),
-        workspace_size_in_bytes,
+        workspace_size_in_bytes if workspace_size_in_bytes.__class__ is int else _arg.integer(workspace_size_in_bytes, "workspace_size_in_bytes"),
         _arg.scale(beta, y_layout.data_type, "beta"),
         _arg.descriptor(y_desc, TensorDescriptor, "y_desc"),
         _arg.device(y, "y", written=True),
@@ -5532,7 +5537,7 @@ def convolution_bias_activation_forward(
         _arg.descriptor(conv_desc, ConvolutionDescriptor, "conv_desc"),
         _arg.enum(algo, ConvolutionFwdAlgo, "algo"),
         _arg.device(workspace, "workspace", written=True, nullable=True),
-        workspace_size_in_bytes,
+        workspace_size_in_bytes if workspace_size_in_bytes.__class__ is int else _arg.integer(workspace_size_in_bytes, "workspace_size_in_bytes"),
         _arg.scale(alpha2, y_layout.data_type, "alpha2"),
         _arg.descriptor(z_desc, TensorDescriptor, "z_desc"),
         _arg.device(z, "z"),
@@ -5590,7 +5595,7 @@ def find_convolution_backward_data_algorithm(
         _arg.descriptor(dy_desc, TensorDescriptor, "dy_desc"),
         _arg.descriptor(conv_desc, ConvolutionDescriptor, "conv_desc"),
         _arg.descriptor(dx_desc, TensorDescriptor, "dx_desc"),
-        requested_algo_count,
+        requested_algo_count if requested_algo_count.__class__ is int else _arg.integer(requested_algo_count, "requested_algo_count"),
         returned_algo_count,
         perf_results,
     )
@@ -5638,11 +5643,11 @@ def find_convolution_backward_data_algorithm_ex(
         _arg.descriptor(conv_desc, ConvolutionDescriptor, "conv_desc"),
         _arg.descriptor(dx_desc, TensorDescriptor, "dx_desc"),
         _arg.device(dx, "dx", written=True),
-        requested_algo_count,
+        requested_algo_count if requested_algo_count.__class__ is int else _arg.integer(requested_algo_count, "requested_algo_count"),
         returned_algo_count,
         perf_results,
         _arg.device(workspace, "workspace", written=True, nullable=True),
-        workspace_size_in_bytes,
+        workspace_size_in_bytes if workspace_size_in_bytes.__class__ is int else _arg.integer(workspace_size_in_bytes, "workspace_size_in_bytes"),
     )
     if status:
         raise _library.error(status, "cudnnFindConvolutionBackwardDataAlgorithmEx")
@@ -5679,7 +5684,7 @@ def get_convolution_backward_data_algorithm_v7(
         _arg.descriptor(diff_desc, TensorDescriptor, "diff_desc"),
         _arg.descriptor(conv_desc, ConvolutionDescriptor, "conv_desc"),
         _arg.descriptor(grad_desc, TensorDescriptor, "grad_desc"),
-        requested_algo_count,
+        requested_algo_count if requested_algo_count.__class__ is int else _arg.integer(requested_algo_count, "requested_algo_count"),
         returned_algo_count,
         perf_results,
     )
@@ -5750,7 +5755,7 @@ def convolution_backward_data(
         _arg.descriptor(conv_desc, ConvolutionDescriptor, "conv_desc"),
         _arg.enum(algo, ConvolutionBwdDataAlgo, "algo"),
         _arg.device(workspace, "workspace", written=True, nullable=True),
-        workspace_size_in_bytes,
+        workspace_size_in_bytes if workspace_size_in_bytes.__class__ is int else _arg.integer(workspace_size_in_bytes, "workspace_size_in_bytes"),
         _arg.scale(beta, dy_layout.data_type, "beta"),
         _arg.descriptor(dx_desc, TensorDescriptor, "dx_desc"),
         _arg.device(dx, "dx", written=True),
@@ -5878,7 +5883,7 @@ def find_convolution_backward_filter_algorithm(
         _arg.descriptor(dy_desc, TensorDescriptor, "dy_desc"),
         _arg.descriptor(conv_desc, ConvolutionDescriptor, "conv_desc"),
         _arg.descriptor(dw_desc, FilterDescriptor, "dw_desc"),
-        requested_algo_count,
+        requested_algo_count if requested_algo_count.__class__ is int else _arg.integer(requested_algo_count, "requested_algo_count"),
         returned_algo_count,
         perf_results,
     )
@@ -5926,11 +5931,11 @@ def find_convolution_backward_filter_algorithm_ex(
         _arg.descriptor(conv_desc, ConvolutionDescriptor, "conv_desc"),
         _arg.descriptor(dw_desc, FilterDescriptor, "dw_desc"),
         _arg.device(dw, "dw", written=True),
-        requested_algo_count,
+        requested_algo_count if requested_algo_count.__class__ is int else _arg.integer(requested_algo_count, "requested_algo_count"),
         returned_algo_count,
         perf_results,
         _arg.device(workspace, "workspace", written=True, nullable=True),
-        workspace_size_in_bytes,
+        workspace_size_in_bytes if workspace_size_in_bytes.__class__ is int else _arg.integer(workspace_size_in_bytes, "workspace_size_in_bytes"),
     )
     if status:
         raise _library.error(status, "cudnnFindConvolutionBackwardFilterAlgorithmEx")
@@ -5967,7 +5972,7 @@ def get_convolution_backward_filter_algorithm_v7(
         _arg.descriptor(diff_desc, TensorDescriptor, "diff_desc"),
         _arg.descriptor(conv_desc, ConvolutionDescriptor, "conv_desc"),
         _arg.descriptor(grad_desc, FilterDescriptor, "grad_desc"),
-        requested_algo_count,
+        requested_algo_count if requested_algo_count.__class__ is int else _arg.integer(requested_algo_count, "requested_algo_count"),
         returned_algo_count,
         perf_results,
     )
@@ -6038,7 +6043,7 @@ def convolution_backward_filter(
         _arg.descriptor(conv_desc, ConvolutionDescriptor, "conv_desc"),
         _arg.enum(algo, ConvolutionBwdFilterAlgo, "algo"),
         _arg.device(workspace, "workspace", written=True, nullable=True),
-        workspace_size_in_bytes,
+        workspace_size_in_bytes if workspace_size_in_bytes.__class__ is int else _arg.integer(workspace_size_in_bytes, "workspace_size_in_bytes"),
         _arg.scale(beta, dy_layout.data_type, "beta"),
         _arg.descriptor(dw_desc, FilterDescriptor, "dw_desc"),
         _arg.device(dw, "dw", written=True),
@@ -6278,10 +6283,10 @@ def causal_conv1d_forward(
         _arg.device(weight, "weight"),
         _arg.device(bias, "bias"),
         _arg.device(y, "y", written=True),
-        batch,
-        dim,
-        seq_len,
-        kernel_size,
+        batch if batch.__class__ is int else _arg.integer(batch, "batch"),
+        dim if dim.__class__ is int else _arg.integer(dim, "dim"),
+        seq_len if seq_len.__class__ is int else _arg.integer(seq_len, "seq_len"),
+        kernel_size if kernel_size.__class__ is int else _arg.integer(kernel_size, "kernel_size"),
         _arg.enum(data_type, DataType, "data_type"),
         _arg.enum(activation, CausalConv1dActivation, "activation"),
     )
@@ -6320,10 +6325,10 @@ def causal_conv1d_backward(
         _arg.device(dx, "dx", written=True),
         _arg.device(dweight, "dweight", written=True),
         _arg.device(dbias, "dbias", written=True),
-        batch,
-        dim,
-        seq_len,
-        kernel_size,
+        batch if batch.__class__ is int else _arg.integer(batch, "batch"),
+        dim if dim.__class__ is int else _arg.integer(dim, "dim"),
+        seq_len if seq_len.__class__ is int else _arg.integer(seq_len, "seq_len"),
+        kernel_size if kernel_size.__class__ is int else _arg.integer(kernel_size, "kernel_size"),
         _arg.enum(data_type, DataType, "data_type"),
         _arg.enum(dw_data_type, DataType, "dw_data_type"),
         _arg.enum(activation, CausalConv1dActivation, "activation"),
@@ -6355,10 +6360,10 @@ def causal_conv1d_nwh_forward(
         _arg.device(weight, "weight"),
         _arg.device(bias, "bias"),
         _arg.device(y, "y", written=True),
-        batch,
-        dim,
-        seq_len,
-        kernel_size,
+        batch if batch.__class__ is int else _arg.integer(batch, "batch"),
+        dim if dim.__class__ is int else _arg.integer(dim, "dim"),
+        seq_len if seq_len.__class__ is int else _arg.integer(seq_len, "seq_len"),
+        kernel_size if kernel_size.__class__ is int else _arg.integer(kernel_size, "kernel_size"),
         _arg.enum(data_type, DataType, "data_type"),
         _arg.enum(activation, CausalConv1dActivation, "activation"),
     )
@@ -6397,10 +6402,10 @@ def causal_conv1d_nwh_backward(
         _arg.device(dx, "dx", written=True),
         _arg.device(dweight, "dweight", written=True),
         _arg.device(dbias, "dbias", written=True),
-        batch,
-        dim,
-        seq_len,
-        kernel_size,
+        batch if batch.__class__ is int else _arg.integer(batch, "batch"),
+        dim if dim.__class__ is int else _arg.integer(dim, "dim"),
+        seq_len if seq_len.__class__ is int else _arg.integer(seq_len, "seq_len"),
+        kernel_size if kernel_size.__class__ is int else _arg.integer(kernel_size, "kernel_size"),
         _arg.enum(data_type, DataType, "data_type"),
         _arg.enum(dw_data_type, DataType, "dw_data_type"),
         _arg.enum(activation, CausalConv1dActivation, "activation"),
@@ -6437,11 +6442,11 @@ def b2b_causal_conv1d_forward(
         _arg.device(skip_bias, "skip_bias"),
         _arg.device(y, "y", written=True),
         _arg.device(y_gated, "y_gated", written=True),
-        batch,
-        dim,
-        seq_len,
-        kernel_size_proj,
-        kernel_size_mixer,
+        batch if batch.__class__ is int else _arg.integer(batch, "batch"),
+        dim if dim.__class__ is int else _arg.integer(dim, "dim"),
+        seq_len if seq_len.__class__ is int else _arg.integer(seq_len, "seq_len"),
+        kernel_size_proj if kernel_size_proj.__class__ is int else _arg.integer(kernel_size_proj, "kernel_size_proj"),
+        kernel_size_mixer if kernel_size_mixer.__class__ is int else _arg.integer(kernel_size_mixer, "kernel_size_mixer"),
         _arg.enum(data_type, DataType, "data_type"),
     )
     if status:
@@ -6486,11 +6491,11 @@ def b2b_causal_conv1d_backward(
         _arg.device(dweights_proj, "dweights_proj", written=True),
         _arg.device(dweights_mixer, "dweights_mixer", written=True),
         _arg.device(dskip_bias, "dskip_bias", written=True),
-        batch,
-        dim,
-        seq_len,
-        kernel_size_proj,
-        kernel_size_mixer,
+        batch if batch.__class__ is int else _arg.integer(batch, "batch"),
+        dim if dim.__class__ is int else _arg.integer(dim, "dim"),
+        seq_len if seq_len.__class__ is int else _arg.integer(seq_len, "seq_len"),
+        kernel_size_proj if kernel_size_proj.__class__ is int else _arg.integer(kernel_size_proj, "kernel_size_proj"),
+        kernel_size_mixer if kernel_size_mixer.__class__ is int else _arg.integer(kernel_size_mixer, "kernel_size_mixer"),
         _arg.enum(data_type, DataType, "data_type"),
         _arg.enum(dw_data_type, DataType, "dw_data_type"),
     )
@@ -6518,10 +6523,10 @@ def fft_causal_conv1d_forward(
         _arg.device(x, "x"),
         _arg.device(weight, "weight"),
         _arg.device(y, "y", written=True),
-        batch,
-        dim,
-        seq_len,
-        kernel_size,
+        batch if batch.__class__ is int else _arg.integer(batch, "batch"),
+        dim if dim.__class__ is int else _arg.integer(dim, "dim"),
+        seq_len if seq_len.__class__ is int else _arg.integer(seq_len, "seq_len"),
+        kernel_size if kernel_size.__class__ is int else _arg.integer(kernel_size, "kernel_size"),
         _arg.enum(data_type, DataType, "data_type"),
     )
     if status:
@@ -6552,10 +6557,10 @@ def fft_causal_conv1d_backward(
         _arg.device(dy, "dy"),
         _arg.device(dx, "dx", written=True),
         _arg.device(dweight, "dweight", written=True),
-        batch,
-        dim,
-        seq_len,
-        kernel_size,
+        batch if batch.__class__ is int else _arg.integer(batch, "batch"),
+        dim if dim.__class__ is int else _arg.integer(dim, "dim"),
+        seq_len if seq_len.__class__ is int else _arg.integer(seq_len, "seq_len"),
+        kernel_size if kernel_size.__class__ is int else _arg.integer(kernel_size, "kernel_size"),
         _arg.enum(data_type, DataType, "data_type"),
     )
     if status:
@@ -6577,10 +6582,10 @@ def long_fft_causal_conv1d_get_buffer_sizes(
     workspace_size_in_bytes = ffi.new("size_t *")
     reserve_space_size_in_bytes = ffi.new("size_t *")
     status = _c.cudnnLongFFTCausalConv1dGetBufferSizes(
-        batch,
-        dim,
-        seq_len,
-        kernel_size,
+        batch if batch.__class__ is int else _arg.integer(batch, "batch"),
+        dim if dim.__class__ is int else _arg.integer(dim, "dim"),
+        seq_len if seq_len.__class__ is int else _arg.integer(seq_len, "seq_len"),
+        kernel_size if kernel_size.__class__ is int else _arg.integer(kernel_size, "kernel_size"),
         _arg.enum(data_type, DataType, "data_type"),
         workspace_size_in_bytes,
         reserve_space_size_in_bytes,
@@ -6618,15 +6623,15 @@ def long_fft_causal_conv1d_forward(
         _arg.device(x, "x"),
         _arg.device(weight, "weight"),
         _arg.device(y, "y", written=True),
-        batch,
-        dim,
-        seq_len,
-        kernel_size,
+        batch if batch.__class__ is int else _arg.integer(batch, "batch"),
+        dim if dim.__class__ is int else _arg.integer(dim, "dim"),
+        seq_len if seq_len.__class__ is int else _arg.integer(seq_len, "seq_len"),
+        kernel_size if kernel_size.__class__ is int else _arg.integer(kernel_size, "kernel_size"),
         _arg.enum(data_type, DataType, "data_type"),
         _arg.device(workspace, "workspace", written=True, nullable=True),
-        workspace_size_in_bytes,
+        workspace_size_in_bytes if workspace_size_in_bytes.__class__ is int else _arg.integer(workspace_size_in_bytes, "workspace_size_in_bytes"),
         _arg.device(reserve_space, "reserve_space", written=True, nullable=True),
-        reserve_space_size_in_bytes,
+        reserve_space_size_in_bytes if reserve_space_size_in_bytes.__class__ is int else _arg.integer(reserve_space_size_in_bytes, "reserve_space_size_in_bytes"),
     )
     if status:
         raise _library.error(status, "cudnnLongFFTCausalConv1dForward")
@@ -6657,15 +6662,15 @@ def long_fft_causal_conv1d_backward(
         _arg.device(dy, "dy"),
         _arg.device(dx, "dx", written=True),
         _arg.device(dweight, "dweight", written=True),
-        batch,
-        dim,
-        seq_len,
-        kernel_size,
+        batch if batch.__class__ is int else _arg.integer(batch, "batch"),
+        dim if dim.__class__ is int else _arg.integer(dim, "dim"),
+        seq_len if seq_len.__class__ is int else _arg.integer(seq_len, "seq_len"),
+        kernel_size if kernel_size.__class__ is int else _arg.integer(kernel_size, "kernel_size"),
         _arg.enum(data_type, DataType, "data_type"),
         _arg.device(workspace, "workspace", written=True, nullable=True),
-        workspace_size_in_bytes,
+        workspace_size_in_bytes if workspace_size_in_bytes.__class__ is int else _arg.integer(workspace_size_in_bytes, "workspace_size_in_bytes"),
         _arg.device(reserve_space, "reserve_space", written=True, nullable=True),
-        reserve_space_size_in_bytes,
+        reserve_space_size_in_bytes if reserve_space_size_in_bytes.__class__ is int else _arg.integer(reserve_space_size_in_bytes, "reserve_space_size_in_bytes"),
     )
     if status:
         raise _library.error(status, "cudnnLongFFTCausalConv1dBackward")
@@ -6693,14 +6698,14 @@ def gnn_agg_hg_basis_post_forward(
         _arg.cuda_object(stream, "stream"),
         _arg.instance(graph, _structs.GnnCscGraph, "graph")._to_c(),
         _arg.device(edge_types, "edge_types"),
-        n_edge_types,
+        n_edge_types if n_edge_types.__class__ is int else _arg.integer(n_edge_types, "n_edge_types"),
         _arg.device(src_features, "src_features"),
         _arg.device(weights_comb, "weights_comb", nullable=True),
         _arg.device(output, "output", written=True),
-        dim,
-        n_bases,
-        concat_own,
-        norm_by_edge_type,
+        dim if dim.__class__ is int else _arg.integer(dim, "dim"),
+        n_bases if n_bases.__class__ is int else _arg.integer(n_bases, "n_bases"),
+        concat_own if concat_own.__class__ is int else _arg.integer(concat_own, "concat_own"),
+        norm_by_edge_type if norm_by_edge_type.__class__ is int else _arg.integer(norm_by_edge_type, "norm_by_edge_type"),
     )
     if status:
         raise _library.error(status, "cudnnGnnAggHgBasisPostForward")
@@ -6731,16 +6736,16 @@ def gnn_agg_hg_basis_post_backward(
         _arg.cuda_object(stream, "stream"),
         _arg.instance(graph, _structs.GnnCscGraph, "graph")._to_c(),
         _arg.device(edge_types, "edge_types"),
-        n_edge_types,
+        n_edge_types if n_edge_types.__class__ is int else _arg.integer(n_edge_types, "n_edge_types"),
         _arg.device(grad_output, "grad_output"),
         _arg.device(src_features, "src_features"),
         _arg.device(weights_comb, "weights_comb", nullable=True),
         _arg.device(grad_src_features, "grad_src_features", written=True, nullable=True),
         _arg.device(grad_weights, "grad_weights", written=True, nullable=True),
-        dim,
-        n_bases,
-        concat_own,
-        norm_by_edge_type,
+        dim if dim.__class__ is int else _arg.integer(dim, "dim"),
+        n_bases if n_bases.__class__ is int else _arg.integer(n_bases, "n_bases"),
+        concat_own if concat_own.__class__ is int else _arg.integer(concat_own, "concat_own"),
+        norm_by_edge_type if norm_by_edge_type.__class__ is int else _arg.integer(norm_by_edge_type, "norm_by_edge_type"),
     )
     if status:
         raise _library.error(status, "cudnnGnnAggHgBasisPostBackward")
@@ -6773,9 +6778,9 @@ def gnn_agg_simple_forward(
         _arg.device(concat_features, "concat_features", nullable=True),
         _arg.device(output, "output", written=True),
         _arg.device(out_positions, "out_positions", written=True, nullable=True),
-        node_feat_dim,
-        edge_feat_dim,
-        concat_feat_dim,
+        node_feat_dim if node_feat_dim.__class__ is int else _arg.integer(node_feat_dim, "node_feat_dim"),
+        edge_feat_dim if edge_feat_dim.__class__ is int else _arg.integer(edge_feat_dim, "edge_feat_dim"),
+        concat_feat_dim if concat_feat_dim.__class__ is int else _arg.integer(concat_feat_dim, "concat_feat_dim"),
         _arg.enum(data_type, DataType, "data_type"),
         _arg.enum(agg_op, GnnAggOp, "agg_op"),
     )
@@ -6810,9 +6815,9 @@ def gnn_agg_simple_backward(
         _arg.device(grad_node_features, "grad_node_features", written=True, nullable=True),
         _arg.device(grad_edge_features, "grad_edge_features", written=True, nullable=True),
         _arg.device(grad_concat_features, "grad_concat_features", written=True, nullable=True),
-        node_feat_dim,
-        edge_feat_dim,
-        concat_feat_dim,
+        node_feat_dim if node_feat_dim.__class__ is int else _arg.integer(node_feat_dim, "node_feat_dim"),
+        edge_feat_dim if edge_feat_dim.__class__ is int else _arg.integer(edge_feat_dim, "edge_feat_dim"),
+        concat_feat_dim if concat_feat_dim.__class__ is int else _arg.integer(concat_feat_dim, "concat_feat_dim"),
         _arg.enum(data_type, DataType, "data_type"),
         _arg.enum(agg_op, GnnAggOp, "agg_op"),
     )
@@ -6850,8 +6855,8 @@ def gnn_mha_gat_forward(
         _arg.device(dropout_mask, "dropout_mask", nullable=True),
         _arg.device(output, "output", written=True),
         _arg.device(sm_scores, "sm_scores", written=True),
-        dim_node,
-        dim_edge,
+        dim_node if dim_node.__class__ is int else _arg.integer(dim_node, "dim_node"),
+        dim_edge if dim_edge.__class__ is int else _arg.integer(dim_edge, "dim_edge"),
         _arg.instance(params, _structs.GnnMhaParams, "params")._to_c(),
         _arg.enum(data_type, DataType, "data_type"),
     )
@@ -6910,8 +6915,8 @@ def gnn_mha_gat_backward(
         _arg.device(grad_sm_scores, "grad_sm_scores", written=True),
         _arg.device(grad_wspace_feat, "grad_wspace_feat", written=True, nullable=True),
         _arg.device(grad_wspace_weights, "grad_wspace_weights", written=True, nullable=True),
-        dim_node,
-        dim_edge,
+        dim_node if dim_node.__class__ is int else _arg.integer(dim_node, "dim_node"),
+        dim_edge if dim_edge.__class__ is int else _arg.integer(dim_edge, "dim_edge"),
         _arg.instance(params, _structs.GnnMhaParams, "params")._to_c(),
         _arg.enum(data_type, DataType, "data_type"),
         _arg.enum(grad_data_type, DataType, "grad_data_type"),
@@ -6952,7 +6957,7 @@ def gnn_mha_gat_v2_forward(
         _arg.device(output, "output", written=True),
         _arg.device(sm_scores, "sm_scores", written=True),
         _arg.device(act_scores, "act_scores", written=True),
-        dim_node,
+        dim_node if dim_node.__class__ is int else _arg.integer(dim_node, "dim_node"),
         _arg.instance(params, _structs.GnnMhaParams, "params")._to_c(),
         _arg.enum(data_type, DataType, "data_type"),
     )
@@ -7011,7 +7016,7 @@ def gnn_mha_gat_v2_backward(
         _arg.device(grad_sm_scores, "grad_sm_scores", written=True),
         _arg.device(grad_wspace_feat, "grad_wspace_feat", written=True, nullable=True),
         _arg.device(grad_wspace_weights, "grad_wspace_weights", written=True, nullable=True),
-        dim_node,
+        dim_node if dim_node.__class__ is int else _arg.integer(dim_node, "dim_node"),
         _arg.instance(params, _structs.GnnMhaParams, "params")._to_c(),
         _arg.enum(data_type, DataType, "data_type"),
         _arg.enum(grad_type, DataType, "grad_type"),
@@ -7055,8 +7060,8 @@ def gnn_mha_simple_forward(
         _arg.device(dropout_mask, "dropout_mask", nullable=True),
         _arg.device(output, "output", written=True),
         _arg.device(sm_scores, "sm_scores", written=True),
-        dim_node,
-        norm_by_dim,
+        dim_node if dim_node.__class__ is int else _arg.integer(dim_node, "dim_node"),
+        norm_by_dim if norm_by_dim.__class__ is int else _arg.integer(norm_by_dim, "norm_by_dim"),
         _arg.instance(params, _structs.GnnMhaParams, "params")._to_c(),
         _arg.enum(data_type, DataType, "data_type"),
     )
@@ -7119,8 +7124,8 @@ def gnn_mha_simple_backward(
         _arg.device(grad_sm_scores, "grad_sm_scores", written=True),
         _arg.device(grad_score_bias, "grad_score_bias", written=True, nullable=True),
         _arg.device(grad_score_weight, "grad_score_weight", written=True, nullable=True),
-        dim_node,
-        norm_by_dim,
+        dim_node if dim_node.__class__ is int else _arg.integer(dim_node, "dim_node"),
+        norm_by_dim if norm_by_dim.__class__ is int else _arg.integer(norm_by_dim, "norm_by_dim"),
         _arg.instance(params, _structs.GnnMhaParams, "params")._to_c(),
         _arg.enum(data_type, DataType, "data_type"),
         _arg.enum(grad_type, DataType, "grad_type"),

@@ -69,16 +69,16 @@ class Debug:
 
     def _to_c(self) -> Any:
         fields = {
-            "cudnn_version": self.cudnn_version,
+            "cudnn_version": _arg.integer(self.cudnn_version, "cudnn_version"),
             "cudnnStatus": _arg.enum(self.cudnn_status, Status, "cudnn_status"),
-            "time_sec": self.time_sec,
-            "time_usec": self.time_usec,
-            "time_delta": self.time_delta,
+            "time_sec": _arg.integer(self.time_sec, "time_sec"),
+            "time_usec": _arg.integer(self.time_usec, "time_usec"),
+            "time_delta": _arg.integer(self.time_delta, "time_delta"),
             "handle": _arg.cuda_object(self.handle, "handle"),
             "stream": _arg.cuda_object(self.stream, "stream"),
-            "pid": self.pid,
-            "tid": self.tid,
-            "cudaDeviceId": self.cuda_device_id,
+            "pid": _arg.integer(self.pid, "pid"),
+            "tid": _arg.integer(self.tid, "tid"),
+            "cudaDeviceId": _arg.integer(self.cuda_device_id, "cuda_device_id"),
         }
         return ffi.new("cudnnDebug_t *", fields)
 
@@ -101,8 +101,8 @@ class Fraction:
 
     def _to_c(self) -> Any:
         fields = {
-            "numerator": self.numerator,
-            "denominator": self.denominator,
+            "numerator": _arg.integer(self.numerator, "numerator"),
+            "denominator": _arg.integer(self.denominator, "denominator"),
         }
         return ffi.new("cudnnFraction_t *", fields)
 
@@ -136,7 +136,7 @@ class ConvolutionFwdAlgoPerf:
             "algo": _arg.enum(self.algo, ConvolutionFwdAlgo, "algo"),
             "status": _arg.enum(self.status, Status, "status"),
             "time": self.time,
-            "memory": self.memory,
+            "memory": _arg.integer(self.memory, "memory"),
             "determinism": _arg.enum(self.determinism, Determinism, "determinism"),
             "mathType": _arg.enum(self.math_type, MathType, "math_type"),
         }
@@ -172,7 +172,7 @@ class ConvolutionBwdDataAlgoPerf:
             "algo": _arg.enum(self.algo, ConvolutionBwdDataAlgo, "algo"),
             "status": _arg.enum(self.status, Status, "status"),
             "time": self.time,
-            "memory": self.memory,
+            "memory": _arg.integer(self.memory, "memory"),
             "determinism": _arg.enum(self.determinism, Determinism, "determinism"),
             "mathType": _arg.enum(self.math_type, MathType, "math_type"),
         }
@@ -208,7 +208,7 @@ class ConvolutionBwdFilterAlgoPerf:
             "algo": _arg.enum(self.algo, ConvolutionBwdFilterAlgo, "algo"),
             "status": _arg.enum(self.status, Status, "status"),
             "time": self.time,
-            "memory": self.memory,
+            "memory": _arg.integer(self.memory, "memory"),
             "determinism": _arg.enum(self.determinism, Determinism, "determinism"),
             "mathType": _arg.enum(self.math_type, MathType, "math_type"),
         }
@@ -251,9 +251,9 @@ class GnnCscGraph:
             "cscIndices": _arg.device(self.csc_indices, "csc_indices"),
             "mapCscToCoo": _arg.device(self.map_csc_to_coo, "map_csc_to_coo", nullable=True),
             "mapRevToCoo": _arg.device(self.map_rev_to_coo, "map_rev_to_coo", nullable=True),
-            "nSrcNodes": self.n_src_nodes,
-            "nDstNodes": self.n_dst_nodes,
-            "nIndices": self.n_indices,
+            "nSrcNodes": _arg.integer(self.n_src_nodes, "n_src_nodes"),
+            "nDstNodes": _arg.integer(self.n_dst_nodes, "n_dst_nodes"),
+            "nIndices": _arg.integer(self.n_indices, "n_indices"),
             "idxType": _arg.enum(self.idx_type, DataType, "idx_type"),
             "cscRevOffsets": _arg.device(self.csc_rev_offsets, "csc_rev_offsets", nullable=True),
         }
@@ -284,7 +284,7 @@ class GnnMhaParams:
         fields = {
             "activation": _arg.enum(self.activation, GnnActivationOp, "activation"),
             "activationAlpha": self.activation_alpha,
-            "numHeads": self.num_heads,
-            "concatHeads": self.concat_heads,
+            "numHeads": _arg.integer(self.num_heads, "num_heads"),
+            "concatHeads": _arg.integer(self.concat_heads, "concat_heads"),
         }
         return ffi.new("cudnnGnnMhaParams_t *", fields)
