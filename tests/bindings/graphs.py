@@ -37,3 +37,36 @@ def convolution(cudnn, **tensor_attributes):
 
 def convolution_graph(cudnn):
     return cudnn.backend.OperationGraph(ops=[convolution(cudnn)])
+
+
+def pooling_backward(cudnn, mode, order, *given, channels=8, side=8):
+    """A pool that halves each side. `order` is "NCHW" or "NHWC"; `given` are of x, y and idx."""
+
+    def image(side, **attributes):
+        inner = [side * side, side, 1] if order == "NCHW" else [1, side * channels, channels]
+        strides = [channels * side * side, *inner]
+        return tensor(cudnn, 2, channels, side, side, strides=strides, **attributes)
+
+    window = min(side, 2)
+    resample = cudnn.backend.Resample(
+        mode=cudnn.ResampleMode[mode],
+        comp_type=cudnn.DataType.FLOAT,
+        spatial_dims=2,
+        padding_mode=cudnn.PaddingMode["NEG_INF_PAD" if mode == "MAXPOOL" else "ZERO_PAD"],
+        **dict.fromkeys(("strides", "window_dims"), [cudnn.Fraction(window, 1)] * 2),
+        **dict.fromkeys(("pre_paddings", "post_paddings"), [cudnn.Fraction(0, 1)] * 2),
+    )
+    pooled = side // window
+    optional = {
+        "x": image(side),
+        "y": image(pooled),
+        "idx": image(pooled, data_type=cudnn.DataType.INT8),
+    }
+    return cudnn.backend.OperationResampleBackward(
+        resample=resample,
+        dx=image(side),
+        dy=image(pooled),
+        alpha=1.0,
+        beta=0.0,
+        **{name: optional[name] for name in given},
+    )

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 from ..descriptor import Descriptor
 from ..enums import Enum
+from .crashes import refuse_known_crash
 
 if TYPE_CHECKING:
     from .attribute import Attribute
@@ -70,6 +71,7 @@ class BackendBase(Descriptor):
         if needed and not any(each.is_set(self) for each in needed):
             names = " or ".join(self._needs_one_of)
             raise ValueError(f"set {names} before finalizing a backend.{kind.__name__}")
+        refuse_known_crash(self)
         for attribute in self._attributes.values():
             attribute.match_precision(self)
         if status := self._library.functions.cudnnBackendFinalize(pointer):
