@@ -17,7 +17,7 @@ from .driver import Driver, query_driver
 from .folders import same_file
 from .install import inspect
 from .isolation import isolated
-from .loading import load_install, query
+from .loading import load_install, query, run_version_checks
 from .versions import Version
 
 
@@ -115,6 +115,7 @@ def _try(candidate: Candidate, chosen: bool) -> Found:
 def _trial(candidate: Candidate) -> Trial:
     install = inspect(candidate)
     version = load_install(install).version
+    run_version_checks(install)
     cuda = query(install, "cudnnGetCudartVersion")
     missing = companions.missing(install, cuda // 1000)
     return Trial(version, cuda, install.core.path.parent, tuple(missing))
@@ -133,6 +134,9 @@ def _install_findings(found: Found, driver: Driver | None) -> Iterator[str]:
             f"{driver.cuda // 1000}. Update the driver, or replace this cuDNN with a build for "
             f"CUDA {driver.cuda // 1000}, such as the wheel nvidia-cudnn-cu{driver.cuda // 1000}."
         )
+    for device in range(len(driver.gpus)):
+        if reason := driver.why_unsupported(device, found.trial.version):
+            yield reason
     if driver.gpus and found.trial.missing_companions:
         cublas = companions.requirement("nvidia-cublas", cuda)
         nvrtc = companions.requirement("nvidia-cuda-nvrtc", cuda)
