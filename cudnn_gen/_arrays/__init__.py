@@ -50,7 +50,7 @@ def imported_frameworks() -> list[Framework]:
         import_module(ours, __name__).FRAMEWORK
         for theirs, _, ours in _FULL_FRAMEWORKS
         if (module := sys.modules.get(theirs))
-        and is_supported(module)
+        and is_supported(theirs)
         and module.cuda.is_available()
     ]
 
@@ -66,7 +66,7 @@ def _is_instance(array: Any, module: str, class_name: str) -> bool:
 def _by_class(array: Any) -> Framework | None:
     for theirs, class_name, ours in _FULL_FRAMEWORKS:
         if _is_instance(array, theirs, class_name):
-            require_supported(sys.modules[theirs])
+            require_supported(theirs)
             module = import_module(ours, __name__)
             SHORTCUTS.update(dict.fromkeys(module.PLAIN_TYPES, module.SHORTCUTS))
             framework: Framework = module.FRAMEWORK

@@ -25,7 +25,7 @@ def cuda_core() -> Any:
             "Arrays other than PyTorch's and CuPy's need cuda-core: "
             'run `pip install "cuda-core[cu13]"`, or [cu12] for CUDA 12.'
         ) from error
-    require_supported(cuda.core)
+    require_supported("cuda.core")
     return cuda.core
 
 

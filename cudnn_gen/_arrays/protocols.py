@@ -64,7 +64,7 @@ class Jax(ByDLPack):
     name = "JAX"
 
     def view(self, array: Any, name: str, stream: Stream) -> View:
-        require_supported(sys.modules["jax"])
+        require_supported("jax")
         if isinstance(array, sys.modules["jax"].core.Tracer):
             raise TypeError(
                 f"{name} is being traced by JAX. These operations are eager only: "

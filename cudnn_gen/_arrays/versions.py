@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
+import sys
 from functools import cache
-from typing import Any
 
 from packaging.version import Version
 
@@ -18,16 +18,21 @@ OLDEST = {
 }
 
 
-@cache
-def is_supported(module: Any) -> bool:
-    """A build from source, such as 2.4.0a0+git1234, counts as the release that it leads to."""
-    return Version(str(module.__version__)).release >= Version(OLDEST[module.__name__][1]).release
+def is_supported(module: str) -> bool:
+    """Of an imported module."""
+    return _reaches(str(sys.modules[module].__version__), OLDEST[module][1])
 
 
-def require_supported(module: Any) -> None:
+def require_supported(module: str) -> None:
     if not is_supported(module):
-        name, oldest = OLDEST[module.__name__]
+        name, oldest = OLDEST[module]
         raise LibraryError(
-            f"cudnn_gen needs {name} {oldest} or later, but {module.__version__} is installed. "
-            f"Upgrade {name}."
+            f"cudnn_gen needs {name} {oldest} or later, but {sys.modules[module].__version__} is "
+            f"installed. Upgrade {name}."
         )
+
+
+@cache
+def _reaches(version: str, oldest: str) -> bool:
+    """A build from source, such as 2.4.0a0+git1234, counts as the release that it leads to."""
+    return Version(version).release >= Version(oldest).release

@@ -7,7 +7,7 @@ from typing import Any
 from cudnn_bindings.v9 import NanPropagation, PointwiseMode
 
 from .._checks.activation import NEED_ONLY_X, Activation, ActivationProblem
-from .._dtypes import FLOAT64
+from .._dtypes import FLOAT64, DType
 from .._layout import Layout
 from .._operation import OVERWRITE, Blend
 from . import copying, deprecated, gelu, trust
@@ -59,6 +59,8 @@ def differentiate(
         apply(b, activation, x, y, OVERWRITE)
     if x and activation.kind == "swish" and activation.coefficient:
         x, y = _saturated(b, x, activation.coefficient), None
+    if activation.kind == "clipped_relu":  # at the ceiling itself, cuDNN's slope is 1
+        activation = Activation("clipped_relu", _just_below(activation.coefficient, dy.dtype))
     # cuDNN wants both, but where one is missing here, the other tells it all that it needs.
     x, y = x or y, y or x
     assert x is not None and y is not None
@@ -66,6 +68,13 @@ def differentiate(
         for dy_part, x_part, y_part, dx_part in copying.chunks(dy, x, y, target):
             deprecated.activation_backward(b, activation, dy_part, x_part, y_part, dx_part, blend)
     return None
+
+
+def _just_below(value: float, dtype: DType) -> float:
+    import numpy as np
+
+    number = dtype.compute.numpy().type
+    return float(np.nextafter(number(value), number(0)))
 
 
 def _saturated(b: Builder, x: Layout, beta: float) -> Layout:

@@ -17,6 +17,7 @@ from .._options import Options
 from . import activation, deprecated, trust
 from .builder import AS_IS, PACKED, Builder, Route
 from .steps import Value
+from .tiling import boxes, part
 from .trust import DENSE, STRIDED, Kernel
 
 FUSED, PERSISTENT = "fused", "persistent"
@@ -105,10 +106,17 @@ class _Norm:
     def infer(
         self, norm: deprecated.Norm, x: Layout, y: Layout, mean: Layout, var: Layout, blend: Blend
     ) -> None:
-        for start in range(0, x.shape[0], trust.MAX_GRID):
-            stop = min(start + trust.MAX_GRID, x.shape[0])
-            part = x.sliced(0, start, stop), y.sliced(0, start, stop)
-            deprecated.norm_infer(self.b, norm, *part, mean, var, blend)
+        b, tile = self.b, trust.inference_tile(x.shape, self.order)
+        for box in boxes(x.shape, tile):
+            assert norm.bias is not None
+            scale, bias, own_mean, own_var = (
+                b.vector(each.sliced(1, *box[1]), each.dtype)
+                for each in (norm.scale, norm.bias, mean, var)
+            )
+            source = b.take(part(x, box), self.order, STRIDED, x.dtype)
+            with b.writing(part(y, box), self.order, reads=blend.beta, dtype=y.dtype) as target:
+                own = norm._replace(scale=scale, bias=bias)
+                deprecated.norm_infer(b, own, source, target, own_mean, own_var, blend)
 
     def _flat(self, layout: Layout) -> Layout:
         return layout.reshaped(layout.shape[0], self.features, 1, 1).tidied(self.order)

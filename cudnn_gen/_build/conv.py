@@ -55,7 +55,10 @@ def _build(problem: ConvProblem, fused: bool, b: Builder, *layouts: Layout | Non
             return b.execute(fused_graph(problem, tensors, axes, residual, bias))
         else:
             _convolve(problem, b, tensors, order, blend)
-        if bias:
+        if bias and target.size > trust.MAX_LAUNCH:
+            strides = (0, bias.dtype.size, *[0] * (target.ndim - 2))
+            b.copy(target, bias._replace(shape=target.shape, strides=strides), ACCUMULATE)
+        elif bias:
             deprecated.broadcast(b, target, bias, ACCUMULATE)
         if residual:
             b.copy(target, residual, ACCUMULATE)
@@ -115,8 +118,8 @@ def _convolve(
     target = tensors[computed]
     axes = _take_inputs(problem, b, tensors, order)
     if tensors[computed] is target:
-        return b.execute(convolution_graph(computed, tensors, axes, blend))
-    b.execute(convolution_graph("x", tensors, axes, OVERWRITE))
+        return b.execute(convolution_graph(computed, tensors, axes, order, blend))
+    b.execute(convolution_graph("x", tensors, axes, order, OVERWRITE))
     inside, covered = _shared_parts(tensors["x"], target, _axes(problem))
     if covered.shape != target.shape:
         b.scale(target, blend.beta)
@@ -125,9 +128,11 @@ def _convolve(
 
 
 def convolution_graph(
-    computed: Role, tensors: dict[Role, Layout], axes: Sequence[Axis], blend: Blend
+    computed: Role, tensors: dict[Role, Layout], axes: Sequence[Axis], order: Order, blend: Blend
 ) -> Graph:
-    graph = Graph(tensors["x"].dtype)
+    graph = Graph(
+        tensors["x"].dtype, partial(trust.takes_convolution, computed, tensors, order, blend)
+    )
     x, w, y = (graph.tensor(tensors[role]) for role in ("x", "w", "y"))
     conv, (alpha, beta) = _convolution(graph.dtype, axes), blend
     operation: backend.Operation
@@ -155,12 +160,14 @@ def fused_graph(
     bias: Layout | None,
 ) -> Graph:
     """Residual, bias, activation: the order that cuDNN's precompiled engines look for."""
-    y = tensors["y"]
+    y, blend = tensors["y"], problem.blends[0]
+    order = channel_order(y.ndim, problem.channels_innermost)
+    trusts = partial(trust.takes_convolution, "y", tensors, order, blend)
     # A fused engine of last resort can be a hundred times slower than separate kernels.
-    graph = Graph(y.dtype, takes_fallback=False)
+    graph = Graph(y.dtype, trusts, takes_fallback=False)
     nodes = [({"mode": PointwiseMode.ADD}, each) for each in (residual, bias) if each]
     last = [(activation.pointwise_settings(problem.activation), None)] if problem.activation else []
-    like = dense(y.shape, y.dtype, channel_order(y.ndim, problem.channels_innermost))
+    like = dense(y.shape, y.dtype, order)
     value = graph.virtual(like)
     graph.operations.append(
         backend.OperationConvolutionForward(
@@ -168,7 +175,7 @@ def fused_graph(
             x=graph.tensor(tensors["x"]),
             w=graph.tensor(tensors["w"]),
             y=value,
-            alpha=problem.blends[0].alpha,
+            alpha=blend.alpha,
             beta=0.0,
         )
     )
@@ -199,6 +206,6 @@ def build_backward_bias(problem: BiasProblem, b: Builder, dy: Layout, out: Layou
         return b.scale(out, blend.beta)
     dy = _canonical(problem, dy)
     order = channel_order(dy.ndim, problem.channels_innermost)
-    dy = b.take(dy, order)
-    with b.writing(out, (0,), reads=blend.beta) as target:
+    dy = b.take(dy, order, dtype=trust.bias_gradient_dtype(b.kernel_dtype(dy)))
+    with b.writing(out, (0,), reads=blend.beta, dtype=dy.dtype) as target:
         return deprecated.sum_per_channel(b, _per_channel(target, order), dy, blend)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from functools import cached_property
 from typing import Any
@@ -13,7 +13,6 @@ from cudnn_bindings.v9 import BackendHeurMode, BackendNumericalNote, backend
 from .._dtypes import FLOAT32, DType
 from .._layout import Layout
 from .._options import Options
-from . import trust
 from .descriptors import require_indexable, unsupported
 
 _FIRST_VIRTUAL_ID = 100
@@ -55,12 +54,17 @@ def is_allowed(notes: frozenset[BackendNumericalNote], dtype: DType, options: Op
 
 class Graph:
     def __init__(
-        self, dtype: DType, *, takes_fallback: bool = True, multiplies: bool = True
+        self,
+        dtype: DType,
+        trusts: Callable[[EngineOption], bool] = lambda engine: True,
+        *,
+        takes_fallback: bool = True,
+        multiplies: bool = True,
     ) -> None:
         self.dtype = dtype
         self.operands: list[Layout] = []  # each one's unique id is its position plus 1
         self.operations: list[backend.Operation] = []
-        self._takes_fallback = takes_fallback
+        self._trusts, self._takes_fallback = trusts, takes_fallback
         # cuDNN notes tensor cores even for an engine that multiplies no matrices.
         self._ignored_notes = frozenset(() if multiplies else [BackendNumericalNote.TENSOR_CORE])
 
@@ -83,11 +87,8 @@ class Graph:
         return backend.OperationGraph(handle=handle, ops=self.operations)
 
     def engines(self, handle: cudnn.Handle, options: Options) -> Iterator[EngineOption]:
-        """Those that the options allow, from the likeliest to be fastest to the last resort."""
+        """Those that are trusted and allowed, from the likeliest to be fastest to the slowest."""
         graph = self.finalized(handle)
-        shunned = (
-            [] if trust.takes_tensor_cores(self.operands) else [BackendNumericalNote.TENSOR_CORE]
-        )
         for mode in (BackendHeurMode.A, BackendHeurMode.FALLBACK)[: 1 + self._takes_fallback]:
             configs = []
             with suppress(cudnn.NotSupportedError):
@@ -95,7 +96,7 @@ class Graph:
             for config in configs:
                 option = EngineOption(config, mode is BackendHeurMode.FALLBACK)
                 notes = option.notes - self._ignored_notes
-                if notes.isdisjoint(shunned) and is_allowed(notes, self.dtype, options):
+                if is_allowed(notes, self.dtype, options) and self._trusts(option):
                     yield option
 
     def first_plan(self, handle: cudnn.Handle, options: Options) -> backend.ExecutionPlan:

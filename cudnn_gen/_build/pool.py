@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import itertools
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -14,16 +13,15 @@ from .._operation import OVERWRITE, Blend
 from . import deprecated, trust
 from .builder import Builder
 from .deprecated import Pooling
+from .tiling import Box, boxes, part
 from .trust import STRIDED
-
-_Box = list[tuple[int, int]]  # the start and stop along each axis
 
 
 class Tile(NamedTuple):
     """What one call pools."""
 
-    x: _Box
-    y: _Box
+    x: Box
+    y: Box
     pooling: Pooling
 
 
@@ -38,8 +36,8 @@ def build_forward(problem: PoolProblem, b: Builder, x: Layout, out: Layout) -> N
         b.copy(inside, x)
         x = padded
     for tile in tiles(pooling, x.shape, out.shape, size):
-        source = b.take(_part(x, tile.x), order, STRIDED)
-        with b.writing(_part(out, tile.y), order, reads=blend.beta) as y:
+        source = b.take(part(x, tile.x), order, STRIDED)
+        with b.writing(part(out, tile.y), order, reads=blend.beta) as y:
             deprecated.pool_forward(b, tile.pooling, source, y, blend)
 
 
@@ -58,13 +56,13 @@ def build_backward(
         b.scale(dx, blend.beta)
         blend = Blend(blend.alpha, 1.0)
     for tile in tiles(pooling, dx.shape, dy.shape, size):
-        gradient = b.take(_part(dy, tile.y), order)
-        with b.writing(_part(dx, tile.x), order, reads=blend.beta) as target:
+        gradient = b.take(part(dy, tile.y), order)
+        with b.writing(part(dx, tile.x), order, reads=blend.beta) as target:
             source, pooled = target, gradient  # an average's gradient reads neither
             if problem.is_max:
-                source = b.take(_part(x, tile.x), order)
+                source = b.take(part(x, tile.x), order)
                 if y:
-                    pooled = b.take(_part(y, tile.y), order)
+                    pooled = b.take(part(y, tile.y), order)
                 else:
                     pooled = b.temporary(gradient.shape, gradient.dtype, order)
                     deprecated.pool_forward(b, tile.pooling, source, pooled, OVERWRITE)
@@ -75,24 +73,14 @@ def build_backward(
 
 def tiles(pooling: Pooling, x: Shape, y: Shape, size: Shape) -> Iterator[Tile]:
     """y in parts of at most `size`, each with the part of x that its windows reach."""
-    spans = (
-        [(start, min(start + step, length)) for start in range(0, length, step)]
-        for length, step in zip(y, size, strict=True)
-    )
-    for box in itertools.product(*spans):
+    for box in boxes(y, size):
         reached, padding = list(box[:2]), []
         axes = zip(box[2:], x[2:], y[2:], *pooling[1:], strict=True)
         for (start, stop), length, outputs, window, pad, stride in axes:
             low, high = start * stride - pad, (stop - 1) * stride - pad + window
             reached.append((max(low, 0), length if stop == outputs else min(high, length)))
             padding.append(max(-low, 0))
-        yield Tile(reached, list(box), pooling._replace(padding=tuple(padding)))
-
-
-def _part(layout: Layout, box: _Box) -> Layout:
-    for axis, (start, stop) in enumerate(box):
-        layout = layout.sliced(axis, start, stop)
-    return layout
+        yield Tile(reached, box, pooling._replace(padding=tuple(padding)))
 
 
 def _canonical(problem: PoolProblem, layout: Layout) -> Layout:
@@ -115,7 +103,7 @@ def _padded(
     pads = (0, 0, *pooling.padding)
     shape = [size + 2 * pad for size, pad in zip(x.shape, pads, strict=True)]
     padded = b.temporary(shape, b.kernel_dtype(x), order)
-    inside = _part(padded, [(pad, pad + size) for size, pad in zip(x.shape, pads, strict=True)])
+    inside = part(padded, [(pad, pad + size) for size, pad in zip(x.shape, pads, strict=True)])
     mode, padding = PoolingMode.AVERAGE_COUNT_EXCLUDE_PADDING, (0,) * len(pooling.padding)
     return padded, inside, pooling._replace(mode=mode, padding=padding)
 

@@ -6,6 +6,7 @@ from cudnn_bindings.v9 import SoftmaxAlgorithm, SoftmaxMode
 
 from .._checks.softmax import SoftmaxProblem
 from .._layout import Layout, Order, coalesced
+from . import trust
 from .builder import Builder
 from .descriptors import described, factor, unsupported
 from .trust import DENSE, STRIDED
@@ -23,8 +24,11 @@ def _build(
     name: str, problem: SoftmaxProblem, b: Builder, sources: list[Layout], out: Layout
 ) -> None:
     order, (alpha, beta) = _order(problem.axes, out), problem.blends[0]
+    algorithm = problem.algorithm
+    if algorithm == "fast" and not trust.takes_fast_softmax(out.dtype):
+        algorithm = "accurate"
     # The other kernels ignore strides.
-    reader = STRIDED if len(sources) == 1 and problem.algorithm == "accurate" else DENSE
+    reader = STRIDED if len(sources) == 1 and algorithm == "accurate" else DENSE
     sources = [b.take(each, order, reader) for each in sources]
     with b.writing(out, order, reads=beta) as target:
         target, *sources = channel_views(problem.axes, target, *sources)
@@ -34,7 +38,7 @@ def _build(
         )
         b.call(
             name,
-            SoftmaxAlgorithm[problem.algorithm.upper()],
+            SoftmaxAlgorithm[algorithm.upper()],
             SoftmaxMode.INSTANCE if per_instance else SoftmaxMode.CHANNEL,
             factor(alpha, target.dtype),
             *(part for each in sources for part in described(each)),

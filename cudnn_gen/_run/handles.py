@@ -96,6 +96,13 @@ def _why_no_gpu() -> str | None:
     return None if driver.gpus else "the driver finds no GPU"
 
 
+def _require_supported(device: int) -> None:
+    from cudnn_bindings._runtime.loader.driver import why_unsupported
+
+    if reason := why_unsupported(device, cudnn.get_version()):
+        raise cudnn.NotInitializedError(reason)
+
+
 def _require_cudnn_9() -> None:
     try:
         cudnn.get_version()
@@ -127,6 +134,7 @@ def lane_for(session: Session) -> Lane:
                 raise cudnn.NotInitializedError(
                     "cuDNN cannot start during a CUDA graph capture. Run the calls once before it."
                 ) from None
+            _require_supported(device)
             lanes[device] = Lane()
     if (lane := lanes[device]).has_failed and not session.is_capturing():
         lanes[device] = Lane()

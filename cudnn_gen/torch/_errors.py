@@ -12,7 +12,7 @@ import cudnn_bindings
 
 from .._arrays.versions import require_supported
 
-require_supported(torch)  # before any module of this package uses it
+require_supported("torch")  # before any module of this package uses it
 
 F = TypeVar("F", bound=Callable[..., Any])
 

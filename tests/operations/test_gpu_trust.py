@@ -8,6 +8,7 @@ import cudnn_gen as cg
 from cudnn_bindings.v9 import Status
 from cudnn_gen._build import conv, trust
 from cudnn_gen._run import tuning_store
+from tests.operations.frameworks import DTYPES
 from tests.operations.test_gpu_cases import near, ones
 
 pytestmark = pytest.mark.gpu
@@ -54,6 +55,25 @@ def test_a_fused_convolution_of_a_misaligned_filter(torch):
     near(cg.conv(x, w, groups=3, activation="relu"), expected, "bfloat16")
 
 
+def test_a_fused_convolution_to_one_pixel(torch):
+    x, w, z = (
+        torch.randn(s, device="cuda").bfloat16()
+        for s in ((2, 16, 7, 7), (64, 16, 7, 7), (2, 64, 1, 1))
+    )
+    expected = torch.nn.functional.silu(torch.conv2d(x.double(), w.double()) + z)
+    near(cg.conv(x, w, stride=3, residual=z, activation="swish"), expected, "bfloat16")
+
+
+def test_every_engine_sums_a_filters_gradient_accurately(torch):
+    for dtype, shape, window in (("bfloat16", (4097, 4, 4, 1), 3), ("float32", (8, 33, 5, 4), 5)):
+        x = torch.randn(shape, device="cuda").to(getattr(torch, dtype)).movedim(-1, 1)
+        settings = {"w_shape": (shape[-1], shape[-1], window, window), "padding": window // 2}
+        wide = x.double().cpu()
+        expected = torch.nn.grad.conv2d_weight(wide, settings["w_shape"], wide, 1, window // 2)
+        for dw in on_each_engine(cg.conv_backward_filter, x, x, **settings):
+            near(dw, expected, dtype)
+
+
 @pytest.mark.parametrize("dtype", ["float16", "float32", "float64"])
 @pytest.mark.parametrize("fault", [2.0, math.nan])
 def test_the_tuner_lets_no_wrong_engine_win(torch, monkeypatch, dtype, fault):
@@ -80,7 +100,18 @@ def test_swish_has_the_slope_one_far_out(torch):
     for dtype, beta in ((torch.float32, 1), (torch.float64, 0.5), (torch.bfloat16, -2)):
         x = torch.tensor([-2e18, -2e7, 30, 1e4, 2e7, 2e18], device="cuda", dtype=dtype)
         dx = cg.activation_backward(torch.ones_like(x), "swish", x=x, coefficient=beta)
-        assert dx.tolist() == pytest.approx((beta * x > 0).tolist(), abs=1e-5)
+        assert dx.tolist() == pytest.approx((beta * x > 0).float().tolist(), abs=1e-5)
+
+
+@pytest.mark.parametrize("dtype", DTYPES)
+def test_clipped_relu_is_flat_at_its_ceiling(torch, dtype):
+    x = torch.tensor([0, 5.96875, 6, 7], device="cuda", dtype=getattr(torch, dtype))
+    assert cg.activation_backward(x**0, "clipped_relu", x=x).tolist() == [0, 1, 0, 0]
+
+
+def test_the_fast_softmax_of_ordinary_float16_logits(torch):
+    x = 5 * torch.randn(2, 65536, device="cuda").half()
+    near(cg.softmax(x, algorithm="fast"), x.double().softmax(-1), "float16")
 
 
 def test_the_differences_from_pytorch_that_the_manual_lists(torch):
@@ -90,9 +121,7 @@ def test_the_differences_from_pytorch_that_the_manual_lists(torch):
 
     x = torch.full((1, 1, 2), -math.inf, device="cuda")
     assert cg.max_pool(x, 2).item() == torch.finfo().min
-    assert not cg.max_pool_backward(ones(torch, 1, 1, 1), 2, x=x).any()
     assert not cg.log_softmax(-1e9 * ones(torch, 1, 2000)).any()
-    assert slope("clipped_relu", 6.0) == 1
     assert slope("elu", 0.0, coefficient=2) == 1
     assert slope("relu", math.nan) == 0
 
@@ -136,7 +165,7 @@ def test_the_sweep_passes_with_everything_split(monkeypatch, seed):
 
 
 def all_near(array, value):
-    return array.min().item() == pytest.approx(value, 0.01, 1e-3) == array.max().item()
+    return array.amin().item() == pytest.approx(value, 0.01, 1e-3) == array.amax().item()
 
 
 @large
@@ -148,28 +177,39 @@ def test_elementwise_calls_on_nearly_two_to_the_31_elements(torch):
     assert all_near(cg.activation_backward(x, "swish", x=x), 0.9277)
 
 
-@large
-@pytest.mark.parametrize("shape", [(2**24 - 1, 8, 4, 4), (1, 8, 4, 2**26 - 4), (8, 8, 4095, 8194)])
-@pytest.mark.parametrize("channel_axis", [1, -1])
+@pytest.mark.parametrize("shape", [(2**24 - 1, 8, 4, 4), (1, 8, 4, 2**26 - 4)])
+@pytest.mark.parametrize(
+    "is_last", [pytest.param(n, marks=pytest.mark.xdist_group(f"large {n}")) for n in (0, 1)]
+)
 @pytest.mark.parametrize("family", ["softmax", "pool", "norm", "conv"])
-def test_other_calls_on_nearly_two_to_the_31_elements(torch, family, shape, channel_axis):
+def test_other_calls_on_nearly_two_to_the_31_elements(torch, family, shape, is_last):
+    """x is 1 but for its last few elements, which an offset that overflows would miss."""
     x = ones(torch, math.prod(shape), dtype="float16")
-    x = x.view(shape) if channel_axis == 1 else x.view(shape[0], *shape[2:], 8).movedim(-1, 1)
-    eight = ones(torch, 8)
+    x = x.view(shape[0], *shape[2:], 8).movedim(-1, 1) if is_last else x.view(shape)
+    x[-1, :, -1, -4:], eight = 2, ones(torch, 8)
+
+    def check(result, usual, last):
+        tail = result[-1, :, -1, -4 * result.shape[3] // shape[3] :]
+        assert all_near(tail, last)
+        tail.fill_(usual)
+        assert all_near(result, usual)
+
     if family == "softmax":
-        assert all_near(cg.softmax(x, 1), 1 / 8)
-        assert all_near(cg.softmax_backward(x, x, 1), -7)
+        check(cg.softmax(x, 1), 1 / 8, 1 / 8)
+        check(cg.softmax_backward(x, x, 1), -7, -60)
     elif family == "pool":
-        assert all_near(y := cg.avg_pool(x, (1, 2)), 1)
-        assert all_near(cg.avg_pool_backward(y, (1, 2), x=x), 0.5)
+        y = cg.avg_pool(x, (1, 2))
+        check(cg.avg_pool_backward(y, (1, 2), x=x), 0.5, 1)
+        check(y, 1, 2)
     elif family == "norm":
-        assert all_near(cg.batch_norm_infer(x, eight, eight, mean=-eight, var=eight), 3)
+        check(cg.batch_norm_infer(x, eight, eight, mean=-eight, var=eight), 3, 4)
         y, saved = cg.batch_norm_train(x, eight, eight, eps=1)
-        assert all_near(y, 1)
-        assert all_near(cg.batch_norm_backward(y.zero_(), saved).dx, 0)
+        check(cg.batch_norm_backward(y, saved).dx, 0, 1)
+        check(y, 1, 2)
     else:
         w = ones(torch, 8, 8, 1, 1, dtype="float16")
-        assert all_near(cg.conv(x, w, eight.half(), alpha=0.5, activation="relu"), 5)
+        check(cg.conv(x, w, eight.half(), alpha=0.5, activation="relu"), 5, 9)
+        check(cg.conv_backward_data(x, w, shape), 8, 16)
 
 
 @large

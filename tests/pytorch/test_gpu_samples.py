@@ -5,14 +5,16 @@ from functools import partial
 import pytest
 
 import cudnn_gen as cg
-from tests.operations.frameworks import assert_close
+from tests.operations.frameworks import DTYPES, assert_close
 
 torch = pytest.importorskip("torch")
 ct = pytest.importorskip("cudnn_gen.torch")
 tree_leaves, tree_map = torch.utils._pytree.tree_leaves, torch.utils._pytree.tree_map
 DEVICE = "cuda"
-pytestmark = [pytest.mark.gpu, pytest.mark.xdist_group("samples")]  # importing them is slow
-each_dtype = pytest.mark.parametrize("dtype", ["float16", "bfloat16", "float32", "float64"])
+pytestmark = pytest.mark.gpu
+each_dtype = pytest.mark.parametrize(  # in groups, since importing the samples is slow
+    "dtype", [pytest.param(each, marks=pytest.mark.xdist_group(each)) for each in DTYPES]
+)
 
 
 class NotOfferedError(Exception):
@@ -153,8 +155,6 @@ def test_op_db(name, dtype):
     for sample in samples[:: 1 + len(samples) // 300]:  # max pooling has thousands
         if "max_pool" in name:
             sample.kwargs["return_indices"] = False
-        if "relu6" in name:  # the manual lists how its kink differs
-            sample.input.data[sample.input == 6] = 5
         for each in (sample, sample.noncontiguous()):
             given = (each.input, *each.args), each.kwargs
             try:

@@ -24,7 +24,7 @@ class Geometry:
             self._per_axis(spatial, 1, 1, 1, 1, 2, 3),
         )
         spans = [(n - 1) * d + 1 for n, d in zip(window, dilation, strict=True)]
-        room = p.ints(1, p.pick(2, 6, 30) if spatial < 3 else 5, spatial)
+        room = p.ints(1, p.pick(1, 2, 6, 6, 30, 30) if spatial < 3 else p.pick(1, 5, 5), spatial)
         batch, channels, filters, *room = p.lengthened(
             [p.pick(1, 2, 5, 8), channels, filters, *room], 0.06
         )

@@ -14,8 +14,8 @@ def activation(p):
         function, first, expected, more = cg.activation, p.operand(x), y, {}
     else:
         dy = p.values(x.shape, broadcasts=True)
-        if kind in ("elu", "clipped_relu"):  # the manual lists how their kinks differ
-            dy = dy * (x != 0) * (x != (coefficient or 6))
+        if kind == "elu":  # the manual lists how its kink differs
+            dy = dy * (x != 0)
         given = p.pick("x", "xy", "y" if kind in ("relu", "sigmoid", "tanh") else "x")
         more = {name: p.operand(values) for name, values in (("x", x), ("y", y)) if name in given}
         function, first, expected = cg.activation_backward, p.operand(dy), gradients(dy)[0]

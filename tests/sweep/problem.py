@@ -29,7 +29,7 @@ def _side_stream():
 class Problem:
     def __init__(self, seed, family):
         self.random = random.Random(seed)
-        self.operation, self.call = family, ""
+        self.operation, self.call, self.stage = family, "", "drawing"
         self.dtype = self.pick(
             torch.float16, torch.bfloat16, torch.float32, torch.float32, torch.float64
         )
@@ -138,6 +138,7 @@ class Problem:
         )
 
         def judge(what, run, behind_work=False):
+            self.stage = what
             found = results(self.run(run, operands, behind_work))
             self.compare(what, [each for each in found if each is not None], expected, slack)
             self.check_bounds(what, [each for each in operands if each.is_written])

@@ -100,12 +100,13 @@ def _check(p, algorithm, rnn, lengths, operands, expected, behind_work):
     inputs = {name: given.get(name) for name in ("x", "hx", "cx", "weights")} | {"lengths": lengths}
 
     def judge(stage, call, results=lambda result: result):
+        p.stage = f"{algorithm}, {stage}"
         outs = [p.blank(expected[stage][0])] * p.chance(0.3)
         out = [each.tensor for each in outs]
         result = p.run(partial(call, out=out), operands.values(), behind_work)
         found = [each for each in results(result) if each is not None]
-        p.compare(f"{algorithm}, {stage}", found, expected[stage], _SLACK)
-        p.check_bounds(f"{algorithm}, {stage}", outs)
+        p.compare(p.stage, found, expected[stage], _SLACK)
+        p.check_bounds(p.stage, outs)
         return result
 
     judge("inference", partial(rnn, **inputs))

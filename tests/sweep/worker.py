@@ -41,6 +41,7 @@ def serve(pipe, families):
     from tests.sweep.operands import poison_new_memory
 
     torch.set_num_threads(1)
+    torch.autograd.set_multithreading_enabled(False)
     poison_new_memory()
     pipe.send(f"{torch.cuda.get_device_name()}, cuDNN {version}, PyTorch {torch.__version__}")
     while True:
@@ -58,7 +59,7 @@ def run(seed, families=()):
         with problem.running():
             getattr(import_module(f"tests.sweep.{module}"), function)(problem)
     except Exception:
-        problem.failures.append(traceback.format_exc(limit=-4))
+        problem.failures.append(f"at or before {problem.stage}: {traceback.format_exc(limit=-3)}")
         is_fatal = not problem.gpu_works()
     problem.counts["seconds"] = time.perf_counter() - start
     failures = problem.failures and [f"  {each}" for each in (problem, *problem.failures)]

@@ -1,0 +1,174 @@
+"""All of the PyTorch layer that needs no GPU, and with it each private API that it uses."""
+
+import copy
+import io
+import pickle
+import subprocess
+import sys
+import warnings
+
+import pytest
+
+import cudnn_gen as cg
+
+torch = pytest.importorskip("torch")
+ct = pytest.importorskip("cudnn_gen.torch")
+adapter = pytest.importorskip("cudnn_gen._arrays.pytorch")
+autograd, errors, switches = (
+    pytest.importorskip(f"cudnn_gen.torch._{name}") for name in ("autograd", "errors", "switches")
+)
+
+
+@pytest.mark.parametrize("name", ["RNN", "GRU", "LSTM"])
+def test_on_the_cpu_a_module_and_its_copies_are_pytorchs(name):
+    ours, theirs = (getattr(each, name)(3, 5, 2, bidirectional=True) for each in (ct, torch.nn))
+    ours.load_state_dict(theirs.state_dict())
+    torch.save(ours, file := io.BytesIO())
+    file.seek(0)
+    x = torch.randn(4, 2, 3)
+    for module in (ours, copy.deepcopy(ours), torch.load(file, weights_only=False)):
+        torch.testing.assert_close(module(x), theirs(x), atol=0, rtol=0)
+
+
+def test_a_cpu_tensor_is_told_to_move(monkeypatch):
+    monkeypatch.setattr("cudnn_gen._run.request.require_gpu", lambda: None)
+    x = torch.ones(1, 1, 3)
+    with pytest.raises(TypeError, match="move it to the GPU"):
+        cg.softmax(x)
+    with pytest.raises(RuntimeError, match="move it to the GPU"):
+        ct.conv(x, x)
+
+
+def test_writes_reach_autograd_and_spare_inference_tensors():
+    tensor = torch.ones(1)
+    with torch.inference_mode():
+        unversioned = torch.ones(1)
+    for bump in (adapter._bump_versions, adapter._bump_versions_singly):
+        before = tensor._version
+        bump((tensor,))
+        bump((unversioned,))
+        assert tensor._version == before + 1
+
+
+def test_the_fast_path_has_its_guard():
+    assert adapter._checker_works()
+
+
+@pytest.mark.parametrize("size", [0, 32])
+@pytest.mark.parametrize("view", [lambda t: t[8:], lambda t: t[1::2], lambda t: t[12].expand(99)])
+def test_the_fast_path_sees_that_storage_has_shrunk(view, size):
+    tensor = view(torch.ones(16))
+    before = adapter._glance([tensor])
+    assert adapter._address(tensor) == tensor.data_ptr()
+    tensor.untyped_storage().resize_(size)
+    assert not adapter._address(tensor)
+    assert adapter._glance([tensor]) != before
+
+
+def test_a_holder_keeps_the_memory_that_a_tensor_gives_up():
+    tensor = torch.ones(4)
+    holder, address = adapter.FRAMEWORK.holder(tensor), tensor.data_ptr()
+    tensor.data = torch.zeros(4)
+    assert (holder.data_ptr(), holder.sum()) == (address, 4)
+
+
+@pytest.mark.parametrize("family", ["conv", "rnn"])
+@pytest.mark.parametrize("on", [False, True])
+def test_pytorchs_switches_become_options(family, on):
+    with warnings.catch_warnings(action="ignore"):  # a build without cuDNN warns of its flags
+        flags = {"allow_tf32": on, "deterministic": on, "benchmark": on}
+        with torch.backends.cudnn.flags(enabled=True, **flags):
+            options = switches.torch_options(family)
+    assert (options.tf32, options.deterministic) == (on, on)
+    assert options.autotune == (on and family == "conv")
+
+
+class Square(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx, x, unused):
+        ctx.save_for_backward(x, None)
+        return x * x
+
+    @staticmethod
+    @autograd.first_order
+    def backward(ctx, saved, dy):
+        return 2 * saved[0] * dy, None
+
+
+def test_first_derivatives_work_and_second_ones_raise():
+    x = torch.tensor(3.0, requires_grad=True)
+    (slope,) = torch.autograd.grad(Square.apply(x, None), x, create_graph=True)
+    assert slope == 6
+    functional = torch.autograd.functional
+    for second in (
+        slope.backward,
+        lambda: functional.hessian(lambda x: Square.apply(x, None), x),
+        lambda: functional.jvp(lambda x: Square.apply(x, None), x, x),
+    ):
+        with pytest.raises(RuntimeError, match="no second derivatives"):
+            second()
+
+
+@pytest.mark.parametrize(
+    ("error", "types"),
+    [
+        (ValueError("shape"), (ValueError, RuntimeError)),
+        (TypeError("device"), (TypeError, RuntimeError)),
+        (MemoryError("room"), (cg.OutOfMemoryError, torch.cuda.OutOfMemoryError)),
+        (torch.cuda.OutOfMemoryError("room"), (cg.OutOfMemoryError, torch.cuda.OutOfMemoryError)),
+    ],
+)
+def test_errors_have_both_types_and_pickle(error, types):
+    def fails():
+        raise error
+
+    with pytest.raises(types[0], match=str(error)) as caught:
+        errors.with_pytorchs_errors(fails)()
+    assert isinstance(pickle.loads(pickle.dumps(caught.value)), types[1])
+
+
+@pytest.fixture
+def layer():
+    """The runner and the parameters of a module, as its `flatten_parameters` passes them."""
+    module = ct.GRU(4, 4, 2)
+    runner = module._runner(torch.float32)
+    return runner, [getattr(module, name) for name in runner.names]
+
+
+def test_parameters_flattened_in_inference_mode_can_be_trained(layer):
+    runner, parameters = layer
+    expected = torch.cat([each.flatten() for each in parameters])
+    with torch.inference_mode():
+        runner.flatten(parameters)
+        block = runner.flat(parameters)
+    assert block.data_ptr() == parameters[0].data_ptr()
+    assert torch.equal(block, expected)
+    with torch.no_grad():
+        parameters[0] *= 2
+    (block[:48] * parameters[0].flatten().square()).sum().backward()
+    torch.testing.assert_close(parameters[0].grad, 2 * parameters[0].square())
+
+
+@pytest.mark.parametrize("change", ["tied", "emptied"])
+def test_tied_and_emptied_parameters_stay_as_they_are(layer, change):
+    runner, parameters = layer
+    parameters[1].data = parameters[3].data if change == "tied" else torch.empty(0)
+    before = [each.data_ptr() for each in parameters]
+    runner.flatten(parameters)
+    assert [each.data_ptr() for each in parameters] == before
+
+
+def test_a_parameter_transposed_in_place_is_seen():
+    module = ct.RNN(4, 4)
+    runner, parameters = module._runner(torch.float32), list(module.parameters())
+    runner.flatten(parameters)
+    runner.flat(parameters)
+    parameters[0].data = parameters[0].data.T
+    assert torch.equal(runner.flat(parameters)[:16], parameters[0].flatten())
+
+
+def test_an_old_pytorch_is_named():
+    program = f"import sys, torch; sys.path += {sys.path}; torch.__version__ = '2.3.1+cu121'; "
+    command = [sys.executable, "-c", program + "import cudnn_gen.torch"]
+    done = subprocess.run(command, capture_output=True, text=True)
+    assert "needs PyTorch 2.4 or later, but 2.3.1+cu121 is installed" in done.stderr
