@@ -14,7 +14,7 @@ from pathlib import PurePosixPath
 
 from cudnn_codegen._errors import CodegenError
 from cudnn_codegen._sources import cache
-from cudnn_codegen._sources.versions import format_release, parse_exact
+from cudnn_codegen._sources.versions import format_release, is_exact, matches, parse_exact
 
 _LIBRARY = re.compile(r"(libcudnn\w*\.so\.[0-9]+)[.0-9]*")
 
@@ -29,30 +29,53 @@ def library_folder(release):
 
 
 def _fetch(release, folder):
+    from cudnn_codegen._sources.network import Client
+
+    with Client() as client:
+        unpack(client, newest(client, release), folder)
+
+
+def offered(client, wanted, cuda=None):
+    """The packages that match a release and run here, and the failures to list any."""
+    from cudnn_codegen._sources.releases import search
+
+    listing = search(client, wanted)
+    packages = [
+        package
+        for package in listing.packages
+        if matches(package.release, wanted)
+        and (is_exact(wanted) or not package.yanked)
+        and _runs_here(package)
+        and (cuda is None or f"_cu{cuda}-" in package.filename)
+    ]
+    return packages, listing.failures
+
+
+def newest(client, wanted, cuda=None):
+    packages, failures = offered(client, wanted, cuda)
+    if not packages:
+        missing = f"found no libraries of cuDNN {format_release(wanted)} for this machine"
+        raise CodegenError("\n".join([missing, *failures]))
+    return max(packages, key=lambda package: package.release)
+
+
+def unpack(client, package, folder):
+    """Put a package's libraries in `folder`, and keep nothing else of it."""
     from unearth import Link
 
     from cudnn_codegen._sources.download import download
-    from cudnn_codegen._sources.network import Client
-    from cudnn_codegen._sources.releases import search
 
-    with Client() as client, tempfile.TemporaryFile(dir=folder.parent) as file:
-        listing = search(client, release)
-        package = next(
-            (p for p in listing.packages if p.release == release and _runs_here(p)), None
-        )
-        if package is None:
-            missing = f"found no libraries of cuDNN {format_release(release)} for this machine"
-            raise CodegenError("\n".join([missing, *listing.failures]))
-        unpack = _wheel_members if package.filename.endswith(".whl") else _tar_members
-        if (link := Link(package.url)).is_file:
-            with link.file_path.open("rb") as local:
-                _save(unpack(local), folder)
-        else:
+    members = _wheel_members if package.filename.endswith(".whl") else _tar_members
+    if (link := Link(package.url)).is_file:
+        with link.file_path.open("rb") as local:
+            _save(members(local), folder)
+    else:
+        with tempfile.TemporaryFile(dir=folder.parent) as file:
             download(client, package, file)
             file.seek(0)
-            _save(unpack(file), folder)
-    if not (folder / f"libcudnn.so.{release[0]}").is_file():
-        raise CodegenError(f"{package.filename} holds no libcudnn.so.{release[0]}")
+            _save(members(file), folder)
+    if not (folder / f"libcudnn.so.{package.release[0]}").is_file():
+        raise CodegenError(f"{package.filename} holds no libcudnn.so.{package.release[0]}")
 
 
 def _runs_here(package):

@@ -38,8 +38,11 @@ int cuGetProcAddress_v2(const char *name, void **function, int version, long fla
 STARTS = "ctypes.c_int.in_dll(ctypes.CDLL('libcuda.so.1'), 'starts').value"
 
 
-def fake_driver(folder, *, status=0, cuda=13000, capabilities=(86,)):
-    """`status` is what cuInit returns, and each of `capabilities` is a GPU, as 86 for 8.6."""
+def fake_driver(folder, *, status=0, cuda=13000, capabilities=(86,), failing=()):
+    """`status` is what cuInit returns, and each of `capabilities` is a GPU, as 86 for 8.6.
+
+    `failing` names more functions to export, which all return an error.
+    """
     if not shutil.which("gcc"):
         pytest.skip("needs gcc")
     folder.mkdir(parents=True, exist_ok=True)
@@ -47,5 +50,7 @@ def fake_driver(folder, *, status=0, cuda=13000, capabilities=(86,)):
     macros = {"STATUS": status, "CUDA": cuda, "CAPABILITIES": ",".join(map(str, capabilities))}
     command = ["gcc", "-shared", "-fPIC", f"-Wl,-soname,{path.name}", "-o", path, "-xc", "-"]
     command += [f"-D{name}={value}" for name, value in macros.items()]
-    subprocess.run(command, input=_SOURCE, text=True, check=True)
+    extra = [name for name in failing if f" {name}(" not in _SOURCE]
+    source = _SOURCE + "".join(f"int {name}(void) {{ return 801; }}\n" for name in extra)
+    subprocess.run(command, input=source, text=True, check=True)
     return path
