@@ -19,8 +19,8 @@ def refuse_known_crash(descriptor: BackendBase) -> None:
     if descriptor._type == resample_backward and _lacks_max_pool_index(descriptor, c):
         raise NotSupportedError(
             "the backward of a channels-last (NHWC) max pool needs `idx`, the index tensor that "
-            "the forward operation writes. Without it cuDNN has no engine, and before 9.20 it "
-            "crashes. Set `idx`, or use channels-first (NCHW) tensors with `x` and `y`."
+            "the forward operation writes. Without it cuDNN has no engine, and some releases "
+            "crash. Set `idx`, or use channels-first (NCHW) tensors with `x` and `y`."
         )
 
 
