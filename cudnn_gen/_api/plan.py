@@ -61,8 +61,8 @@ class Plan:
             every = arrays + self._absent + (out,)
         else:
             every = self._arrays(arrays, named, out)
-        if stream is None and (run := self._recent(out is None)):  # never, with a planned stream
-            result = run(every, self._values, False)
+        if stream is None and (known := self._recent(out is None)):  # never with a planned stream
+            result = known.run(every, self._values, False)
             if result is not None:
                 return result
         stream = self._stream if stream is None else stream

@@ -89,7 +89,7 @@ def _take_inputs(
     Where padding is done by copying, x becomes a padded temporary, even if it is the result.
     """
     axes, computed = _axes(problem), problem.roles[2]
-    if b.form in (PLAIN, WIDENED) or not trust.takes_padding(axes):
+    if b.form in (PLAIN, WIDENED) or not trust.takes_padding(computed, axes):
         x = tensors["x"]
         shape = (*x.shape[:2], *(axis.reach for axis in axes))
         tensors["x"] = padded = b.temporary(shape, tensors[computed].dtype, order)
@@ -131,7 +131,7 @@ def convolution_graph(
     computed: Role, tensors: dict[Role, Layout], axes: Sequence[Axis], order: Order, blend: Blend
 ) -> Graph:
     graph = Graph(
-        tensors["x"].dtype, partial(trust.takes_convolution, computed, tensors, order, blend)
+        tensors["x"].dtype, trust.Convolution(computed, tensors, axes, order, blend).trusts
     )
     x, w, y = (graph.tensor(tensors[role]) for role in ("x", "w", "y"))
     conv, (alpha, beta) = _convolution(graph.dtype, axes), blend
@@ -162,7 +162,7 @@ def fused_graph(
     """Residual, bias, activation: the order that cuDNN's precompiled engines look for."""
     y, blend = tensors["y"], problem.blends[0]
     order = channel_order(y.ndim, problem.channels_innermost)
-    trusts = partial(trust.takes_convolution, "y", tensors, order, blend)
+    trusts = trust.Convolution("y", tensors, axes, order, blend).trusts
     # A fused engine of last resort can be a hundred times slower than separate kernels.
     graph = Graph(y.dtype, trusts, takes_fallback=False)
     nodes = [({"mode": PointwiseMode.ADD}, each) for each in (residual, bias) if each]

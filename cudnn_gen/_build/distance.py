@@ -22,6 +22,8 @@ def build(b: Builder, actual: Layout, expected: Layout, out: Layout) -> None:
         if row:
             b.copy(values, actual, Blend(-1.0, 1.0))
         for column, (chunk,) in enumerate(copying.chunks(values)):
+            if chunk.size == 1:  # cuDNN refuses a reduction that reduces nothing
+                chunk = b.copied(chunk._replace(shape=(2,), strides=(0,)), (0,))
             deprecated.largest_magnitude(b, largest, chunk)
             b.copy(out.sliced(0, row, row + 1).sliced(1, column, column + 1), largest)
 

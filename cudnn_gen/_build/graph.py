@@ -93,6 +93,8 @@ class Graph:
             configs = []
             with suppress(cudnn.NotSupportedError):
                 configs = backend.EngineHeuristics(mode=mode, operation_graph=graph).results
+            # Else why they passed over other engines would head the text of some later error.
+            cudnn.get_last_error_string()
             for config in configs:
                 option = EngineOption(config, mode is BackendHeurMode.FALLBACK)
                 notes = option.notes - self._ignored_notes

@@ -7,14 +7,14 @@ than its own checks. Each names the fault that it keeps out. Widen one only if `
 from __future__ import annotations
 
 import math
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from cudnn_bindings import v9 as cudnn
 from cudnn_bindings.v9 import BackendNumericalNote as Note
 
 from .._checks.conv import Axis, Role
-from .._dtypes import BFLOAT16, FLOAT16, FLOAT32, DType
+from .._dtypes import BFLOAT16, FLOAT16, FLOAT32, UINT8, DType
 from .._layout import FULL_ALIGNMENT, Layout, Order, Shape, c_order
 from .._operation import OVERWRITE, Blend
 from .graph import EngineOption
@@ -34,18 +34,28 @@ def takes(kernel: Kernel, layout: Layout, order: Order) -> bool:
     """All operands of a call lie in one order, and start at a multiple of 16 bytes.
 
     Fused engines accept mixed orders, gaps and any alignment, and then read the wrong elements.
-    Many classic calls ignore strides, and fault on a pointer short of 16 bytes. Only the call that
-    copies takes any layout.
+    Many classic calls ignore strides, and fault on a pointer short of 16 bytes. Only copies take
+    any layout.
     """
     placed = layout.is_ordered(order) if kernel.takes_gaps else layout.is_dense(order)
     return placed and layout.alignment == FULL_ALIGNMENT
 
 
+def takes_sum_as_copy(target: Layout, source: Layout) -> bool:
+    """Whether cuDNN's addition may do a copy with gaps. It is 18 times as fast as the copy call."""
+    order = c_order(target.ndim)
+    is_alike = target.dtype is source.dtype is not UINT8 and target.ndim <= 5
+    has_gaps = not (target.is_dense(order) and source.is_dense(order))
+    return is_alike and has_gaps and target.is_ordered(order) and source.is_ordered(order)
+
+
 # Padding
 
 
-def takes_padding(axes: Sequence[Axis]) -> bool:
-    """Several engines for the filter's gradient accept unequal padding, and compute another sum."""
+def takes_padding(computed: Role, axes: Sequence[Axis]) -> bool:
+    """Engines for both gradients accept unequal padding, and compute another sum."""
+    if computed == "y":
+        return all(axis.after is not None for axis in axes)
     return all(axis.after == axis.before for axis in axes)
 
 
@@ -56,6 +66,8 @@ MAX_LAUNCH = 2**30
 # Pooling and batch norm's inference put the batch or the channels on such an axis of CUDA's grid.
 # The limit is 65,535, less what keeps each part aligned.
 MAX_GRID = 65528
+# A copy that transposes puts one of its axes there too, eight elements to a block.
+MAX_TRANSPOSED = 8 * 65535
 # Pooling gives an output up to one thread for each element of its window. Where the count of
 # threads passes 32 bits, it leaves outputs unwritten.
 MAX_POOLING_THREADS = 2**30
@@ -96,33 +108,51 @@ def bias_gradient_dtype(dtype: DType) -> DType:
 
 # Engines
 
-_INACCURATE = frozenset([Note.REDUCED_PRECISION_REDUCTION, Note.WINOGRAD_TILE_13x13])
+_ATOMIC_IN_16_BITS = frozenset([Note.REDUCED_PRECISION_REDUCTION, Note.NONDETERMINISTIC])
 _FILTER_WINOGRAD = 17  # the filter gradient's engine for 13 x 13 tiles, which lacks that note
 
 
-def takes_convolution(
-    computed: Role, tensors: Mapping[Role, Layout], order: Order, blend: Blend, engine: EngineOption
-) -> bool:
-    """Whether an engine that the heuristics offer may run a convolution."""
-    # Sums kept in 16 bits are off by 20% over a large batch, and those tiles by 0.2% in float32.
-    if engine.notes & _INACCURATE:
-        return False
-    if computed == "w" and tensors["w"].shape[2:] == (5, 5) and engine.index == _FILTER_WINOGRAD:
-        return False
-    # Engines that compile take any layout for channels last if y has one pixel, and ignore alpha
-    # and beta. Those of last resort also read memory that is not theirs, or fault.
-    if engine.compiles and (engine.is_fallback or order[-1] != 1 or blend != OVERWRITE):
-        return False
-    return Note.TENSOR_CORE not in engine.notes or _takes_tensor_cores(tensors.values())
+class Convolution(NamedTuple):
+    """As an engine is given it."""
+
+    computed: Role
+    tensors: Mapping[Role, Layout]
+    axes: Sequence[Axis]
+    order: Order
+    blend: Blend
+
+    def trusts(self, engine: EngineOption) -> bool:
+        if self._is_inaccurate(engine):
+            return False
+        if Note.TENSOR_CORE not in engine.notes:
+            return True
+        # The engines that compile take channels first for last if y has one pixel, and ignore
+        # alpha and beta. Those of last resort also read memory that is not theirs, or fault.
+        is_usual = self.order[-1] == 1 and self.blend == OVERWRITE and not engine.is_fallback
+        return (is_usual or not engine.compiles) and _takes_tensor_cores(self)
+
+    def _is_inaccurate(self, engine: EngineOption) -> bool:
+        """Those sums are off by 20% over a large batch, and those tiles by 0.2% in float32."""
+        if engine.notes >= _ATOMIC_IN_16_BITS or Note.WINOGRAD_TILE_13x13 in engine.notes:
+            return True
+        is_tiled = self.computed == "w" and self.tensors["w"].shape[2:] == (5, 5)
+        return is_tiled and engine.index == _FILTER_WINOGRAD
 
 
 # Releases
 
 
-def _takes_tensor_cores(operands: Iterable[Layout]) -> bool:
-    """From 9.8 to 9.15, tensor cores get 3-D convolutions wrong past 2 GiB."""
-    is_large = any(each.ndim == 5 and each.extent[1] >= 2**31 for each in operands)
-    return not (is_large and 9_08_00 <= cudnn.get_version() < 9_16_00)
+def _takes_tensor_cores(conv: Convolution) -> bool:
+    """From 9.8 to 9.15, they fail on two kinds of 3-D convolution.
+
+    Past 2 GiB they compute wrong values, and the data's gradient can fault if it has both a stride
+    and a dilation.
+    """
+    if len(conv.axes) < 3 or not 9_08_00 <= cudnn.get_version() < 9_16_00:
+        return True
+    has_both = max(a.stride for a in conv.axes) > 1 and max(a.dilation for a in conv.axes) > 1
+    is_large = any(each.extent[1] >= 2**31 for each in conv.tensors.values())
+    return not (is_large or (conv.computed == "x" and has_both))
 
 
 def recurrent_dtype(dtype: DType) -> DType:

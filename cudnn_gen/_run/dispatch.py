@@ -10,11 +10,11 @@ from .._operation import Operation
 from .._options import Options, current_options
 from . import handles, lifetimes, tuning_store
 from .cache import Cache
-from .parameters import frozen, types_of
+from .parameters import frozen, have_types_of
 from .program import Engine
 from .request import Arguments, Request
 from .selection import Selection
-from .shortcut import Run, Shortcut
+from .shortcut import Shortcut
 
 CAPACITY = 1024
 # As the stream, this makes a public function return its arguments instead of running.
@@ -26,7 +26,7 @@ class Caches:
         self.selections: Cache[Selection] = Cache(capacity)
         self.shortcuts: Cache[Shortcut] = Cache(capacity)
         # The shortcut last taken under a key that is quicker to make. It checks the rest itself.
-        self.recent: dict[Hashable, Run] = {}
+        self.recent: dict[Hashable, Shortcut] = {}
 
     def run(
         self,
@@ -62,7 +62,7 @@ class Caches:
         if quick_key is not None:
             if len(self.recent) >= self.shortcuts.capacity:
                 self.recent.clear()
-            self.recent[quick_key] = shortcut.run
+            self.recent[quick_key] = shortcut
 
     def clear(self) -> None:
         self.recent.clear()
@@ -84,26 +84,19 @@ def dispatch(
     caches: Caches = SHARED,
 ) -> Any:
     options, key = options or current_options(), None
-    if is_quick := stream is None and type(arrays[0]) in SHORTCUTS:
+    if stream is None and type(arrays[0]) in SHORTCUTS:
         try:
-            # Only frozen parameters are ever stored, so any others miss.
-            run = caches.recent.get(
-                (operation, parameters, types_of(parameters), options, arrays[0].shape)
-            )
-        except TypeError:  # a list among them
-            run = None
-        if run and (result := run(arrays, values, False)) is not None:
+            known = caches.recent.get(key := (operation, parameters, options, arrays[0].shape))
+        except TypeError:  # a list among the parameters
+            known = None
+        # Only frozen parameters are stored, but most need no freezing.
+        if not (known and have_types_of(parameters, known.parameters)):
+            parameters = frozen(parameters, operation.name)
+            known = caches.recent.get(key := (operation, parameters, options, arrays[0].shape))
+            known = known if known and have_types_of(parameters, known.parameters) else None
+        if known and (result := known.run(arrays, values, False)) is not None:
             return result
-    parameters = frozen(parameters, operation.name)
-    if is_quick:
-        key = (operation, parameters, types_of(parameters), options, arrays[0].shape)
-        if (
-            not run
-            and (run := caches.recent.get(key))
-            and (result := run(arrays, values, False)) is not None
-        ):
-            return result
-    arguments = Arguments(operation, parameters, arrays, values, options)
+    arguments = Arguments(operation, frozen(parameters, operation.name), arrays, values, options)
     return arguments if stream is ARGUMENTS_ONLY else caches.run(arguments, stream, key)
 
 

@@ -25,6 +25,16 @@ def frozen(value: Any, operation: str) -> Any:
 
 def types_of(parameters: tuple[Any, ...]) -> tuple[Any, ...]:
     """The rest of the key, since 1.0 equals 1 but is no stride."""
-    if _PLAIN.issuperset(types := tuple(map(type, parameters))):
-        return types
-    return tuple([types_of(each) if isinstance(each, tuple) else type(each) for each in parameters])
+    return tuple([types_of(each) if type(each) is tuple else type(each) for each in parameters])
+
+
+def have_types_of(parameters: tuple[Any, ...], equal: tuple[Any, ...]) -> bool:
+    """The same test, but quick, since a repeated call mostly passes the very same objects."""
+    for given, known in zip(parameters, equal):  # noqa: B905
+        if given is known:
+            continue
+        if not (
+            have_types_of(given, known) if type(known) is tuple else type(given) is type(known)
+        ):
+            return False
+    return True

@@ -69,6 +69,7 @@ class Shortcut:
     def __init__(self, request: Request, framework: Shortcuts, signature: Hashable) -> None:
         self._state = state = _State(request, framework, signature)
         task, program, arrays = state.task, state.program, request.arguments.arrays
+        self.parameters = request.arguments.parameters
         names = [f"a{slot}" for slot in range(len(arrays))]
         given = {name: each for name, each in zip(names, arrays, strict=True) if each is not None}
         wanted = {

@@ -22,6 +22,7 @@ from cudnn_gen._run import request
 from cudnn_gen._run.cache import Cache
 from cudnn_gen._run.choices import built
 from cudnn_gen._run.dispatch import ARGUMENTS_ONLY
+from cudnn_gen._run.parameters import have_types_of
 from tests.operations.frameworks import scattered
 
 
@@ -98,7 +99,7 @@ def test_every_route_of_a_convolution_is_a_graph_that_engines_can_be_trusted_wit
             assert any(all(each.is_dense(order) for each in graph.operands) for order in orders)
             assert {each.alignment for each in graph.operands} == {16}
             conv = graph.operations[0].conv
-            assert conv.pre_paddings == conv.post_paddings
+            assert each is forward or conv.pre_paddings == conv.post_paddings
             assert conv.conv_mode is cudnn.ConvolutionMode.CROSS_CORRELATION
 
 
@@ -191,6 +192,7 @@ def test_the_cache_evicts_what_is_not_used():
 def test_the_pieces_of_a_copy_add_up_to_it(seed, monkeypatch):
     monkeypatch.setattr(copying, "MAX_ELEMENTS", 40)
     monkeypatch.setattr(copying, "MAX_AXES", 3)
+    monkeypatch.setattr(trust, "MAX_TRANSPOSED", 3)
     random = np.random.default_rng(seed)
     shape = random.integers(1, 5, random.integers(0, 6))
     values = random.standard_normal([n if random.integers(4) else 1 for n in shape])
@@ -212,6 +214,7 @@ def test_the_pieces_of_a_copy_add_up_to_it(seed, monkeypatch):
         for to, origin in copying.pieces(*pair):
             assert to.is_plain and to.ndim <= 3 and max(to.span, origin.span) <= 40
             assert 0 not in origin.strides
+            assert to.order == origin.order or max(to.shape) <= 3
             viewed(to)[...] = viewed(origin)
     np.testing.assert_array_equal(target, source)
 
@@ -224,6 +227,13 @@ def test_a_parameter_that_only_equals_a_checked_one_is_checked_too(requested, st
         cache.add(first._key, first.selection)
     with pytest.raises(TypeError, match="stride must be an int"):
         request.Request(cg.conv(x, w, stride=stride, stream=ARGUMENTS_ONLY), None, cache)
+
+
+def test_the_fast_path_tells_equal_parameters_of_other_types_apart():
+    known = (1, (1, (2, 3)), 0.5)
+    assert have_types_of((1, (1, (2, 3)), float("0.5")), known)
+    for other in ((1.0, *known[1:]), (1, (1, (2, 3.0)), 0.5), (True, *known[1:])):
+        assert not have_types_of(other, known)
 
 
 @pytest.mark.parametrize("seed", range(100))

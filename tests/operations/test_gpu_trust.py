@@ -1,5 +1,6 @@
 """Problems that cuDNN accepts and gets wrong, or refuses only for their size."""
 
+import itertools
 import math
 
 import pytest
@@ -37,6 +38,39 @@ def test_the_filters_gradient_with_unequal_padding(torch):
     results = [cg.conv_backward_filter(dy, x, **settings)]
     for dw in (*results, *on_each_engine(cg.conv_backward_filter, dy, x, **settings)):
         near(dw, torch.tensor([21, 20]).expand(4, 4, 2))
+
+
+def test_the_datas_gradient_with_unequal_padding(torch):
+    dy, w = torch.randn(1, 7, 5, 6, device="cuda"), torch.randn(7, 1, 5, 5, device="cuda")
+    expected = torch.conv_transpose2d(dy.double().cpu(), w.double().cpu())[..., 1:-2, 3:]
+    for dx in on_each_engine(cg.conv_transpose, dy, w, padding=((1, 2), (3, 0))):
+        near(dx, expected, "float16")
+
+
+def test_a_3d_gradient_with_a_stride_and_a_dilation(torch):
+    dy, w = (
+        torch.randn(s, device="cuda").movedim(-1, 1) for s in ((2, 4, 3, 5, 32), (32, 3, 3, 3, 16))
+    )
+    settings = {"stride": (2, 3, 2), "dilation": (3, 2, 2)}
+    expected = torch.conv_transpose3d(dy.double().cpu(), w.double().cpu(), **settings)
+    with cg.options(tf32=True):
+        near(cg.conv_transpose(dy, w, **settings), expected, "float16")
+
+
+@pytest.mark.parametrize("dtype", ["float16", "float32"])
+@pytest.mark.parametrize("length", [524280, 524281, 2200000])
+def test_copies_that_transpose_a_long_axis(torch, dtype, length):
+    for shape in ((2, length), (length, 3), (2, length, 3), (3, 2, length), (length, 2, 2)):
+        for order in itertools.permutations(range(len(shape))):
+            x = ones(torch, *shape, dtype=dtype).normal_().permute(order)
+            out = torch.empty(x.shape, device="cuda", dtype=x.dtype)
+            assert torch.equal(cg.activation(x, "relu", out=out), x.relu())
+
+
+def test_the_tuners_check_a_result_of_one_element(torch):
+    x = torch.randn(1, 1, 1, device="cuda")
+    assert cg.plan(cg.conv, x, x).candidates()[0].status is Status.SUCCESS
+    assert cg.RNN("gru", 1, 1, like=x)(x).y.isfinite().all()
 
 
 def test_a_fused_convolution_of_mixed_layouts(torch):

@@ -143,12 +143,15 @@ def test_errors_are_also_of_pytorchs_type(call, kind):
     assert isinstance(caught.value, RuntimeError)
 
 
-@pytest.mark.parametrize("steps", [300, 3000])  # too much for the reserve, and for y
-def test_lack_of_memory_is_also_of_pytorchs_type(steps):
-    lstm, x = ct.LSTM(8, 512, algorithm="standard").cuda(), randn(steps, 256, 8).float()
+@pytest.mark.parametrize("share", [0.5, 1.5])  # too much for the reserve, and for y
+def test_lack_of_memory_is_also_of_pytorchs_type(share):
+    lstm = ct.LSTM(1, 512, algorithm="standard").cuda()
     torch.cuda.empty_cache()
+    limit = torch.cuda.memory_reserved() + 2**30
+    room = limit - torch.cuda.memory_allocated()
+    x = randn(256, int(share * room / (256 * 512 * 4)), 1, dtype=torch.float32)
     total = torch.cuda.get_device_properties(x.device).total_memory
-    torch.cuda.set_per_process_memory_fraction((torch.cuda.memory_reserved() + 2**29) / total)
+    torch.cuda.set_per_process_memory_fraction(limit / total)
     try:
         with pytest.raises(torch.cuda.OutOfMemoryError, match="CUDA out of memory") as caught:
             lstm(x)

@@ -26,7 +26,7 @@ class Geometry:
         spans = [(n - 1) * d + 1 for n, d in zip(window, dilation, strict=True)]
         room = p.ints(1, p.pick(1, 2, 6, 6, 30, 30) if spatial < 3 else p.pick(1, 5, 5), spatial)
         batch, channels, filters, *room = p.lengthened(
-            [p.pick(1, 2, 5, 8), channels, filters, *room], 0.06
+            [p.pick(1, 2, 5, 8), channels, filters, *room], 0.06, 2**17
         )
         sizes = [span + extra - 1 for span, extra in zip(spans, room, strict=True)]
         # Keeps the reference's windows to a few hundred megabytes.

@@ -13,7 +13,7 @@ def pool(p):
     stride = p.pick(None, [1] * spatial, [2] * spatial, p.ints(1, 4, spatial))
     room = p.ints(1, p.pick(1, 8, 30) if spatial < 3 else 6, spatial)
     shape = [p.pick(1, 3, 8), p.pick(1, 3, 8, 32), *room]
-    batch, channels, *room = p.lengthened(shape, 0.25 * (longest <= 4))
+    batch, channels, *room = p.lengthened(shape, 0.25 * (longest <= 4), 2**17)
     if spatial == 2 and p.chance(0.04):  # rows of a plane, as pooling's kernels depend on its size
         batch, channels, *room = (
             *p.pick((p.pick(65535, 65536), 1), (1, p.pick(65535, 65536))),

@@ -16,7 +16,7 @@ from tests.sweep.operands import DEVICE, Operand, orders
 # The largest error allowed, as a share of the reference's largest value, or of 1 if that is less.
 TOLERANCE = {torch.float16: 4e-3, torch.bfloat16: 3e-2, torch.float32: 1e-4, torch.float64: 1e-11}
 # Both sides of the sizes at which cuDNN changes kernels, or CUDA's grid ends.
-THRESHOLDS = (1024, 1025, 4096, 4097, 32768, 32769, 65535, 65536, 65537, 70001)
+THRESHOLDS = (1024, 1025, 4096, 4097, 32768, 32769, 65535, 65536, 65537, 70001, 524281)
 _BUSY_CYCLES = 1_000_000  # about half a millisecond, which outlasts a launch
 _MAX_LISTED = 8
 
@@ -71,13 +71,13 @@ class Problem:
     def ints(self, low, high, count):
         return [self.random.randint(low, high) for _ in range(count)]
 
-    def lengthened(self, shape, probability=0.15):
+    def lengthened(self, shape, probability=0.15, longest=math.inf):
         """At times, one axis as long as a threshold, and the others short."""
         if not shape or not self.chance(probability):
             return list(shape)
         long = self.random.randrange(len(shape))
         shape = [min(size, self.pick(1, 2, 4, 8)) for size in shape]
-        shape[long] = self.pick(*THRESHOLDS)
+        shape[long] = self.pick(*(each for each in THRESHOLDS if each <= longest))
         while math.prod(shape) > 2**22:
             axis = max((a for a in range(len(shape)) if a != long), key=shape.__getitem__)
             shape[axis] //= 2
