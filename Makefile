@@ -14,7 +14,7 @@ GPU_PYTHON ?= $(BIN)/python
 CHECKOUT := PYTHONPATH=.:codegen:generated$(if $(PYTHONPATH),:$(PYTHONPATH))
 
 .PHONY: v9 generate check lint format test test-old test-all-releases test-gpu test-memcheck \
-	test-wheel test-install bench bench-bindings bench-scan release news clean
+	test-minors test-torch test-torch-range sweep test-wheel test-install bench bench-bindings bench-scan release news clean
 
 v9: $(READY)
 	$(GENERATE) $(V9)
@@ -52,12 +52,36 @@ test-old: $(READY)
 	CUDNN_TEST_LIBRARY_7="$$($(BIN)/python -m tests.libraries $(V7))" \
 	$(BIN)/pytest tests/bindings
 
+# Loads the newest release of every 9.x minor, or those in MINORS. Keeps no download.
+test-minors: $(READY)
+	$(BIN)/python -m tests.minors $(MINORS)
+
+# The PyTorch layer, as far as it runs with no GPU. Each release gets an environment of its own,
+# since PyTorch brings its own cuDNN. PIP_EXTRA_INDEX_URL can offer the smaller CPU builds.
+TORCH ?= 2.13.0
+TORCH_VENV := $(VENV)-torch-$(TORCH)
+test-torch:
+	$(PYTHON) -m venv $(TORCH_VENV)
+	$(TORCH_VENV)/bin/pip install --quiet --upgrade --editable . ml_dtypes pytest \
+	$(if $(filter newest,$(TORCH)),torch,torch==$(TORCH))
+	$(TORCH_VENV)/bin/python -c 'import cudnn_gen.torch, torch; print("PyTorch", torch.__version__)'
+	$(TORCH_VENV)/bin/pytest -m 'not gpu' tests/pytorch
+
+# The oldest supported PyTorch, which needs Python 3.12 or older, and the newest.
+test-torch-range:
+	$(MAKE) test-torch TORCH=2.4.1
+	$(MAKE) test-torch TORCH=newest
+
 # The generator's tests, on the headers of every release. Downloads 3 GB once.
 test-all-releases: $(READY)
 	CUDNN_GEN_TEST_ALL_RELEASES=1 $(BIN)/pytest tests/codegen
 
 test-gpu: $(if $(filter $(BIN)/python,$(GPU_PYTHON)),$(READY))
 	$(CHECKOUT) $(GPU_PYTHON) -m pytest -m gpu --require-gpu
+
+# Every operation on every engine, against float64. `make sweep SWEEP=--help` lists its options.
+sweep:
+	$(CHECKOUT) $(GPU_PYTHON) -m tests.sweep $(SWEEP)
 
 # A small set of the GPU tests, with each array in an allocation of its own.
 test-memcheck:
@@ -88,7 +112,7 @@ news: $(READY)
 	@$(BIN)/python -m cudnn_codegen._news $(V9)
 
 clean:
-	rm -rf $(VENV) .hypothesis .mypy_cache .pytest_cache .ruff_cache
+	rm -rf $(VENV) $(VENV)-torch-* .hypothesis .mypy_cache .pytest_cache .ruff_cache
 
 # The tests call the real library, which loads without a GPU. It needs cuBLAS only to compute.
 $(READY): pyproject.toml Makefile

@@ -197,8 +197,8 @@ class Shortcuts(NamedTuple):
     # Takes arrays by name. Gives an expression that holds for arrays like them, with its scope.
     guard: Callable[[dict[str, Any]], tuple[str, dict[str, Any]]]
     allocator: Callable[[Layout], Callable[[], Any]]
-    address_of: Callable[[Any], int]
-    address: str  # the same, of the array `{}`
+    address_of: Callable[[Any], int]  # 0 if its memory is gone
+    address: str  # the same, unchecked, of the array `{}`
     stream: str  # the current one's address
     not_ready: str  # the device is not current, or the stream is capturing
     written: str  # tells the framework that the array `{}` is overwritten

@@ -211,7 +211,7 @@ def _glance(arrays: Sequence[Any]) -> Hashable | None:
             if a is None:
                 signature.append(None)
             elif type(a) in PLAIN_TYPES and not (a.requires_grad and torch.is_grad_enabled()):
-                flags = (type(a), a.requires_grad, a.is_inference(), a.is_neg(), not _address(a))
+                flags = (type(a), a.requires_grad, a.is_inference(), a.is_neg(), not a.data_ptr())
                 signature.append(
                     (a.shape, a.stride(), a.dtype, a.get_device(), a.data_ptr() & 15, flags)
                 )
@@ -282,7 +282,7 @@ SHORTCUTS = Shortcuts(
     _glance,
     _guard,
     _allocator,
-    torch.Tensor.data_ptr,
+    _address,
     address="{}.data_ptr()",
     stream="raw_stream(device)",
     not_ready="(stream and is_capturing()) or forward_ad._current_level >= 0"

@@ -132,11 +132,16 @@ class _State:
         self._extents = [each and each.extent for each in layouts]
 
     def bind(self, key: tuple[Any, ...], arrays: Sequence[Any]) -> tuple[list[Any], object] | None:
-        """Check what only new addresses can change: alignment, device and overlap."""
+        """Check what only new addresses can change: alignment, device, storage and overlap."""
         lane, stream, values, *found = key
         named = dict(zip(self.addressed, found, strict=True))
         addresses = [named.get(f"a{slot}", 0) for slot in range(len(arrays))]
         if self._framework.glance(arrays) != self._signature:
+            return None
+        address_of = self._framework.address_of
+        if any(
+            a is not None and address_of(a) != at for a, at in zip(arrays, addresses, strict=True)
+        ):
             return None
         if any(touching(self._written, self._extents, addresses)):
             return None

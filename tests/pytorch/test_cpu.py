@@ -58,11 +58,9 @@ def test_the_fast_path_has_its_guard():
 @pytest.mark.parametrize("view", [lambda t: t[8:], lambda t: t[1::2], lambda t: t[12].expand(99)])
 def test_the_fast_path_sees_that_storage_has_shrunk(view, size):
     tensor = view(torch.ones(16))
-    before = adapter._glance([tensor])
-    assert adapter._address(tensor) == tensor.data_ptr()
+    assert adapter.SHORTCUTS.address_of(tensor) == tensor.data_ptr()
     tensor.untyped_storage().resize_(size)
-    assert not adapter._address(tensor)
-    assert adapter._glance([tensor]) != before
+    assert not adapter.SHORTCUTS.address_of(tensor)
 
 
 def test_a_holder_keeps_the_memory_that_a_tensor_gives_up():

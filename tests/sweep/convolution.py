@@ -69,7 +69,11 @@ class Geometry:
         return values.movedim(1, self.settings["channel_axis"])
 
     def operand(self, values):
-        return None if values is None else self.p.operand(self.moved(values))
+        return (
+            None
+            if values is None
+            else self.p.operand(self.moved(values), is_filter=values is self.w)
+        )
 
     def _per_axis(self, spatial, *options):
         same = [self.p.pick(*options)] * spatial

@@ -89,13 +89,15 @@ class Problem:
         normal = torch.randn(drawn, generator=self._generator, dtype=torch.float64, device=DEVICE)
         return (scale * normal + shift).to(dtype or self.dtype).double().expand(shape)
 
-    def operand(self, values, dtype=None, is_written=False):
+    def operand(self, values, dtype=None, is_written=False, is_filter=False):
         """Its order, gaps and alignment are each drawn apart from the others'."""
         if values is None:
             return None
         ndim, awkward = values.ndim, partial(self.chance, self._awkwardness)
         order = orders(ndim)[self._usual_order]
-        if awkward():
+        if is_filter and self.chance(0.4):  # as when only the images were made channels last
+            order = orders(ndim)[0]
+        elif awkward():
             order = self.pick(*orders(ndim), self.random.sample(range(ndim), ndim))
         gaps = None
         if awkward():

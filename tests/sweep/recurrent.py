@@ -34,6 +34,8 @@ def _settings(p):
         "dropout": float(p.chance(0.1)),  # the only rates whose masks are known
         "dtype": p.dtype,
     }
+    if cell == "relu":  # else a sum can be exactly 0, where the manual says that its slope differs
+        settings["bias"] = settings["bias"] or True
     if cell == "lstm":
         settings["proj_size"] = p.pick(3, 4) if p.chance(0.2) else 0
         settings["cell_clip"] = (

@@ -11,12 +11,12 @@ from importlib import import_module
 # Each function draws a problem and checks it. The numbers are their shares of the problems.
 FAMILIES = {
     "convolution.plain": 20,
-    "convolution.fused": 10,
+    "convolution.fused": 14,
     "convolution.transposed": 4,
     "convolution.bias": 4,
-    "pooling.pool": 17,
+    "pooling.pool": 15,
     "pointwise.activation": 10,
-    "pointwise.softmax": 12,
+    "pointwise.softmax": 10,
     "normalization.training": 11,
     "normalization.inference": 6,
     "recurrent.layer": 6,
