@@ -110,7 +110,7 @@ class Builder:
             return
         if not copying.broadcast_axes(source):
             for piece in copying.pieces(target, source):
-                adds = trust.takes_sum_as_copy(*piece)
+                adds = trust.copies_by_adding(*piece)
                 (deprecated.broadcast if adds else deprecated.transform)(self, *piece, blend)
         elif blend == OVERWRITE:
             for part in copying.broadcast_copies(target, source):

@@ -18,13 +18,7 @@ def pieces(target: Layout, source: Layout) -> Iterator[tuple[Layout, Layout]]:
     backward = [axis for axis, stride in enumerate(target.strides) if stride < 0]
     target, source = coalesced(target.flipped(backward), source.flipped(backward))
     fits = target.ndim <= MAX_AXES and max(target.span, source.span) <= MAX_ELEMENTS
-    is_too_long = source.order != target.order and max(target.shape) > trust.MAX_TRANSPOSED
-    if (
-        fits
-        and target.size <= trust.MAX_LAUNCH
-        and not is_too_long
-        and not _passes_for_dense(source)
-    ):
+    if fits and trust.takes_copy(target, source) and not _passes_for_dense(source):
         # cuDNN's kernels for a transposition are ten times faster with the shorter axis as C.
         if target.ndim == 3 and source.is_dense((0, 2, 1)) and target.shape[1] > target.shape[2]:
             target, source = target.transposed((0, 2, 1)), source.transposed((0, 2, 1))
@@ -33,7 +27,7 @@ def pieces(target: Layout, source: Layout) -> Iterator[tuple[Layout, Layout]]:
     axes = range(target.ndim)
     if target.ndim > MAX_AXES:
         axis = min(axes, key=lambda axis: target.shape[axis])
-    elif is_too_long:
+    elif fits and not _passes_for_dense(source):
         axis = max(axes, key=lambda axis: target.shape[axis])
     else:
         wide = max(target, source, key=lambda layout: layout.span)

@@ -41,14 +41,6 @@ def takes(kernel: Kernel, layout: Layout, order: Order) -> bool:
     return placed and layout.alignment == FULL_ALIGNMENT
 
 
-def takes_sum_as_copy(target: Layout, source: Layout) -> bool:
-    """Whether cuDNN's addition may do a copy with gaps. It is 18 times as fast as the copy call."""
-    order = c_order(target.ndim)
-    is_alike = target.dtype is source.dtype is not UINT8 and target.ndim <= 5
-    has_gaps = not (target.is_dense(order) and source.is_dense(order))
-    return is_alike and has_gaps and target.is_ordered(order) and source.is_ordered(order)
-
-
 # Padding
 
 
@@ -66,8 +58,9 @@ MAX_LAUNCH = 2**30
 # Pooling and batch norm's inference put the batch or the channels on such an axis of CUDA's grid.
 # The limit is 65,535, less what keeps each part aligned.
 MAX_GRID = 65528
-# A copy that transposes puts one of its axes there too, eight elements to a block.
-MAX_TRANSPOSED = 8 * 65535
+# The copy call fails to launch for some orders of a longer axis.
+MAX_PERMUTED = 2**18
+_MAX_TRANSPOSED = 2**21  # the longest at which its kernels for a plain transposition are tested
 # Pooling gives an output up to one thread for each element of its window. Where the count of
 # threads passes 32 bits, it leaves outputs unwritten.
 MAX_POOLING_THREADS = 2**30
@@ -91,6 +84,35 @@ def _halved(shape: Shape, order: Order, most: int) -> Shape:
         while tile[axis] > 1 and math.prod(tile) > most:
             tile[axis] = -(-tile[axis] // 2)
     return tuple(tile)
+
+
+# Copies, between coalesced layouts
+
+
+def takes_copy(target: Layout, source: Layout) -> bool:
+    """Whether one call can do it, given that the spans and the number of axes fit."""
+    if target.size > MAX_LAUNCH:
+        return False
+    if target.order == source.order or max(target.shape) <= MAX_PERMUTED:
+        return True
+    return copies_by_adding(target, source) or _is_transposition(target, source)
+
+
+def copies_by_adding(target: Layout, source: Layout) -> bool:
+    """cuDNN's addition is up to 18 times as fast as its copy, unless that has a special kernel."""
+    if target.dtype is not source.dtype or target.dtype is UINT8 or target.ndim > 5:
+        return False
+    is_flat = target.is_dense(target.order) and source.is_dense(target.order)
+    return source.is_plain and not is_flat and not _is_transposition(target, source)
+
+
+def _is_transposition(target: Layout, source: Layout) -> bool:
+    return (
+        {target.order, source.order} in ({(0, 1), (1, 0)}, {(0, 1, 2), (0, 2, 1)})
+        and all(each.is_dense(each.order) for each in (target, source))
+        and target.dtype is source.dtype
+        and max(target.shape) <= _MAX_TRANSPOSED
+    )
 
 
 # Types

@@ -192,7 +192,8 @@ def test_the_cache_evicts_what_is_not_used():
 def test_the_pieces_of_a_copy_add_up_to_it(seed, monkeypatch):
     monkeypatch.setattr(copying, "MAX_ELEMENTS", 40)
     monkeypatch.setattr(copying, "MAX_AXES", 3)
-    monkeypatch.setattr(trust, "MAX_TRANSPOSED", 3)
+    monkeypatch.setattr(trust, "MAX_PERMUTED", 2)
+    monkeypatch.setattr(trust, "MAX_LAUNCH", 20)
     random = np.random.default_rng(seed)
     shape = random.integers(1, 5, random.integers(0, 6))
     values = random.standard_normal([n if random.integers(4) else 1 for n in shape])
@@ -214,7 +215,7 @@ def test_the_pieces_of_a_copy_add_up_to_it(seed, monkeypatch):
         for to, origin in copying.pieces(*pair):
             assert to.is_plain and to.ndim <= 3 and max(to.span, origin.span) <= 40
             assert 0 not in origin.strides
-            assert to.order == origin.order or max(to.shape) <= 3
+            assert to.size <= 20
             viewed(to)[...] = viewed(origin)
     np.testing.assert_array_equal(target, source)
 

@@ -58,13 +58,18 @@ def test_a_3d_gradient_with_a_stride_and_a_dilation(torch):
 
 
 @pytest.mark.parametrize("dtype", ["float16", "float32"])
-@pytest.mark.parametrize("length", [524280, 524281, 2200000])
+@pytest.mark.parametrize("length", [2**18, 524280, 2**21, 2200000])
 def test_copies_that_transpose_a_long_axis(torch, dtype, length):
     for shape in ((2, length), (length, 3), (2, length, 3), (3, 2, length), (length, 2, 2)):
         for order in itertools.permutations(range(len(shape))):
             x = ones(torch, *shape, dtype=dtype).normal_().permute(order)
             out = torch.empty(x.shape, device="cuda", dtype=x.dtype)
             assert torch.equal(cg.activation(x, "relu", out=out), x.relu())
+            if dtype == "float16":  # this route converts as it copies
+                cg.plan(cg.activation, x, "relu", out=out, engine=cg.Engine("in float32"))(
+                    x, out=out.zero_()
+                )
+                assert torch.equal(out, x.relu())
 
 
 def test_the_tuners_check_a_result_of_one_element(torch):
