@@ -8,11 +8,15 @@ from contextlib import contextmanager
 from functools import cache, partial
 from typing import Any
 
+import cudnn_bindings
+
 from .._dtypes import array_type
 from .._layout import Layout, alignment_of
 from .base import Framework, Memory, Runtime, Session, Shortcuts, Stream, T, View, ending
+from .versions import require_supported
 
 torch: Any = sys.modules["torch"]  # this module is imported only after the user has imported it
+require_supported("torch")
 
 forward_ad = torch.autograd.forward_ad
 PLAIN_TYPES = (torch.Tensor, torch.nn.Parameter)
@@ -32,6 +36,17 @@ except AttributeError:
 
     def _empty(shape: Any, strides: Any, dtype: Any) -> Any:
         return torch.empty_strided(shape, strides, dtype=dtype, device="cuda")
+
+
+class OutOfMemoryError(cudnn_bindings.OutOfMemoryError, torch.cuda.OutOfMemoryError):  # type: ignore[misc]
+    """Searches for a batch size catch PyTorch's type, and the fallback to other engines ours."""
+
+
+def _allocated(allocate: Callable[[], Any]) -> Any:
+    try:
+        return allocate()
+    except torch.cuda.OutOfMemoryError as error:
+        raise OutOfMemoryError(str(error)) from None
 
 
 def _address(tensor: Any) -> int:
@@ -83,10 +98,7 @@ class _Session(Session):
         return bool(self.stream.address and _is_capturing())
 
     def allocate(self, size: int) -> Memory:
-        try:
-            tensor = _empty((size,), (1,), torch.uint8)
-        except torch.cuda.OutOfMemoryError as error:
-            raise MemoryError(str(error)) from None
+        tensor = _allocated(partial(_empty, (size,), (1,), torch.uint8))
         return Memory(tensor, tensor.data_ptr())
 
     def record(self, stream: Stream, *, timed: bool = False) -> _Event:
@@ -182,7 +194,7 @@ class PyTorch(Framework, Runtime):
         return View(resolved, address, layout, array.get_device(), current, current.address)
 
     def empty(self, layout: Layout, session: Session) -> tuple[Any, int]:
-        tensor = _allocator(layout)()
+        tensor = _allocated(_allocator(layout))
         return tensor, tensor.data_ptr()
 
     def note_write(self, array: Any, stream: Stream) -> None:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from functools import partial
 
-from cudnn_bindings.v9 import ConvolutionMode, PointwiseMode, backend
+from cudnn_bindings.v9 import ConvolutionMode, PointwiseMode, ReduceTensorOp, backend
 
 from .._checks.conv import Axis, BiasProblem, ConvProblem, Role
 from .._dtypes import DType
@@ -208,4 +208,7 @@ def build_backward_bias(problem: BiasProblem, b: Builder, dy: Layout, out: Layou
     order = channel_order(dy.ndim, problem.channels_innermost)
     dy = b.take(dy, order, dtype=trust.bias_gradient_dtype(b.kernel_dtype(dy)))
     with b.writing(out, (0,), reads=blend.beta, dtype=dy.dtype) as target:
-        return deprecated.sum_per_channel(b, _per_channel(target, order), dy, blend)
+        sums = _per_channel(target, order)
+        if trust.sums_serially(dy):
+            return deprecated.sum_per_channel(b, sums, dy, blend)
+        return deprecated.reduce(b, ReduceTensorOp.ADD, sums, dy, blend)

@@ -67,12 +67,14 @@ def _combine(
     b.call("cudnnOpTensor", operation, *operands)
 
 
-def largest_magnitude(b: Builder, target: Layout, source: Layout) -> None:
-    """Into a target of one element. It is NaN if any of the source is."""
+def reduce(
+    b: Builder, kind: cudnn.ReduceTensorOp, target: Layout, source: Layout, blend: Blend = OVERWRITE
+) -> None:
+    """Over the axes on which the target has length 1."""
     reduction = cudnn.ReduceTensorDescriptor()
     reduction.set(
-        cudnn.ReduceTensorOp.AMAX,
-        source.dtype.cudnn,
+        kind,
+        source.dtype.compute.cudnn,
         _KEEP_NAN,
         cudnn.ReduceTensorIndices.NO_INDICES,
         cudnn.IndicesType.INDICES_32BIT,
@@ -82,7 +84,7 @@ def largest_magnitude(b: Builder, target: Layout, source: Layout) -> None:
     )
     b.need_workspace(size)
     head = [reduction, None, 0, WORKSPACE, size]
-    _blended(b, "cudnnReduceTensor", head, [source], target, OVERWRITE)
+    _blended(b, "cudnnReduceTensor", head, [source], target, blend)
 
 
 def sum_per_channel(b: Builder, target: Layout, source: Layout, blend: Blend) -> None:

@@ -26,8 +26,10 @@ def forward(b: Builder, x: Layout, y: Layout, blend: Blend) -> None:
     x = _flat(b.take(x, order))
     with b.blending(y, order, blend) as target:
         if x.dtype is FLOAT64:
-            distribution, _, _ = _distribution(b, x)
-            deprecated.multiply(b, distribution, distribution, x, OVERWRITE)
+            distribution, factor, _ = _distribution(b, x)
+            # Else a huge negative x would magnify the quadrature's last bit.
+            deprecated.bound(b, factor, x, -_SATURATION, is_upper=False)
+            deprecated.multiply(b, distribution, distribution, factor, OVERWRITE)
             b.copy(_flat(target), distribution)
         else:
             _pointwise(b, PointwiseMode.GELU_FWD, x=x, y=target)

@@ -112,7 +112,10 @@ def _pooling(problem: PoolProblem, b: Builder) -> Pooling:
     window, padding, stride = problem.window, problem.padding, problem.stride
     mode = PoolingMode.AVERAGE_COUNT_EXCLUDE_PADDING
     if problem.is_max:
-        mode = PoolingMode.MAX_DETERMINISTIC if b.options.deterministic else PoolingMode.MAX
+        assert problem.results[0] is not None
+        is_safe = trust.takes_atomic_pooling(b.kernel_dtype(problem.results[0]), window, stride)
+        is_atomic = is_safe and not b.options.deterministic
+        mode = PoolingMode.MAX if is_atomic else PoolingMode.MAX_DETERMINISTIC
     elif problem.counts_padding:
         mode = PoolingMode.AVERAGE_COUNT_INCLUDE_PADDING
     if len(window) == 1:

@@ -3,11 +3,21 @@
 from __future__ import annotations
 
 import itertools
+import math
 from collections.abc import Iterator, Sequence
 
-from .._layout import Layout, Shape
+from .._layout import Layout, Order, Shape
 
 Box = Sequence[tuple[int, int]]  # the start and stop along each axis
+
+
+def halved(shape: Shape, order: Order, most: int) -> Shape:
+    """A tile of at most so many elements, cut from the outermost axes first."""
+    tile = list(shape)
+    for axis in order:
+        while tile[axis] > 1 and math.prod(tile) > most:
+            tile[axis] = -(-tile[axis] // 2)
+    return tuple(tile)
 
 
 def boxes(shape: Shape, tile: Shape) -> Iterator[Box]:

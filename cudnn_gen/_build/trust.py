@@ -15,9 +15,10 @@ from cudnn_bindings.v9 import BackendNumericalNote as Note
 
 from .._checks.conv import Axis, Role
 from .._dtypes import BFLOAT16, FLOAT16, FLOAT32, UINT8, DType
-from .._layout import FULL_ALIGNMENT, Layout, Order, Shape, c_order
+from .._layout import FULL_ALIGNMENT, MAX_ELEMENTS, Layout, Order, Shape, c_order
 from .._operation import OVERWRITE, Blend
 from .graph import EngineOption
+from .tiling import halved
 
 # Layouts and alignment
 
@@ -70,20 +71,27 @@ def pooling_tile(x: Shape, y: Shape, window: Shape) -> Shape:
     """The largest part of y, as N, C, spatial, that one call may pool."""
     work = max(math.prod(window), math.prod(x[2:]) // math.prod(y[2:]))  # for each output
     tile = (*(min(size, MAX_GRID) for size in y[:2]), *y[2:])
-    return _halved(tile, c_order(len(y)), MAX_POOLING_THREADS // work)
+    return halved(tile, c_order(len(y)), MAX_POOLING_THREADS // work)
 
 
 def inference_tile(shape: Shape, order: Order) -> Shape:
     """The largest part of N, C, spatial that one call of batch norm's inference may take."""
-    return _halved((min(shape[0], MAX_GRID), *shape[1:]), order, MAX_LAUNCH)
+    return halved((min(shape[0], MAX_GRID), *shape[1:]), order, MAX_LAUNCH)
 
 
-def _halved(shape: Shape, order: Order, most: int) -> Shape:
-    tile = list(shape)
-    for axis in order:
-        while tile[axis] > 1 and math.prod(tile) > most:
-            tile[axis] = -(-tile[axis] // 2)
-    return tuple(tile)
+def sums_serially(dy: Layout) -> bool:
+    """Whether the bias gradient's own kernel may do it. Its threads add one term after another."""
+    return dy.shape[0] * -(-math.prod(dy.shape[2:]) // 256) <= 2**13
+
+
+def takes_persistent(steps: int, batch: int, gate_units: int) -> bool:
+    """The persistent RNN algorithms index a layer's gates with 32 bits, and fault past that."""
+    return steps * batch * gate_units <= MAX_ELEMENTS
+
+
+def trains_small(hidden_size: int, gates: int) -> bool:
+    """The algorithm for small layers runs wider ones forward, and then fails backward."""
+    return hidden_size <= (256 if gates == 1 else 128)
 
 
 # Copies, between coalesced layouts
@@ -121,6 +129,12 @@ def _is_transposition(target: Layout, source: Layout) -> bool:
 def takes_fast_softmax(dtype: DType) -> bool:
     """It stores the exponentials in the data's type, so float16 overflows from 11.1."""
     return dtype is not FLOAT16
+
+
+def takes_atomic_pooling(dtype: DType, window: Shape, stride: Shape) -> bool:
+    """The quick gradient of max pooling adds up overlapping windows in the data's own type."""
+    overlaps = math.prod(-(-length // step) for length, step in zip(window, stride, strict=True))
+    return dtype.size > 2 or overlaps <= 4
 
 
 def bias_gradient_dtype(dtype: DType) -> DType:

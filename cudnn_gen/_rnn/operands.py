@@ -20,7 +20,7 @@ from .._operation import ACCUMULATE
 from .checks import RNNProblem
 from .descriptors import Variant
 from .segments import Sizes, stretch_length
-from .settings import DYNAMIC, STANDARD
+from .settings import DYNAMIC, GATES, STANDARD
 from .weights import parts, weight_count
 
 States = tuple[Layout | None, Layout | None]  # h and c
@@ -94,6 +94,14 @@ class Operands:
             )
             sizes = partial(self._sizes, self.rnn)
             length = stretch_length(self.steps, sizes, self._sizes(standard, self.steps), results)
+
+        gate_units = s.directions * len(GATES[s.cell]) * s.hidden_size
+        if self.algorithm != STANDARD and not trust.takes_persistent(
+            length, len(self.rows), gate_units
+        ):
+            raise unsupported(
+                f'{self.algorithm} cannot run so many steps; use "auto" or "standard"'
+            )
 
         self.stretches: list[_Stretch] = []
         self.reserve_size = 0

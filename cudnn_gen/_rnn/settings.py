@@ -15,8 +15,8 @@ GATES = {
     "tanh": ("hidden",),
     "relu": ("hidden",),
 }
-STANDARD, DYNAMIC = "standard", "persist_dynamic"
-ALGORITHMS = (STANDARD, "persist_static", "persist_static_small_h", DYNAMIC)
+STANDARD, SMALL, DYNAMIC = "standard", "persist_static_small_h", "persist_dynamic"
+ALGORITHMS = (STANDARD, "persist_static", SMALL, DYNAMIC)
 SOURCES = ("input", "recurrent")
 
 

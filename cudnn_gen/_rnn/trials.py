@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-from functools import cached_property
 from typing import Any
 
 from .._arrays import framework_of
@@ -20,6 +19,7 @@ from .settings import STANDARD
 _CAPACITY = 32
 # How far an algorithm may be from the standard one. Rounding adds up over the steps.
 _TOLERANCES = {FLOAT16: 3e-2, BFLOAT16: 0.15, FLOAT32: 1e-3, FLOAT64: 1e-9}
+_RELU_TOLERANCE = 0.5  # rounding moves sums across the kink, which switches whole terms
 
 _DISTANCE = Operation(
     name="distance",
@@ -51,27 +51,27 @@ class Trials:
             results += self._run(self._backward, (True, False, 0.0, *mode), arrays)
         return [each for each in results if each is not None]
 
-    @property
     def can_check(self) -> bool:
         """Whether this input gives a y that a wrong one could be told from."""
-        return 0 in self._expected
+        y = self._without_dropout(STANDARD)[0]
+        return _is_telling(self._distance(y, y))
 
     def is_right(self, algorithm: str) -> bool:
-        dtype, actual = self._mode.settings.dtype, self._without_dropout(algorithm)
-        tolerance = _TOLERANCES[FLOAT16 if self._options.tf32 and dtype is FLOAT32 else dtype]
+        """The standard one runs anew, since timing may need the memory that its results take."""
+        pairs = zip(self._without_dropout(algorithm), self._without_dropout(STANDARD), strict=True)
+        distances = (self._distance(*pair) for pair in pairs)
         return all(
-            distance.is_within(self._distance(actual[place], expected), tolerance)
-            for place, expected in self._expected.items()
+            distance.is_within(each, self._tolerance(place))
+            for place, each in enumerate(distances)
+            if _is_telling(each)
         )
 
-    @cached_property
-    def _expected(self) -> dict[int, Any]:
-        """The standard algorithm's results by place, but for those that are zero or not finite."""
-        return {
-            place: each
-            for place, each in enumerate(self._without_dropout(STANDARD))
-            if 0 < self._distance(each, each)[0].max() < math.inf
-        }
+    def _tolerance(self, place: int) -> float:
+        settings = self._mode.settings
+        if settings.cell == "relu" and place >= 2:  # a gradient, after y and hy
+            return _RELU_TOLERANCE
+        uses_tf32 = self._options.tf32 and settings.dtype is FLOAT32
+        return _TOLERANCES[FLOAT16 if uses_tf32 else settings.dtype]
 
     def _without_dropout(self, algorithm: str) -> list[Any]:
         """Algorithms need not draw the same masks."""
@@ -91,3 +91,8 @@ class Trials:
         return dispatch(
             operation, parameters, arrays, self._stream, (), self._options, self._caches
         )
+
+
+def _is_telling(measured: Any) -> bool:
+    """Expected values that are all zero, or not finite, would hide a fault."""
+    return bool(0 < measured[0].max() < math.inf)

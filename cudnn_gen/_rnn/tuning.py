@@ -12,6 +12,7 @@ from cudnn_bindings import CudnnError
 
 from .._arrays import shape_of
 from .._arrays.base import Session
+from .._build import trust
 from .._operation import Operation
 from .._options import Options
 from .._run import tuning_store
@@ -21,7 +22,7 @@ from .._run.recording import recording
 from .._run.request import session_for
 from .checks import Mode
 from .descriptors import Dropout
-from .settings import ALGORITHMS, DYNAMIC, STANDARD
+from .settings import ALGORITHMS, DYNAMIC, GATES, SMALL, STANDARD
 from .trials import Trials
 
 _REPEATS = 3
@@ -64,17 +65,18 @@ def fastest(
         if (known := tuning_store.recall(key)) in ALGORITHMS:
             return known, True
         try:
-            if session.is_capturing() or not trials.can_check:
+            if session.is_capturing() or not trials.can_check():
                 return STANDARD, False
         except MemoryError:
-            return STANDARD, False
+            return STANDARD, True
         # Timing must not use up the layer's own random masks.
         dropout = mode.dropout and Dropout(mode.settings.dropout, 0, session)
-        best, best_time, is_final = STANDARD, math.inf, True
-        # A chaotic network fails the check by rounding alone, which must not bind other layers.
+        best, best_time = STANDARD, math.inf
+        # Lack of memory must not bind other layers, and nor must a chaotic network, which fails the
+        # check by rounding alone. This layer keeps its choice, or each of its calls would tune.
         is_general = True
         try:
-            for algorithm in ALGORITHMS:
+            for algorithm in _contenders(mode):
                 trial = mode._replace(dropout=dropout, algorithms=(algorithm,))
                 try:
                     # In a graph the standard algorithm's many launches cost next to nothing.
@@ -87,16 +89,22 @@ def fastest(
                     else:
                         is_general = False
                 except MemoryError:
-                    is_final = False
+                    is_general = False
                 except CudnnError:
                     if algorithm == STANDARD:
                         raise
         finally:
             if dropout:
                 mode.descriptors.forget(dropout)
-    if is_final and is_general:
+    if is_general:
         tuning_store.remember(key, best)
-    return best, is_final
+    return best, True
+
+
+def _contenders(mode: Mode) -> list[str]:
+    s = mode.settings
+    is_too_wide = mode.training and not trust.trains_small(s.hidden_size, len(GATES[s.cell]))
+    return [each for each in ALGORITHMS if not (each == SMALL and is_too_wide)]
 
 
 def _time(step: Callable[[], object], session: Session, best: float) -> float:

@@ -42,7 +42,8 @@ class Selection:
         if self._unsupported:
             raise cudnn.NotSupportedError(self._unsupported, cudnn.Status.NOT_SUPPORTED)
         refusals: list[Exception] = []
-        too_large, first_out_of_memory = None, None
+        too_large = None
+        first_out_of_memory: tuple[type[MemoryError], str] | None = None
         options = self.task.options
         tunes = options.autotune and not options.deterministic and self._engine is None
         programs = self._programs(session, values, refusals, tunes)
@@ -52,10 +53,8 @@ class Selection:
             try:
                 result = launch(program)
             except MemoryError as error:
-                too_large, first_out_of_memory = (
-                    program.scratch_bytes,
-                    first_out_of_memory or str(error),
-                )
+                too_large = program.scratch_bytes
+                first_out_of_memory = first_out_of_memory or (type(error), str(error))
             except FAILURES as refusal:
                 if self._is_proven and program is self.program:
                     raise
@@ -106,7 +105,10 @@ class Selection:
         values: Sequence[Any],
         refusals: list[Exception],
     ) -> tuple[Program | None, bool]:
-        """The fastest program, and whether the measurement was whole."""
+        """The fastest program, and whether that answer may be kept.
+
+        One found while memory was short is kept too, or every call would tune, but not on disk.
+        """
         task = self.task
         key = tuning_store.key(
             task.device, task.operation.name, task.problem, task.layouts, task.aliased, task.options
@@ -123,11 +125,11 @@ class Selection:
             trials = list(bench.trials(chain([first], options)))
             best = bench.winner(trials)
         except MemoryError:
-            return None, False
+            return None, True
         is_whole = not any("ALLOC" in each.candidate.status.name for each in trials)
         if best and is_whole:
             tuning_store.remember(key, best.candidate.engine)
-        return best.program if best else None, is_whole
+        return best.program if best else None, True
 
     def _recalled(self, stored: Any, session: Session) -> Program | None:
         """Only an engine that cuDNN offers now, under these options, is taken from the disk."""
@@ -144,13 +146,15 @@ class Selection:
                     return program if limit is None or program.workspace_bytes <= limit else None
         return None
 
-    def _failure(self, refusals: list[Exception], out_of_memory: str | None) -> Exception:
+    def _failure(
+        self, refusals: list[Exception], out_of_memory: tuple[type[MemoryError], str] | None
+    ) -> Exception:
         name, options = self.task.operation.name, self.task.options
         if out_of_memory is not None:
             status = cudnn.Status.INTERNAL_ERROR_DEVICE_ALLOCATION_FAILED
-            return cudnn.OutOfMemoryError(
-                f"no engine for {name} fits in memory: {out_of_memory}", status
-            )
+            kind, words = out_of_memory  # a framework's class also says what it is to the framework
+            kind = kind if issubclass(kind, cudnn.OutOfMemoryError) else cudnn.OutOfMemoryError
+            return kind(f"no engine for {name} fits in memory: {words}", status)
         # A failed launch says nothing lasting of the problem: the GPU may be in a bad state.
         if failed := [each for each in refusals if isinstance(each, cudnn.ExecutionFailedError)]:
             return failed[0]

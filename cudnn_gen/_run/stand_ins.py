@@ -6,7 +6,8 @@ which a wrong engine looks right.
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from copy import copy
 from dataclasses import replace
 from functools import cached_property, partial
 from typing import Any
@@ -42,34 +43,41 @@ class StandIns:
 
     def is_right(self, program: Program) -> bool:
         """Whether it computes what the trusted route does. This waits for the GPU."""
-        expected = self._expected
-        for slot in expected:
-            self._refills[self._addresses[slot]]()
+        if isinstance(expected := self._expected, Exception):
+            raise copy(expected)  # a traceback on the original would keep this memory alive
+        self._refill(self._addresses[slot] for slot in expected)
         self.launcher(program)(1)
         return all(self._agrees(slot, address) for slot, address in expected.items())
 
     @cached_property
-    def _expected(self) -> dict[int, int]:
-        """The addresses of the trusted results, by slot.
+    def _expected(self) -> dict[int, int] | Exception:
+        """The addresses of the trusted results by slot, or why there are none.
 
         The last route is the plainest: unfused, padded by copies, and in float32 or wider. It runs
-        on the heuristics' choice among the engines that use no tensor cores.
+        on the heuristics' choice, without TF32. Where it cannot, the one before it stands in.
         """
         task = replace(self._task, options=changed(self._task.options, tf32=False))
         limit = task.options.workspace_limit
+        results = {slot: self._stand_in(task.layouts[slot]) for slot in task.written}
+        addresses = [results.get(*pair) for pair in enumerate(self._addresses)]
+        failure: Exception = unsupported("no route runs, so there is nothing to check against")
         for route in reversed(routes(task)):
             for choice in choices(task, lane_for(self._session).handle, [], route.name):
                 try:
                     program = choice.program()
-                    if limit is not None and program.workspace_bytes > limit:
-                        continue
-                    results = {slot: self._stand_in(task.layouts[slot]) for slot in task.written}
-                    addresses = [results.get(*pair) for pair in enumerate(self._addresses)]
-                    _launcher(self._session, program, [*addresses, *self._values])(1)
+                    if limit is None or program.workspace_bytes <= limit:
+                        _launcher(self._session, program, [*addresses, *self._values])(1)
+                        return results
+                except MemoryError as error:
+                    failure = MemoryError(str(error))
+                    break
                 except FAILURES:
-                    continue
-                return {slot: address for slot, address in results.items() if address}
-        raise unsupported("no route runs, so there is nothing to check against")
+                    self._refill(results.values())
+        return failure
+
+    def _refill(self, addresses: Iterable[int]) -> None:
+        for address in addresses:
+            self._refills[address]()
 
     def _agrees(self, slot: int, expected: int) -> bool:
         layout = self._task.layouts[slot]

@@ -8,11 +8,7 @@ from typing import Any, TypeVar
 
 import torch
 
-import cudnn_bindings
-
-from .._arrays.versions import require_supported
-
-require_supported("torch")  # before any module of this package uses it
+from .._arrays.pytorch import OutOfMemoryError
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -25,16 +21,13 @@ class ArgumentTypeError(TypeError, RuntimeError):
     """PyTorch raises RuntimeError for a tensor on the wrong device."""
 
 
-class OutOfMemoryError(cudnn_bindings.OutOfMemoryError, torch.cuda.OutOfMemoryError):  # type: ignore[misc]
-    """Searches for a batch size catch PyTorch's type, and look for its words."""
-
-
 def with_pytorchs_errors(function: F) -> F:
     @wraps(function)
     def call(*args: Any, **kwargs: Any) -> Any:
         try:
             return function(*args, **kwargs)
         except (MemoryError, torch.cuda.OutOfMemoryError) as error:
+            # Searches for a batch size look for these words.
             words = "" if "CUDA out of memory" in str(error) else "CUDA out of memory. "
             raise OutOfMemoryError(f"{words}{error}", getattr(error, "status", None)) from error
         except (ValueError, TypeError) as error:

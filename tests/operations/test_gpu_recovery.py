@@ -8,7 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 import cudnn_gen as cg
-from cudnn_gen._build import deprecated
+from cudnn_gen._build import deprecated, trust
 from cudnn_gen._options import current_options
 from cudnn_gen._run import handles, lifetimes
 from tests.operations.test_gpu_cases import near, ones
@@ -23,7 +23,11 @@ def assert_in_stream_order(torch):
         near(cg.softmax(product)[-64:], product[-64:].double().softmax(-1))
 
 
-def test_a_wide_lstm_leaves_later_calls_in_order(torch):
+@pytest.mark.parametrize("is_refused", [False, True])
+def test_a_wide_lstm_leaves_later_calls_in_order(torch, monkeypatch, is_refused):
+    if is_refused:  # let the tuner try the algorithm whose backward pass fails
+        monkeypatch.setattr(trust, "trains_small", lambda *sizes: True)
+    cg.clear_caches()
     lstm = pytest.importorskip("cudnn_gen.torch").LSTM(32, 192).cuda()
     assert_in_stream_order(torch)
     lstm(torch.randn(20, 8, 32, device="cuda"))[0].sum().backward()

@@ -8,7 +8,7 @@ import pytest
 import cudnn_gen as cg
 from cudnn_bindings.v9 import Status
 from cudnn_gen._build import conv, trust
-from cudnn_gen._run import tuning_store
+from cudnn_gen._run import tuning, tuning_store
 from tests.operations.frameworks import DTYPES
 from tests.operations.test_gpu_cases import near, ones
 
@@ -146,6 +146,43 @@ def test_swish_has_the_slope_one_far_out(torch):
 def test_clipped_relu_is_flat_at_its_ceiling(torch, dtype):
     x = torch.tensor([0, 5.96875, 6, 7], device="cuda", dtype=getattr(torch, dtype))
     assert cg.activation_backward(x**0, "clipped_relu", x=x).tolist() == [0, 1, 0, 0]
+
+
+@pytest.mark.parametrize("is_last", [False, True])
+def test_max_pooling_adds_up_many_windows_in_float32(torch, is_last):
+    x = ones(torch, 1, 8, 21, 21, dtype="bfloat16")
+    x = x.contiguous(memory_format=torch.channels_last) if is_last else x
+    x[..., 10, 10] = 2
+    dx = cg.max_pool_backward(x**0, 21, x=x, stride=1, padding=10)
+    assert all_near(dx[..., 10, 10], 441)
+
+
+@pytest.mark.parametrize("dtype", DTYPES)
+@pytest.mark.parametrize(("shape", "axis"), [((2_000_000, 8, 1), 1), ((512, 256, 256, 3), -1)])
+def test_the_bias_gradient_of_a_long_sum(torch, shape, axis, dtype):
+    dy = ones(torch, *shape, dtype=dtype) / 1000
+    total = dy.flatten()[0].item() * dy.numel() / shape[axis]
+    actual = cg.conv_backward_bias(dy, channel_axis=axis).tolist()
+    assert actual == pytest.approx([total] * shape[axis], 1e-4 if dy.itemsize > 2 else 5e-3)
+
+
+def test_float64_gelu_is_zero_far_out(torch):
+    x = torch.tensor([-1e10, -1e20], device="cuda", dtype=torch.double)
+    assert cg.activation(x, "gelu").abs().max() < 1e-13
+
+
+def test_tuning_with_little_memory_happens_once(cp, monkeypatch):
+    x, w = cp.ones((16, 64, 64, 64), "e"), cp.ones((64, 3, 3, 64), "e")
+    benches, start = [], tuning.Bench.__init__
+    monkeypatch.setattr(tuning.Bench, "__init__", lambda *a: benches.append(1) or start(*a))
+    for share in (2.5, 5, 8):
+        cg.clear_caches(disk=True)
+        benches.clear()
+        (pool := cp.cuda.MemoryPool()).set_limit(int(share * x.nbytes))
+        with cp.cuda.using_allocator(pool.malloc), cg.options(autotune=True):
+            for _ in range(3):
+                assert cg.conv(x, w, channel_axis=-1)[-1, -1, -1, -1] == 576
+        assert len(benches) == 1
 
 
 def test_the_fast_softmax_of_ordinary_float16_logits(torch):

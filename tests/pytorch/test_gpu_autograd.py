@@ -98,6 +98,27 @@ def test_a_reserve_of_more_than_two_to_the_31_elements():
     torch.cuda.empty_cache()
 
 
+@pytest.mark.xdist_group("large")
+@pytest.mark.parametrize("algorithm", ["persist_static", "persist_static_small_h"])
+def test_a_persistent_algorithm_stops_at_two_to_the_31_gates(algorithm):
+    ours = ct.LSTM(8, 128, 2, bidirectional=True, algorithm=algorithm).to("cuda", torch.half)
+    x = randn(2048, 1024, 8, dtype=torch.half).requires_grad_()
+    with pytest.raises(cg.NotSupportedError, match="so many steps"):
+        ours(x)
+    rows = x[1:, [0, -1]].detach().double().cpu().requires_grad_()
+    y, expected = ours(x[1:])[0][:, [0, -1]], copy.deepcopy(ours).double().cpu()(rows)[0]
+    (y.sum() + expected.sum()).backward()
+    assert_same([y, x.grad[1:, [0, -1]]], [expected, rows.grad], 0.01)
+    torch.cuda.empty_cache()
+
+
+def test_a_relu_layer_gets_a_fast_algorithm():
+    y, _ = ct.RNN(128, 128, 2, nonlinearity="relu").to("cuda", torch.half)(
+        randn(100, 32, 128).half()
+    )
+    assert y.grad_fn.trace.mode.algorithms != ("standard",)
+
+
 def test_y_is_contiguous_wherever_pytorchs_is():
     ours, theirs = pair()
     x = randn(3, 5, 4).transpose(0, 1)
