@@ -94,6 +94,9 @@ class Session(ABC):
     def wait_for_device(self) -> None:
         """Wait for all of its streams."""
 
+    def release_cached(self) -> None:  # noqa: B027
+        """After tuning ran short of memory: its freed blocks would fragment what is left."""
+
     def synchronize(self) -> None:
         """Wait for the stream."""
         self.record(self.stream).wait()

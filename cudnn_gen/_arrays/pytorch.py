@@ -117,6 +117,9 @@ class _Session(Session):
     def wait_for_device(self) -> None:
         torch.cuda.synchronize(self.device)
 
+    def release_cached(self) -> None:
+        torch.cuda.empty_cache()
+
 
 class PyTorch(Framework, Runtime):
     name = "PyTorch"

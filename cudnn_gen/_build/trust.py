@@ -81,7 +81,7 @@ def inference_tile(shape: Shape, order: Order) -> Shape:
 
 def sums_serially(dy: Layout) -> bool:
     """Whether the bias gradient's own kernel may do it. Its threads add one term after another."""
-    return dy.shape[0] * -(-math.prod(dy.shape[2:]) // 256) <= 2**13
+    return dy.shape[0] * -(-math.prod(dy.shape[2:]) // 256) < 2**14
 
 
 def takes_persistent(steps: int, batch: int, gate_units: int) -> bool:
@@ -134,7 +134,7 @@ def takes_fast_softmax(dtype: DType) -> bool:
 def takes_atomic_pooling(dtype: DType, window: Shape, stride: Shape) -> bool:
     """The quick gradient of max pooling adds up overlapping windows in the data's own type."""
     overlaps = math.prod(-(-length // step) for length, step in zip(window, stride, strict=True))
-    return dtype.size > 2 or overlaps <= 4
+    return overlaps <= {BFLOAT16: 4, FLOAT16: 32}.get(dtype, overlaps)
 
 
 def bias_gradient_dtype(dtype: DType) -> DType:

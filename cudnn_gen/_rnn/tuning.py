@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -64,41 +65,49 @@ def fastest(
         )
         if (known := tuning_store.recall(key)) in ALGORITHMS:
             return known, True
-        try:
-            if session.is_capturing() or not trials.can_check():
+        if session.is_capturing():
+            return STANDARD, False
+        best, is_general = STANDARD, False
+        with suppress(MemoryError):
+            if not trials.can_check():
                 return STANDARD, False
-        except MemoryError:
-            return STANDARD, True
-        # Timing must not use up the layer's own random masks.
-        dropout = mode.dropout and Dropout(mode.settings.dropout, 0, session)
-        best, best_time = STANDARD, math.inf
-        # Lack of memory must not bind other layers, and nor must a chaotic network, which fails the
-        # check by rounding alone. This layer keeps its choice, or each of its calls would tune.
-        is_general = True
-        try:
-            for algorithm in _contenders(mode):
-                trial = mode._replace(dropout=dropout, algorithms=(algorithm,))
-                try:
-                    # In a graph the standard algorithm's many launches cost next to nothing.
-                    run = partial(trials.step, trial)
-                    time = _time(capture(run) if for_graph else run, session, best_time)
-                    if time * _MARGINS.get(algorithm, _MARGIN) >= best_time:
-                        continue
-                    if algorithm == STANDARD or trials.is_right(algorithm):
-                        best, best_time = algorithm, time
-                    else:
-                        is_general = False
-                except MemoryError:
-                    is_general = False
-                except CudnnError:
-                    if algorithm == STANDARD:
-                        raise
-        finally:
-            if dropout:
-                mode.descriptors.forget(dropout)
-    if is_general:
-        tuning_store.remember(key, best)
+            best, is_general = _race(trials, mode, session, for_graph)
+        if is_general:
+            tuning_store.remember(key, best)
+        else:  # this layer still keeps the choice, or each of its calls would tune
+            session.release_cached()
     return best, True
+
+
+def _race(trials: Trials, mode: Mode, session: Session, for_graph: bool) -> tuple[str, bool]:
+    """The fastest algorithm that is right, and whether that holds for other layers like this.
+
+    It does not if memory was short, or if a check failed, as by rounding in a chaotic network.
+    """
+    # Timing must not use up the layer's own random masks.
+    dropout = mode.dropout and Dropout(mode.settings.dropout, 0, session)
+    best, best_time, is_general = STANDARD, math.inf, True
+    try:
+        for algorithm in _contenders(mode):
+            run = partial(trials.step, mode._replace(dropout=dropout, algorithms=(algorithm,)))
+            try:
+                # In a graph the standard algorithm's many launches cost next to nothing.
+                time = _time(capture(run) if for_graph else run, session, best_time)
+                if time * _MARGINS.get(algorithm, _MARGIN) >= best_time:
+                    continue
+                if algorithm == STANDARD or trials.is_right(algorithm):
+                    best, best_time = algorithm, time
+                else:
+                    is_general = False
+            except MemoryError:
+                is_general = False
+            except CudnnError:
+                if algorithm == STANDARD:
+                    raise
+    finally:
+        if dropout:
+            mode.descriptors.forget(dropout)
+    return best, is_general
 
 
 def _contenders(mode: Mode) -> list[str]:

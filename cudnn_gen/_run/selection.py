@@ -120,16 +120,14 @@ class Selection:
         options = self.choices(session, refusals)
         if (first := next(options, None)) is None or first.option is None:
             return None, True  # only a backend graph has engines to choose from
-        try:
-            bench = Bench(task, session, values)
-            trials = list(bench.trials(chain([first], options)))
-            best = bench.winner(trials)
-        except MemoryError:
-            return None, True
-        is_whole = not any("ALLOC" in each.candidate.status.name for each in trials)
-        if best and is_whole:
-            tuning_store.remember(key, best.candidate.engine)
-        return best.program if best else None, True
+        best, is_whole = None, False
+        with suppress(MemoryError):
+            best, is_whole = Bench(task, session, values).race(chain([first], options))
+        if not is_whole:
+            session.release_cached()
+        elif best:
+            tuning_store.remember(key, best.engine)
+        return best, True
 
     def _recalled(self, stored: Any, session: Session) -> Program | None:
         """Only an engine that cuDNN offers now, under these options, is taken from the disk."""

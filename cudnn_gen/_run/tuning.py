@@ -63,6 +63,13 @@ class Bench:
         self._task, self._session = task, session
         self._stand_ins = StandIns(task, session, values)
 
+    def race(self, choices: Iterable[Choice]) -> tuple[Program | None, bool]:
+        """The best program, and whether there was memory to try them all."""
+        trials = list(self.trials(choices))
+        best = self._winner(trials)
+        is_whole = not any("ALLOC" in each.candidate.status.name for each in trials)
+        return best.program if best else None, is_whole
+
     def trials(self, choices: Iterable[Choice]) -> Iterator[Trial]:
         """Of the first tier in which something runs, and of the failures before it."""
         best, tier, compiled = math.inf, None, 0
@@ -93,7 +100,7 @@ class Bench:
             workspace = program.workspace_bytes if program else 0
             yield Trial(_candidate(choice, status, time, workspace), program)
 
-    def winner(self, trials: Sequence[Trial]) -> Trial | None:
+    def _winner(self, trials: Sequence[Trial]) -> Trial | None:
         """The fastest few meet the heuristics' own choice again, in turns and for longer.
 
         The best of many short timings is partly luck.
