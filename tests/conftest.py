@@ -9,6 +9,8 @@ import pytest
 
 # JAX would take most of the GPU's memory for itself.
 os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
+# PyTorch raises once in each process if CUDNN_GEN_LIBRARY names an older cuDNN than its own.
+os.environ.setdefault("PYTORCH_SKIP_CUDNN_COMPATIBILITY_CHECK", "1")
 
 
 @cache

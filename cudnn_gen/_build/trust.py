@@ -145,7 +145,6 @@ def bias_gradient_dtype(dtype: DType) -> DType:
 # Engines
 
 _ATOMIC_IN_16_BITS = frozenset([Note.REDUCED_PRECISION_REDUCTION, Note.NONDETERMINISTIC])
-_FILTER_WINOGRAD = 17  # the filter gradient's engine for 13 x 13 tiles, which lacks that note
 
 
 class Convolution(NamedTuple):
@@ -168,11 +167,11 @@ class Convolution(NamedTuple):
         return (is_usual or not engine.compiles) and _takes_tensor_cores(self)
 
     def _is_inaccurate(self, engine: EngineOption) -> bool:
-        """Those sums are off by 20% over a large batch, and those tiles by 0.2% in float32."""
+        """Atomic sums in 16 bits are off by 20%, and Winograd's largest tiles by up to 0.4%."""
         if engine.notes >= _ATOMIC_IN_16_BITS or Note.WINOGRAD_TILE_13x13 in engine.notes:
             return True
-        is_tiled = self.computed == "w" and self.tensors["w"].shape[2:] == (5, 5)
-        return is_tiled and engine.index == _FILTER_WINOGRAD
+        # Engines that use those tiles for a 5 x 5 window lack the note, but have this one knob.
+        return self.tensors["w"].shape[2:] == (5, 5) and dict(engine.knobs).keys() == {"WORKSPACE"}
 
 
 # Releases
