@@ -27,9 +27,10 @@ def programs():
 @pytest.mark.parametrize("program", list(programs()))
 def test_examples_run(program, tmp_path):
     script = tmp_path / "example.py"
+    if "CUDNN_GEN_LIBRARY" in os.environ:  # else PyTorch, if imported first, would bring its own
+        program = f"__import__('cudnn_bindings').load()\n{program}"
     script.write_text(program, encoding="utf-8")
     environment = os.environ | {"PYTHONPATH": os.pathsep.join(map(os.path.abspath, sys.path))}
-    environment.pop("CUDNN_GEN_LIBRARY", None)  # examples import PyTorch first, with its own
     done = subprocess.run(
         [sys.executable, script], cwd=tmp_path, env=environment, capture_output=True, text=True
     )
