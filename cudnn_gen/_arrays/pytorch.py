@@ -13,10 +13,8 @@ import cudnn_bindings
 from .._dtypes import array_type
 from .._layout import Layout, alignment_of
 from .base import Framework, Memory, Runtime, Session, Shortcuts, Stream, T, View, ending
-from .versions import require_supported
 
 torch: Any = sys.modules["torch"]  # this module is imported only after the user has imported it
-require_supported("torch")
 
 forward_ad = torch.autograd.forward_ad
 PLAIN_TYPES = (torch.Tensor, torch.nn.Parameter)

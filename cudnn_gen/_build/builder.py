@@ -159,14 +159,13 @@ class Builder:
         self,
         target: Layout,
         order: Order,
-        writer: Kernel = DENSE,
         *,
         reads: object = False,
         dtype: DType | None = None,
     ) -> Iterator[Layout]:
         """An output as a kernel can write it. `reads` is true if its old values matter."""
         dtype = dtype or self.kernel_dtype(target)
-        if self._fits(target, order, writer, dtype):
+        if self._fits(target, order, DENSE, dtype):
             yield target.tidied(order)
             return
         stand_in = self.temporary(target.shape, dtype, order)

@@ -7,7 +7,7 @@ from typing import Any
 from cudnn_bindings.v9 import ReduceTensorOp
 
 from .._layout import Layout, dense
-from .._operation import Blend
+from .._operation import OVERWRITE, Blend
 from . import deprecated
 from .builder import Builder
 from .tiling import Box, boxes, halved, part
@@ -29,7 +29,7 @@ def build(b: Builder, actual: Layout, expected: Layout, out: Layout) -> None:
         flat = room.sliced(0, 0, max(tile.size, 2))
         if tile.size == 1:  # cuDNN refuses a reduction that reduces nothing
             b.fill(flat, 0)
-        for row, (source, blend) in enumerate(((expected, Blend()), (actual, Blend(-1.0, 1.0)))):
+        for row, (source, blend) in enumerate(((expected, OVERWRITE), (actual, Blend(-1.0, 1.0)))):
             b.copy(tile, part(source, box), blend)
             deprecated.reduce(b, ReduceTensorOp.AMAX, largest, flat)
             b.copy(part(out, [(row, row + 1), (column, column + 1)]), largest)

@@ -8,7 +8,9 @@ from typing import Any, TypeVar
 
 import torch
 
-from .._arrays.pytorch import OutOfMemoryError
+from .._arrays.versions import require_supported
+
+require_supported("torch")  # before any module of this package uses it
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -27,6 +29,9 @@ def with_pytorchs_errors(function: F) -> F:
         try:
             return function(*args, **kwargs)
         except (MemoryError, torch.cuda.OutOfMemoryError) as error:
+            # Importing it counts the GPUs, which must wait until the user has chosen them.
+            from .._arrays.pytorch import OutOfMemoryError
+
             # Searches for a batch size look for these words.
             words = "" if "CUDA out of memory" in str(error) else "CUDA out of memory. "
             raise OutOfMemoryError(f"{words}{error}", getattr(error, "status", None)) from error

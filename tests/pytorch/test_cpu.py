@@ -170,3 +170,8 @@ def test_an_old_pytorch_is_named():
     command = [sys.executable, "-c", program + "import cudnn_gen.torch"]
     done = subprocess.run(command, capture_output=True, text=True)
     assert "needs PyTorch 2.4 or later, but 2.3.1+cu121 is installed" in done.stderr
+
+
+def test_importing_counts_no_gpus():
+    program = f"import sys, torch; sys.path += {sys.path}; torch.cuda.device_count = None; "
+    subprocess.run([sys.executable, "-c", program + "import cudnn_gen.torch"], check=True)
