@@ -20,6 +20,7 @@ SECTIONS = {
     "softmax": "normalization.softmax_rows",
     "conv": "convolution.rows",
     "fused": "convolution.fused_rows",
+    "copies": "copies.rows",
     "rnn": "recurrent.rows",
     "captured": "recurrent.captured_rows",
     "resnet": "resnet.rows",
