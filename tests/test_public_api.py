@@ -441,6 +441,7 @@ diff OLD NEW
 doctor
 fetch SOURCE
 generate --check
+generate --no-overlays
 generate --out VALUE (required)
 generate --overlay VALUE...
 generate --strict

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -12,7 +12,7 @@ from ._bind import Bindings, bind
 from ._errors import CodegenError, Location, Problems
 from ._load import api_of
 from ._model import Api
-from ._output.manifest import NAME, UNFINISHED, Manifest, Origin
+from ._output.manifest import NAME, UNFINISHED, Manifest, Origin, read_manifest
 from ._overlay import Overlay, read_overlays, report_stale_entries
 from ._render import render_major, render_shared
 from ._sources import resolve
@@ -37,17 +37,46 @@ class Package:
     is_complete: bool  # every declaration has a wrapper
 
 
-def job_for(source: str, overlays: Sequence[Path], out: Path) -> Job:
+def job_for(source: str, overlays: Sequence[Path] | None, out: Path) -> Job:
+    """With None for `overlays`, the major keeps those that it has in `out`."""
     resolved = resolve(source)
+    api = api_of(resolved)
+    if overlays is None:
+        earlier = read_manifest(out).majors.get(api.version.major)
+        overlays = _recorded_overlays(earlier, out) if earlier else ()
     recorded = resolved.release or (source if source == INSTALLED else _relative(source, out))
     origin = Origin(recorded, tuple(_relative(each, out) for each in overlays), __version__)
-    return Job(api_of(resolved), tuple(overlays), origin)
+    return Job(api, tuple(overlays), origin)
 
 
 def recorded_job(origin: Origin, out: Path) -> Job:
     """The job that a manifest describes."""
     source = _beside(origin.source, out) if origin.source.startswith((".", "/")) else origin.source
-    return job_for(source, [Path(_beside(each, out)) for each in origin.overlays], out)
+    return job_for(source, _recorded_overlays(origin, out), out)
+
+
+def _recorded_overlays(origin: Origin, out: Path) -> list[Path]:
+    paths = [Path(_beside(each, out)) for each in origin.overlays]
+    for path in paths:
+        if not path.exists():
+            raise CodegenError(
+                f"{out / NAME} records the overlay {path}, which is missing. Restore it, name its "
+                "new place with --overlay, or drop it with --no-overlays."
+            )
+    return paths
+
+
+def overlay_notes(jobs: Sequence[Job], before: Manifest, out: Path) -> Iterator[str]:
+    """Says which overlays each major has, and which of the folder's it goes without."""
+    for job in jobs:
+        major = job.api.version.major
+        if job.overlays:
+            yield f"v{major} uses the overlays: {', '.join(map(str, job.overlays))}"
+        earlier = [before.majors[major]] if major in before.majors else before.majors.values()
+        left = {each for origin in earlier for each in origin.overlays} - {*job.origin.overlays}
+        if left:
+            paths = ", ".join(_beside(each, out) for each in sorted(left))
+            yield f"v{major} does not use these overlays, which --overlay would add: {paths}"
 
 
 def bind_jobs(jobs: Sequence[Job]) -> list[Bindings]:

@@ -47,7 +47,8 @@ def out(original, tmp_path):
 
 
 def regenerate_12(out, *options):
-    return generate(tiny_header(out.parent / "new", "int cudnnNew(void);"), *options, out=out)
+    header = tiny_header(out.parent / "new", "int cudnnNew(void);")
+    return generate(header, "--no-overlays", *options, out=out)
 
 
 def test_the_bytes_depend_on_neither_hash_seed_nor_folder_nor_kind_of_source(tmp_path):
@@ -254,7 +255,7 @@ main()
 def signalled_midway(out, number):
     header = tiny_header(out.parent / "new", "int cudnnNew(void);")
     return subprocess.run(
-        [sys.executable, "-c", SIGNALLED, "generate", header, "--out", out],
+        [sys.executable, "-c", SIGNALLED, "generate", header, "--no-overlays", "--out", out],
         env=environment(SIGNAL=str(number.value)),
         capture_output=True,
         text=True,

@@ -4,9 +4,11 @@ import gc
 import io
 import os
 import sys
+from typing import Annotated
 
 import typer
 
+from .. import __version__
 from .._errors import CodegenError
 from . import diff, doctor, fetch, generate, model, scan, show
 
@@ -26,6 +28,24 @@ for _command in (
     doctor.doctor,
 ):
     app.command()(_command)
+
+
+def _print_version(is_asked: bool) -> None:
+    if is_asked:
+        print(f"cudnn-gen {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[
+        bool,
+        typer.Option(
+            "--version", help="Print the version, and exit.", callback=_print_version, is_eager=True
+        ),
+    ] = False,
+) -> None:
+    pass
 
 
 def main() -> None:

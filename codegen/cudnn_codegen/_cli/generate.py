@@ -21,8 +21,15 @@ def generate(
     ] = None,
     overlay: Annotated[
         list[Path] | None,
-        typer.Option(metavar="FILE", help="An overlay of your own, on top of the built-in ones."),
+        typer.Option(
+            metavar="FILE",
+            help="An overlay of your own, on top of the built-in ones. By default, a major keeps "
+            "the overlays that it was last generated with.",
+        ),
     ] = None,
+    no_overlays: Annotated[
+        bool, typer.Option("--no-overlays", help="Drop the overlays that DIR was generated with.")
+    ] = False,
     check: Annotated[
         bool,
         typer.Option(
@@ -36,22 +43,25 @@ def generate(
     ] = False,
 ) -> None:
     """Write DIR as a package of bindings, with one v<major> for each SOURCE."""
-    from .._generate import INSTALLED, build_package, job_for, recorded_job
+    from .._generate import INSTALLED, build_package, job_for, overlay_notes, recorded_job
     from .._output import folder
     from .._output.manifest import NAME, read_manifest
 
     if out.exists() and not out.is_dir():
         raise CodegenError(f"--out {out} is a file. Name a folder.")
+    if overlay and no_overlays:
+        raise CodegenError("--overlay and --no-overlays contradict each other. Give one of them.")
+    overlays = [] if no_overlays else overlay or None
     with folder.exclusive(out):
         before = read_manifest(out)
         if check and not sources:
             if not before.majors:
                 raise CodegenError(f"{out} has no {NAME} to check against. Name a SOURCE.")
-            if overlay:
-                raise CodegenError(f"{NAME} lists the overlays. With --overlay, name a SOURCE too.")
+            if overlays is not None:
+                raise CodegenError(f"{NAME} lists the overlays. To try others, name a SOURCE too.")
             jobs = [recorded_job(origin, out) for origin in before.majors.values()]
         else:
-            jobs = [job_for(source, overlay or (), out) for source in sources or [INSTALLED]]
+            jobs = [job_for(source, overlays, out) for source in sources or [INSTALLED]]
         package = build_package(jobs, before, out)
         if check:
             drift = folder.drift(out, package.files, before, package.manifest)
@@ -60,6 +70,6 @@ def generate(
         else:
             drift, changes = [], folder.write(out, package.files, before, package.manifest)
             outcome = f"Wrote {out}: {changes} of {len(package.files)} files changed."
-    print("\n\n".join([*package.summaries, outcome]))
+    print("\n\n".join([*package.summaries, *overlay_notes(jobs, before, out), outcome]))
     if drift or (strict and not package.is_complete):
         raise typer.Exit(1)
