@@ -23,11 +23,13 @@ class _HostArray(Protocol):
 
 
 HostBuffer: TypeAlias = bytes | bytearray | memoryview | _HostArray
+HostScalar: TypeAlias = float | bytes | _HostArray
 DevicePointer: TypeAlias = int | FFI.CData | _CudaArray | _DLPackArray
 # Frameworks' streams and graphs share no attribute that a protocol could name.
 CudaObject: TypeAlias = object
 
 _ffi = FFI()
+_DLPACK_HOST = 1
 _DLPACK_GPU_DEVICES = (2, 3, 13)  # CUDA, pinned host memory, managed memory
 _DLTENSOR_BYTE_OFFSET_WORD = 5
 
@@ -48,6 +50,13 @@ def device_address(value: Any, name: str, *, written: bool) -> int:
     return int(address)
 
 
+def is_on_host(value: Any) -> bool:
+    """True for a NumPy scalar, and for any framework's array in host memory."""
+    if hasattr(value, "__dlpack_device__"):
+        return bool(value.__dlpack_device__()[0] == _DLPACK_HOST)
+    return hasattr(value, "__array_interface__")
+
+
 def cuda_object_address(value: Any, name: str) -> int:
     """The address of a stream or graph. None is the default stream."""
     if value is None:
@@ -55,7 +64,8 @@ def cuda_object_address(value: Any, name: str) -> int:
     if (address := _plain_address(value, name)) is not None:
         return address
     if (protocol := getattr(value, "__cuda_stream__", None)) is not None:
-        return int((protocol() if callable(protocol) else protocol)[1])
+        version_and_address: Any = protocol() if callable(protocol) else protocol
+        return int(version_and_address[1])
     for attribute in ("cuda_stream", "ptr", "handle"):  # PyTorch; CuPy; Numba and cuda-core
         if (handle := getattr(value, attribute, None)) is not None:
             return int(getattr(handle, "value", handle) or 0)

@@ -158,3 +158,14 @@ def test_a_finalized_descriptor_keeps_its_values(cudnn, backend):
         tensor.dimensions = [4, 5, 6]
     assert tensor.finalize().dimensions == [2, 3, 4]
     assert "dimensions=[2, 3, 4]" in repr(tensor)
+
+
+def test_a_failed_finalize_lists_what_was_not_set(v9):
+    whole = graphs.convolution(v9)
+    given = {name: getattr(whole, name) for name in ("conv", "x", "y")}
+    with pytest.raises(v9.BadParamError) as caught:
+        v9.backend.OperationConvolutionForward(**given)
+    assert str(caught.value).endswith("may need what was not set: alpha, beta, w.")
+    assert caught.value.detail and caught.value.detail in str(caught.value)
+    with pytest.raises(v9.NotSupportedError, match=r"was not set: .*\bx\b"):
+        v9.backend.OperationNormForward(finalize=True)

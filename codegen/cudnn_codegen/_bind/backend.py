@@ -15,9 +15,10 @@ from .scope import Scope
 
 _DESCRIPTOR_TYPES = "cudnnBackendDescriptorType_t"
 _ATTRIBUTE_NAMES = "cudnnBackendAttributeName_t"
+_TENSOR = "CUDNN_BACKEND_TENSOR_DESCRIPTOR"
 _INHERITED = ("borrow", "close", "closed", "finalize", "finalized", "get", "ptr", "set")
 _MODULE_NAMES = (
-    *("Any", "Attribute", "Callable", "Descriptor", "DevicePointer", "NamedTuple"),
+    *("Any", "Attribute", "Callable", "Descriptor", "DevicePointer", "HostScalar", "NamedTuple"),
     *("Never", "Operation", "Schema", "Sequence", "TYPE_CHECKING", "CHAR"),
 )
 # What getting returns and what setting takes, for the types that the runtime knows by name.
@@ -165,7 +166,8 @@ class _BackendBinder:
             f"_enums.{self.scope.constants[c_name]}",
             *(f'"{t.name}{"[]" * t.many}"' for t in types),
         ]
-        arguments += [f"{option}=True" for option in ("binary", "host") if getattr(rule, option)]
+        options = ("binary", "host", "tensors")
+        arguments += [f"{option}=True" for option in options if getattr(rule, option)]
         if rule.access is not Access.BOTH:
             arguments.append(f'access="{rule.access}"')
         accepts = " | ".join(dict.fromkeys(taken for _, taken in annotations))
@@ -184,6 +186,10 @@ class _BackendBinder:
         got, taken = _PLAIN_TYPES.get(kind.name, (item, item))
         if rule.host and kind.name == "VOID_PTR":
             taken = "object"
+        elif rule.tensors and _TENSOR in self.rules:
+            taken += (
+                " | HostScalar" if kind.name == "VOID_PTR" else f" | {self.rules[_TENSOR].name}"
+            )
         return (f"list[{got}]", f"Sequence[{taken}]") if kind.many else (got, taken)
 
 

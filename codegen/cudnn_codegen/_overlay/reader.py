@@ -206,6 +206,7 @@ class Reader:
                 access=lambda each: self.choice(each, Access),
                 binary=self.boolean,
                 host=self.boolean,
+                tensors=self.boolean,
             )
             if "type" in values:
                 values["types"] = values.pop("type")

@@ -174,6 +174,7 @@ class AttributeRule:
     access: Access = Access.BOTH
     binary: bool = False
     host: bool = False
+    tensors: bool = False
 
 
 def descriptor_stem(c_name: str) -> str:

@@ -132,7 +132,7 @@ def render_major(bindings: Bindings) -> RenderedMajor:
         files["backend.py"] = module(
             "backend.py",
             {
-                ".._runtime.addresses": ("DevicePointer",),
+                ".._runtime.addresses": ("DevicePointer", "HostScalar"),
                 ".._runtime.backend.attribute": ("Attribute",),
                 ".._runtime.backend.elements": ("Schema",),
                 ".": ("_api", "_enums", "_structs"),

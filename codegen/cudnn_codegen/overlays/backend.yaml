@@ -203,8 +203,8 @@ backend:
     name: VariantPack
     prefixes: [CUDNN_ATTR_VARIANT_PACK_]
     attributes:
-      UNIQUE_IDS: {type: "INT64[]", access: write}
-      DATA_POINTERS: {type: "VOID_PTR[]", access: write}
+      UNIQUE_IDS: {type: "INT64[]", access: write, tensors: true}
+      DATA_POINTERS: {type: "VOID_PTR[]", access: write, tensors: true}
       INTERMEDIATES: {type: "VOID_PTR[]", access: write}
       WORKSPACE: VOID_PTR
       OVERRIDE_UNIQUE_IDS: INT64[]

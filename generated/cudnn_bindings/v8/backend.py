@@ -10,7 +10,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Never
 
-from .._runtime.addresses import DevicePointer
+from .._runtime.addresses import DevicePointer, HostScalar
 from .._runtime.backend.attribute import Attribute
 from .._runtime.backend.elements import Schema
 from . import _api, _enums, _structs
@@ -723,11 +723,11 @@ class VariantPack(Descriptor):
     __slots__ = ()
     _type = _enums.CUDNN_BACKEND_VARIANT_PACK_DESCRIPTOR
 
-    unique_ids: Attribute[list[int], Sequence[int]] = Attribute(
-        _enums.CUDNN_ATTR_VARIANT_PACK_UNIQUE_IDS, "INT64[]", access="write"
+    unique_ids: Attribute[list[int], Sequence[int | Tensor]] = Attribute(
+        _enums.CUDNN_ATTR_VARIANT_PACK_UNIQUE_IDS, "INT64[]", tensors=True, access="write"
     )
-    data_pointers: Attribute[list[int], Sequence[DevicePointer]] = Attribute(
-        _enums.CUDNN_ATTR_VARIANT_PACK_DATA_POINTERS, "VOID_PTR[]", access="write"
+    data_pointers: Attribute[list[int], Sequence[DevicePointer | HostScalar]] = Attribute(
+        _enums.CUDNN_ATTR_VARIANT_PACK_DATA_POINTERS, "VOID_PTR[]", tensors=True, access="write"
     )
     intermediates: Attribute[list[int], Sequence[DevicePointer]] = Attribute(
         _enums.CUDNN_ATTR_VARIANT_PACK_INTERMEDIATES, "VOID_PTR[]", access="write"
@@ -739,8 +739,8 @@ class VariantPack(Descriptor):
     def __init__(
         self,
         *,
-        unique_ids: Sequence[int] | None = None,
-        data_pointers: Sequence[DevicePointer] | None = None,
+        unique_ids: Sequence[int | Tensor] | None = None,
+        data_pointers: Sequence[DevicePointer | HostScalar] | None = None,
         intermediates: Sequence[DevicePointer] | None = None,
         workspace: DevicePointer | None = None,
         finalize: bool | None = None,

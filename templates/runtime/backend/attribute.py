@@ -27,12 +27,14 @@ class Attribute(Generic[Got, Taken]):
         access: Literal["read", "write", "both"] = "both",
         binary: bool = False,
         host: bool = False,
+        tensors: bool = False,
     ) -> None:
         self.key = key
         self.types = [(each.removesuffix("[]"), each.endswith("[]")) for each in types]
         self.access = access
         self.binary = binary
         self.host = host
+        self.tensors = tensors
         self._is_scale = types == ("FLOAT", "DOUBLE")
 
     def __set_name__(self, owner: type[BackendBase], name: str) -> None:

@@ -8,10 +8,12 @@ from types import ModuleType
 from typing import Any, NamedTuple
 
 from .. import scalars
+from ..addresses import is_on_host
 from ..arguments import Arguments
 from ..descriptor import Descriptor
 from ..enums import Enum
 from ..errors import CudnnError
+from . import by_value
 from .descriptor import BackendBase
 
 _C_TYPES = {
@@ -25,7 +27,6 @@ _C_TYPES = {
     "HANDLE": "void *",
     "BACKEND_DESCRIPTOR": "void *",
 }
-_DLPACK_HOST = 1
 _UNCOUNTED_CAPACITY = 16  # for the few lists whose length cuDNN will not tell beforehand
 _SPARE_ELEMENTS = 8  # some getters write eight bytes, whatever the type
 
@@ -36,6 +37,7 @@ class Stored(NamedTuple):
     type: Enum
     items: list[Any]
     buffers: list[Any]
+    operands: dict[int, by_value.Operand]  # by position, where a Tensor was given for its id
 
     @property
     def holds_descriptors(self) -> bool:
@@ -46,6 +48,13 @@ class Stored(NamedTuple):
         attribute = getattr(type(descriptor), "data_type", None)
         stored = descriptor._retained.get(attribute.key) if attribute else None
         return stored.items[0] if stored else None
+
+    @staticmethod
+    def operand_at(pack: BackendBase, index: int) -> by_value.Operand | None:
+        for stored in pack._retained.values():
+            if isinstance(stored, Stored) and index in stored.operands:
+                return stored.operands[index]
+        return None
 
 
 class Schema:
@@ -89,7 +98,7 @@ class Schema:
         key = self._member(key, self._enums.BackendAttributeName, "attribute")
         kind = self._member(attribute_type, self._enums.BackendAttributeType, "attribute_type")
         name = getattr(descriptor._attributes.get(key), "name", key.name)
-        stored = Stored(kind, _listed(elements, kind, name), [])
+        stored = Stored(kind, _listed(elements, kind, name), [], {})
         values = [
             self._to_c(descriptor, key, stored, index, name) for index in range(len(stored.items))
         ]
@@ -172,11 +181,20 @@ class Schema:
                 item = self._descriptor_class(descriptor, key)._ready(item, name)
             stored.items[index] = item._view()
             return item._ptr
+        attribute = descriptor._attributes.get(key)
         if type_name == "VOID_PTR":
-            if not getattr(descriptor._attributes.get(key), "host", False):
+            packed = None
+            if attribute and attribute.host:
+                packed = self._host_element(descriptor, item, name)
+            elif attribute and attribute.tensors:
+                packed = by_value.scalar_bytes(item, Stored.operand_at(descriptor, index), name)
+            if packed is None:
                 return self._arguments.device(item, name, nullable=True)
-            stored.buffers.append(self._host_element(descriptor, item, name))
+            stored.buffers.append(self._ffi.new("char[]", packed))
             return stored.buffers[-1]
+        if attribute and attribute.tensors and isinstance(item, BackendBase):
+            stored.operands[index] = by_value.operand_of(item, name)
+            item = stored.items[index] = stored.operands[index].unique_id
         if (element_class := self._element_classes.get(type_name)) is None:
             if type_name == "BOOLEAN" and item not in (False, True):
                 raise TypeError(f"{name} must be a bool, not {item!r}")
@@ -199,7 +217,7 @@ class Schema:
             return int(self._ffi.cast("uintptr_t", value))
         return bool(value) if kind.name == "BOOLEAN" else value
 
-    def _host_element(self, descriptor: BackendBase, item: Any, name: str) -> Any:
+    def _host_element(self, descriptor: BackendBase, item: Any, name: str) -> bytes:
         data_type = Stored.data_type_of(descriptor)
         if isinstance(item, Real) and data_type is not None:
             packed = scalars.pack_element(item, data_type, name)
@@ -207,7 +225,7 @@ class Schema:
             packed = self._ffi.buffer(self._arguments.host_buffer(item, name))[:]
         else:
             raise TypeError(f"nothing says the type of {name}; pass a NumPy scalar or bytes")
-        return self._ffi.new("char[]", packed.ljust(scalars.ELEMENT_BYTES, b"\0"))
+        return packed.ljust(scalars.ELEMENT_BYTES, b"\0")
 
     def _descriptor_class(self, descriptor: BackendBase, key: Enum) -> type[BackendBase]:
         attribute = descriptor._attributes.get(key)
@@ -252,5 +270,4 @@ def _is_one_array(elements: Any) -> bool:
         return True
     if not hasattr(elements, "__dlpack_device__"):
         return hasattr(elements, "__cuda_array_interface__")
-    on_host = elements.__dlpack_device__()[0] == _DLPACK_HOST
-    return not (on_host and str(elements.dtype).endswith("int64"))
+    return not (is_on_host(elements) and str(elements.dtype).endswith("int64"))

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 from ..descriptor import Descriptor
 from ..enums import Enum
+from ..errors import BadParamError, CudnnError, NotSupportedError
 from .crashes import refuse_known_crash
 
 if TYPE_CHECKING:
@@ -75,9 +76,22 @@ class BackendBase(Descriptor):
         for attribute in self._attributes.values():
             attribute.match_precision(self)
         if status := self._library.functions.cudnnBackendFinalize(pointer):
-            raise self._library.error(status, "cudnnBackendFinalize")
+            raise self._with_unset_attributes(self._library.error(status, "cudnnBackendFinalize"))
         self._retained[_FINALIZED] = True
         return self
+
+    def _with_unset_attributes(self, error: CudnnError) -> CudnnError:
+        """For a missing attribute, cuDNN reports a failed assertion or a bare "not supported"."""
+        unset = [
+            each.name
+            for each in self._attributes.values()
+            if each.access != "read" and not each.is_set(self)
+        ]
+        is_bare_refusal = isinstance(error, NotSupportedError) and not error.detail
+        if unset and (isinstance(error, BadParamError) or is_bare_refusal):
+            kind = f"backend.{type(self).__name__}"
+            error.args = (f"{error}\nThis {kind} may need what was not set: {', '.join(unset)}.",)
+        return error
 
     @classmethod
     def _schema(cls) -> Schema:
