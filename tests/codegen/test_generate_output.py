@@ -101,7 +101,7 @@ def test_other_majors_and_other_files_are_kept(out):
     assert regenerate_12(out).status == 0
     after = snapshot(out)
     changed = {name for name in before if before[name] != after[name]}
-    assert changed == {MANIFEST, "v12/_api.py", "v12/_ffi.py", "v12/cudnn.cdef"}
+    assert changed == {MANIFEST, "v12/_api.py", "v12/_core.py", "v12/_ffi.py", "v12/cudnn.cdef"}
     assert (hasattr(imported(out, 12), "new"), hasattr(imported(out, 13), "mine")) == (True, True)
 
 
@@ -169,7 +169,7 @@ def test_arguments_that_cannot_work_are_explained(out):
 
 
 def test_a_bare_check_follows_the_manifest_and_shows_what_differs(out):
-    api = out / "v13/_api.py"
+    api = out / "v13/_core.py"
     api.write_bytes(api.read_bytes().replace(b"\n", b"\r\n"))  # as git may check it out
     assert generate("--check", out=out).status == 0
     written(api, api.read_text().replace("def mine", "def edited"))

@@ -193,7 +193,7 @@ def test_overlays_stack_on_the_built_in_ones_in_order(model, tmp_path):
 def test_an_overlay_may_be_saved_in_any_usual_way(toy, tmp_path):
     assert toy(TOY_OVERLAY).status == 0
     clean = snapshot(tmp_path / "out")
-    assert b"def toy(sizes: Sequence[int], y: DevicePointer)" in clean["v12/_api.py"]
+    assert b"def toy(sizes: Sequence[int], y: DevicePointer)" in clean["v12/_core.py"]
     for content in (
         TOY_OVERLAY.replace("\n", "\r\n").encode("utf-8-sig"),
         TOY_OVERLAY.encode("utf-16"),
@@ -305,4 +305,4 @@ def test_the_manuals_worked_example(tmp_path):
     assert (first.status, proposed_overlay(first.out)) == (1, block("yaml"))
     overlay = written(tmp_path / "blur.yaml", block("yaml", 1))
     assert generate(headers, "--strict", "--overlay", overlay, out=tmp_path / "out").status == 0
-    assert block("text") in (tmp_path / "out/v9/_api.py").read_text(encoding="utf-8")
+    assert block("text") in (tmp_path / "out/v9/_core.py").read_text(encoding="utf-8")

@@ -14,6 +14,7 @@ from .._bind.ctypes import STATUS
 from .._bind.model import Bindings
 from . import layout, report
 from .cdef import precompile, write_cdef
+from .families import render_families
 from .imports import PLACEHOLDER, add_imports
 
 __all__ = ["RenderedMajor", "render_major", "render_shared"]
@@ -23,6 +24,13 @@ _ERRORS = (
     *("BadParamError", "CudnnError", "ExecutionFailedError", "InternalError", "LibraryError"),
     *("NotInitializedError", "NotSupportedError", "OutOfMemoryError", "VersionError"),
 )
+_FAMILY_IMPORTS = {
+    ".._runtime.backend.descriptor": ("BackendBase",),
+    ".._runtime.deprecation": ("deprecated",),
+    ".._runtime.descriptor": ("Descriptor",),
+    ".._runtime.labelled": ("Labelled",),
+    ".": ("_enums",),
+}
 
 
 @dataclass(frozen=True, slots=True)
@@ -66,12 +74,26 @@ def render_major(bindings: Bindings) -> RenderedMajor:
         for member in (*each.members, *each.retired)
     ]
     structs = [each.name for each in bindings.structs]
-    state = ("_c", "_callbacks", "_library", "_out", "_structs")
+    shared: dict[str, Iterable[str]] = {
+        ".._runtime.addresses": ("CudaObject", "DevicePointer", "HostBuffer"),
+        "._enums": enums,
+        "._ffi": ("ffi",),
+        "._state": ("_arg", "_c", "_callbacks", "_library", "_out", "_structs"),
+    }
 
     def module(name: str, imports: dict[str, Iterable[str]], **context: object) -> str:
         code = _render(f"major/{name}", bindings=bindings, version=version, **context)
         return add_imports(code, imports)
 
+    families = render_families(
+        bindings,
+        lambda family: _render(
+            "major/family.py",
+            family=family,
+            version=version,
+            exported=_sorted_exports(family.names),
+        ),
+    )
     files = {
         "__init__.py": module("__init__.py", {}, structs=_sorted_exports(structs)),
         "_differences.py": module("_differences.py", {}),
@@ -85,37 +107,12 @@ def render_major(bindings: Bindings) -> RenderedMajor:
             {".._runtime.enums": ("Enum", "Flag")},
             exported=_sorted_exports([*enums, *aliases, *(e.name for e in bindings.constants)]),
         ),
-        "_structs.py": module(
-            "_structs.py",
-            {
-                ".._runtime.addresses": ("DevicePointer",),
-                ".._runtime.arguments": ("Arguments",),
-                "._enums": enums,
-                "._ffi": ("ffi",),
-                "._state": state,
-            },
-            exported=_sorted_exports(structs),
-        ),
+        "_structs.py": module("_structs.py", shared, exported=_sorted_exports(structs)),
         "_api.py": module(
             "_api.py",
-            {
-                ".._runtime.addresses": ("CudaObject", "DevicePointer", "HostBuffer"),
-                ".._runtime.arguments": ("Arguments",),
-                ".._runtime.backend.descriptor": ("BackendBase",),
-                ".._runtime.deprecation": ("deprecated",),
-                ".._runtime.descriptor": ("Descriptor",),
-                ".._runtime.labelled": ("Labelled",),
-                ".": ("_enums",),
-                "._enums": enums,
-                "._ffi": ("ffi",),
-                "._state": state,
-            },
-            exported=_sorted_exports(
-                [each.name for each in bindings.functions]
-                + [each.name for each in bindings.handles]
-                + [each.result_class for each in bindings.functions if each.result_class]
-            ),
-            tables=list({t.name: t for each in bindings.functions for t in each.tables}.values()),
+            {},
+            modules=[each.module for each in families],
+            exported=_sorted_exports(name for each in families for name in each.names),
         ),
         "_ffi.py": f"# {BANNER}\n{precompile(cdef.text)}",
         "_ffi.pyi": f"# {BANNER}\nfrom typing import Any\n\nffi: Any\n",
@@ -128,6 +125,9 @@ def render_major(bindings: Bindings) -> RenderedMajor:
             findings=report.findings(bindings, cdef.left_out, in_file=True),
         ),
     }
+    for family, code in families.items():
+        others = {f".{each.module}": each.names for each in families if each is not family}
+        files[f"{family.module}.py"] = add_imports(code, {**_FAMILY_IMPORTS, **shared, **others})
     if bindings.backend:
         files["backend.py"] = module(
             "backend.py",

@@ -18,9 +18,13 @@ _STRINGS = re.compile(r'""".*?"""|"[^"\n]*"|#[^\n]*', re.DOTALL)
 _NAMES = re.compile(r"(?<![\w.])[A-Za-z_]\w*")
 
 
+def names_in(code: str) -> set[str]:
+    return set(_NAMES.findall(_STRINGS.sub("", code)))
+
+
 def add_imports(code: str, offered: Mapping[str, Iterable[str]]) -> str:
     """Replace the placeholder with imports of those offered names that `code` uses."""
-    used = set(_NAMES.findall(_STRINGS.sub("", code)))
+    used = names_in(code)
     groups = [
         "from __future__ import annotations" if "def " in code else "",
         _statements(_STANDARD, used),
@@ -31,13 +35,19 @@ def add_imports(code: str, offered: Mapping[str, Iterable[str]]) -> str:
 
 def _statements(offered: Mapping[str, Iterable[str]], used: set[str]) -> str:
     lines = []
-    for module, names in offered.items():
+    for module, names in sorted(offered.items(), key=lambda item: _module_order(item[0])):
         if wanted := sorted(used.intersection(names), key=_isort_order):
             line = f"from {module} import {', '.join(wanted)}"
             if len(line) > WIDTH:
                 line = "\n".join([f"from {module} import (", *(f"    {n}," for n in wanted), ")"])
             lines.append(line)
     return "\n".join(lines)
+
+
+def _module_order(module: str) -> tuple[int, str]:
+    """The furthest package first."""
+    name = module.lstrip(".")
+    return len(name) - len(module), name
 
 
 def _isort_order(name: str) -> tuple[int, str]:
