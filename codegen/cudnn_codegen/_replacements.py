@@ -7,13 +7,26 @@ from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 
+from . import _history
 from ._errors import Problems
 from ._model import Api
-from ._model.symbols import Symbol, symbols_of
+from ._model.headers import UMBRELLA, plain_name
+from ._model.symbols import Symbol, symbols_of, tags_of
 from ._overlay import read_overlays
 from ._overlay.schema import Replacement
 
 PATH = Path(__file__).with_name("overlays") / "replacements.yaml"
+
+# Where each header's declarations went, with a note. Each of these includes cudnn_graph.h, which
+# took some.
+_MERGED_HEADERS = {
+    "cudnn_ops_infer.h": ("cudnn_ops.h", "cudnnRNNAlgo_t has moved to cudnn_adv.h."),
+    "cudnn_ops_train.h": ("cudnn_ops.h", ""),
+    "cudnn_cnn_infer.h": ("cudnn_cnn.h", ""),
+    "cudnn_cnn_train.h": ("cudnn_cnn.h", ""),
+    "cudnn_adv_infer.h": ("cudnn_adv.h", ""),
+    "cudnn_adv_train.h": ("cudnn_adv.h", ""),
+}
 
 
 @dataclass(frozen=True, slots=True)
@@ -27,6 +40,10 @@ class Advice:
 
 def replacement_for(symbol: str, target: Api) -> Advice | None:
     """What `target` offers for `symbol`. None where no entry covers it."""
+    if header := plain_name(symbol):
+        return None if symbol in symbols_of(target) else _for_header(header, target)
+    if " " in symbol:
+        return None if symbol in symbols_of(target) else _for_tag(symbol, target)
     if (entry := _entry(symbol)) is None:
         return None
     found = list(_successors(entry, symbols_of(target), frozenset({symbol})))
@@ -34,6 +51,24 @@ def replacement_for(symbol: str, target: Api) -> Advice | None:
         return Advice(())
     notes = dict.fromkeys(filter(None, (entry.note, *(note for _, note in found))))
     return Advice(tuple(dict.fromkeys(name for name, _ in found)), " ".join(notes))
+
+
+def _for_header(plain: str, target: Api) -> Advice:
+    """A versioned name gives way to the plain one, which no later major renames."""
+    if plain in symbols_of(target):
+        return Advice((plain,))
+    merged, note = _MERGED_HEADERS.get(plain, (UMBRELLA, ""))
+    return Advice((merged,), note) if merged in symbols_of(target) else Advice((UMBRELLA,))
+
+
+def _for_tag(tag: str, target: Api) -> Advice | None:
+    """A tag shares the fate of its typedef, which replaces it if only the tag is gone."""
+    owners = (tags[tag].owner for api in _history.all_apis() if tag in (tags := tags_of(api)))
+    if (owner := next(owners, None)) is None or owner.name == tag:
+        return None
+    if owner.name in symbols_of(target):
+        return Advice((owner.name,))
+    return replacement_for(owner.name, target)
 
 
 def _successors(

@@ -30,6 +30,7 @@ RULES = {f"{kind}-{change}" for kind in KINDS for change in LIFE} | {
     *("enumerator-moved", "struct-layout-changed", "struct-field-renamed", "struct-tag-changed"),
     *("struct-respelled", "typedef-type-changed", "typedef-respelled", "macro-value-changed"),
     *("macro-parameters-changed", "macro-encoding-changed", "symbol-kind-changed"),
+    *("tag-added", "tag-removed", "header-added", "header-removed"),
 }
 
 
@@ -114,7 +115,8 @@ def test_reversing_swaps_what_is_given_and_taken(old, new):
         assert (change.advice is not None) == (change.rule.category in ("removed", "deprecated"))
         assert set(change.advice.use if change.advice else ()) <= symbols_of(new).keys()
     added = {each.symbol for each in forth.changes if each.rule.category == "added"}
-    assert added == symbols_of(new).keys() - symbols_of(old).keys()
+    gained = symbols_of(new).keys() - symbols_of(old).keys()
+    assert added == {each for each in gained if not re.search(r"_v\d\.h$", each)}
     assert forth.changes[: len(forth.breaking)] == forth.breaking
 
 

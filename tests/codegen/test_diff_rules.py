@@ -21,6 +21,7 @@ typedef enum { CUDNN_ROUND } cudnnShape_t;
 """
 F, S, E = "cudnnStatus_t cudnnF", "typedef struct", "typedef enum"
 SIGNATURE, LAYOUT = "function-signature-changed", "struct-layout-changed"
+TAG_GONE = "tag-removed source"
 
 # Old, new, a use that compiles with the old, and each rule with whom it breaks.
 CASES = [
@@ -59,8 +60,26 @@ CASES = [
     ),
     (f"{F}(void);", f"CUDNN_DEPRECATED {F}(void);", "cudnnF()", "function-deprecated"),
     (f"CUDNN_DEPRECATED {F}(void);", f"{F}(void);", "cudnnF()", "function-undeprecated"),
-    (f"{S} {{ int a; }} T;", f"{S} tag {{ int a; }} T;", "T().a", "struct-tag-changed"),
-    (f"{S} g {{ int a; }} T;", f"{S} {{ int a; }} T;", "g().a", "struct-tag-changed source"),
+    (f"{S} {{ int a; }} T;", f"{S} tag {{ int a; }} T;", "T().a", "struct-tag-changed, tag-added"),
+    (
+        f"{S} g {{ int a; }} T;",
+        f"{S} {{ int a; }} T;",
+        "g().a",
+        f"{TAG_GONE}, struct-tag-changed source",
+    ),
+    ("struct g { int a; };", f"{S} g {{ int a; }} T;", "g().a", "struct-added"),
+    (
+        f"{S} g {{ int a; }} T;",
+        "struct g { long a; };",
+        "T()",
+        f"struct-removed source, {LAYOUT} binary",
+    ),
+    (
+        f"{S} cudnnA *T;",
+        f"{S} cudnnB *T;",
+        "(cudnnA *)0",
+        f"{TAG_GONE}, typedef-type-changed source, tag-added",
+    ),
     (f"{S} {{ int a; }} T;", f"{S} {{ int32_t a; }} T;", "T().a", "struct-respelled"),
     (f"{S} {{ int a; }} T;", f"{S} {{ int b; }} T;", "T().a", "struct-field-renamed source"),
     (f"{S} {{ int a; }} T;", f"{S} {{ int a, b; }} T;", "T().a", f"{LAYOUT} binary python"),
@@ -96,7 +115,7 @@ CASES = [
         "A",
         "enumerator-removed source python, enumerator-added",
     ),
-    (f"{E} g {{ A }} T;", f"{E} {{ A }} T;", "g()", "enum-tag-changed source"),
+    (f"{E} g {{ A }} T;", f"{E} {{ A }} T;", "g()", f"{TAG_GONE}, enum-tag-changed source"),
     (
         f"{E} {{ A, T_COUNT }} T;",
         f"{E} {{ A, B, T_COUNT }} T;",

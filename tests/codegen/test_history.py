@@ -56,7 +56,7 @@ def test_each_real_declaration_is_on_the_line_that_it_names(release):
     api = parsed(release)
     folder = _sources.resolve(release).header.parent
     lines = {file.name: file.read_bytes().split(b"\n") for file in folder.glob("*.h")}
-    declarations = [each for kind in KINDS for each in getattr(api, kind)]
+    declarations = [each for kind in KINDS if kind != "headers" for each in getattr(api, kind)]
     for each in declarations + [member for enum in api.enums for member in enum.enumerators]:
         assert each.name.encode() in lines[each.location.file][each.location.line - 1]
 
@@ -134,7 +134,7 @@ def test_a_release_that_changes_nothing_adds_one_line():
 
 @pytest.mark.parametrize(
     ("old", "new", "message"),
-    [("Format 1", "Format 2", "not a history of format 1"), ("[macros]", "<<<<", "damaged")],
+    [("Format 2", "Format 3", "not a history of format 2"), ("[macros]", "<<<<", "damaged")],
 )
 def test_a_damaged_history_is_refused(tmp_path, old, new, message):
     (tmp_path / "history.txt").write_text(_history.PATH.read_text().replace(old, new))

@@ -41,7 +41,14 @@ def diff(
     from .._diff import compare
     from .._diff.formats import FORMATS
 
-    found = compare(_api(old), _api(new))
+    apis = {source: _api(source) for source in (old, new)}
+    for source in (source for source, api in apis.items() if not api.headers):
+        print(
+            f"note: {source} does not say which header files its release has, so those are not "
+            "compared. Give the release, its cudnn.h, or a model that is made from either again.",
+            file=sys.stderr,
+        )
+    found = compare(apis[old], apis[new])
     print(FORMATS[output_format](found), end="", flush=True)
     if fail_on and (found.changes if fail_on is FailOn.ANY else found.breaking):
         raise typer.Exit(1)

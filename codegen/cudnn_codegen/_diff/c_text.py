@@ -1,7 +1,8 @@
 """A declaration as one line of C, made from the model and never from a header's own text."""
 
-from .._model import Callback, Enum, Enumerator, Function, Handle, Macro, Record, Typedef
+from .._model import Callback, Enum, Enumerator, Function, Handle, Header, Macro, Record, Typedef
 from .._model.api import Declaration
+from .._model.symbols import Tag
 
 
 def c_text(declared: Declaration) -> str:
@@ -21,6 +22,10 @@ def c_text(declared: Declaration) -> str:
             return f"typedef {declared.target} *{name}"
         case Typedef():
             return f"typedef {declared.type.declare(name)}"
+        case Tag():
+            return name
+        case Header():
+            return f"#include <{name}>"
     assert isinstance(declared, Macro)
     parameters = "" if declared.parameters is None else f"({', '.join(declared.parameters)})"
     return f"#define {name}{parameters} {'...' if declared.value is None else declared.value}"

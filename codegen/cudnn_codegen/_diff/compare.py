@@ -23,6 +23,7 @@ _MAY_RENAME = (
     Rule.ENUMERATOR_MOVED,
     Rule.SYMBOL_KIND_CHANGED,
 )
+_C_ONLY = (Rule.STRUCT_TAG_CHANGED, Rule.ENUM_TAG_CHANGED, Rule.TAG_REMOVED, Rule.HEADER_REMOVED)
 
 
 def compare(old: Api, new: Api) -> Diff:
@@ -45,6 +46,8 @@ def _changes(old: Api, new: Api) -> Iterator[Change]:
     predecessors = _predecessors(old, new)
     for name in {**before, **after}:
         symbol = after.get(name) or before[name]
+        if symbol.is_versioned_header:  # every major renames these, as it does the library
+            continue
         for finding in findings(name, pair):
             advice = None
             if finding.rule.category in ("removed", "deprecated"):
@@ -66,8 +69,9 @@ def _changes(old: Api, new: Api) -> Iterator[Change]:
 
 
 def _may_break_python(finding: Finding) -> bool:
-    is_tag = finding.rule in (Rule.STRUCT_TAG_CHANGED, Rule.ENUM_TAG_CHANGED)
-    return finding.rule in _MAY_RENAME or ((finding.binary or finding.source) and not is_tag)
+    return finding.rule in _MAY_RENAME or (
+        (finding.binary or finding.source) and finding.rule not in _C_ONLY
+    )
 
 
 def _predecessors(old: Api, new: Api) -> dict[str, Advice]:
@@ -77,7 +81,7 @@ def _predecessors(old: Api, new: Api) -> dict[str, Advice]:
     before, after = symbols_of(old), symbols_of(new)
     found = defaultdict(list)
     for name, symbol in after.items():
-        if name not in before or before[name].deprecated:
+        if (name not in before or before[name].deprecated) and not symbol.is_versioned_header:
             for successor in (replacement_for(name, old) or _NO_ADVICE).use:
                 if successor not in after and before[successor].kind == symbol.kind:
                     found[successor].append(name)

@@ -11,7 +11,7 @@ from .._bind.ctypes import Kind
 from .._errors import Problems
 from .._model import Callback, CType, Enum, Enumerator, Function, Handle, Macro, Record, Typedef
 from .._model.api import Declaration
-from .._model.symbols import Symbol, symbols_of
+from .._model.symbols import Symbol, Tag, symbols_of
 from .._overlay import read_overlays
 from .._overlay.schema import EnumRule
 from .members import compare_functions, compare_structs
@@ -25,7 +25,10 @@ _NEWEST_GPU = re.compile(r"CUDNN_MAX_(SM_\w+_NUMBER|DEVICE_VERSION)")
 
 def findings(name: str, pair: Pair) -> Iterator[Finding]:
     old, new = symbols_of(pair.old).get(name), symbols_of(pair.new).get(name)
+    if (symbol := old or new) and symbol.kind == "header" and not pair.knows_headers:
+        return
     if old and new:
+        old, new = _bodies(old, new)
         yield from _differences(old, new, pair)
         if old.deprecated != new.deprecated:
             yield Finding(Rule(f"{new.kind}-{'' if new.deprecated else 'un'}deprecated"))
@@ -33,6 +36,20 @@ def findings(name: str, pair: Pair) -> Iterator[Finding]:
         yield Finding(Rule(f"{old.kind}-removed"), binary=_is_missed(old, pair), source=True)
     elif new:
         yield Finding(Rule(f"{new.kind}-added"), "already deprecated" if new.deprecated else "")
+
+
+def _bodies(old: Symbol, new: Symbol) -> tuple[Symbol, Symbol]:
+    """A bare `struct tag` that gains or loses a typedef is still compared by its body."""
+    if old.kind == new.kind:
+        return old, new
+
+    def body(symbol: Symbol) -> Symbol:
+        tag = symbol.declaration
+        if isinstance(tag, Tag) and isinstance(tag.owner, Record | Enum):
+            return Symbol("enum" if isinstance(tag.owner, Enum) else "struct", tag.owner)
+        return symbol
+
+    return body(old), body(new)
 
 
 def _is_missed(old: Symbol, pair: Pair) -> bool:
@@ -66,7 +83,7 @@ def _differences(old: Symbol, new: Symbol, pair: Pair) -> Iterator[Finding]:
             yield from _enumerators(before, after, old.enum, new.enum)
         case Macro() as before, Macro() as after:
             yield from _macros(before, after, pair)
-        case before, after:
+        case before, after if old.kind == "typedef":
             yield from _typedefs(before, after, pair)
 
 
@@ -159,6 +176,8 @@ def _other_kind(old: Symbol, new: Symbol, pair: Pair) -> Finding:
         detail += f", {before} -> {after}" if binary else ""
     elif kinds == {"function", "macro"}:
         binary, source = old.kind == "function", False
+    elif "tag" in kinds:  # an opaque struct gains a body, or the reverse
+        binary, source = False, new.kind == "tag"
     elif kinds == {"enum", "typedef"}:
         named = CType(old.declaration.name)
         binary = not pair.has_same_bits(named, named)

@@ -2,7 +2,7 @@
 
 import re
 
-from .._model.symbols import Symbol
+from .._model.symbols import Symbol, Tag
 
 _OTHER = "Core"
 # The first match wins.
@@ -29,5 +29,9 @@ _COMPILED = {family: re.compile(pattern) for family, pattern in _PATTERNS.items(
 
 
 def family_of(symbol: Symbol) -> str:
-    name = ((symbol.enum and symbol.enum.name) or symbol.declaration.name).lower()
+    if symbol.kind == "header":
+        return "Headers"
+    declared = symbol.declaration
+    declared = declared.owner if isinstance(declared, Tag) else declared
+    name = ((symbol.enum and symbol.enum.name) or declared.name).lower()
     return next((family for family, pattern in _COMPILED.items() if pattern.search(name)), _OTHER)

@@ -58,6 +58,10 @@ class Rule(enum.StrEnum):
     MACRO_VALUE_CHANGED = "macro-value-changed"
     MACRO_PARAMETERS_CHANGED = "macro-parameters-changed"
     MACRO_ENCODING_CHANGED = "macro-encoding-changed"
+    TAG_ADDED = "tag-added"
+    TAG_REMOVED = "tag-removed"
+    HEADER_ADDED = "header-added"
+    HEADER_REMOVED = "header-removed"
     SYMBOL_KIND_CHANGED = "symbol-kind-changed"
 
     @property

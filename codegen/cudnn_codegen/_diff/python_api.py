@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Hashable
+from dataclasses import replace
 from functools import cached_property
 
 from .. import _history
@@ -24,7 +25,10 @@ class Package:
     def __init__(self, api: Api) -> None:
         known = [each for each in _history.all_apis() if each.version.major == api.version.major]
         self._is_shipped = api.version.major in read_lock() and any(
-            each is api or (each.version == api.version and each == api) for each in known
+            # The bindings are the same whether or not a model knows its headers.
+            each is api
+            or (each.version == api.version and replace(each, headers=api.headers) == api)
+            for each in known
         )
         self.generated_from = known[-1] if self._is_shipped else api
         self._layouts: dict[Hashable, int] = {}

@@ -24,6 +24,7 @@ class Pair:
 
     def __init__(self, old: Api, new: Api) -> None:
         self.old, self.new = old, new
+        self.knows_headers = bool(old.headers and new.headers)
         self._layouts: dict[Hashable, int] = {}
 
     @cached_property

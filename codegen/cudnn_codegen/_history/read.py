@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from .._errors import CodegenError
-from .._model import Api, Enum, Enumerator, Function, Parameter, Signature, Version
+from .._model import Api, Enum, Enumerator, Function, Header, Parameter, Signature, Version
 from .._model.json_decode import KINDS, Value, decode_declaration
 from .._model.type_text import read_declaration
 from .._text import read_text
@@ -116,6 +116,8 @@ def _declaration(kind: str, name: str, body: str, deprecated: bool, origin: str)
         return Enumerator(name=name, deprecated=deprecated, value=int(body))
     if kind == "enums":
         return _EnumHead(name, deprecated, json.loads(body).get("tag"))
+    if kind == "headers":
+        return Header(name=name)
     if body.startswith("{"):
         members = {"name": name, "deprecated": deprecated, **json.loads(body)}
         return decode_declaration(kind, Value(members, origin, name))

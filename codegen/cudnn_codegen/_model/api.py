@@ -144,6 +144,11 @@ class Macro(Declaration):
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
+class Header(Declaration):
+    """One of cuDNN's own files, by its plain name: `cudnn_ops.h`, never `cudnn_ops_v9.h`."""
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
 class Api:
     """One release. Each tuple is in header order; CUDA's own types are not in it."""
 
@@ -155,3 +160,5 @@ class Api:
     callbacks: tuple[Callback, ...] = ()
     typedefs: tuple[Typedef, ...] = ()
     macros: tuple[Macro, ...] = ()
+    # By name. Every release has `cudnn.h`, so none means that they are unknown.
+    headers: tuple[Header, ...] = ()

@@ -20,16 +20,18 @@ from .api import (
     Field,
     Function,
     Handle,
+    Header,
     Macro,
     Parameter,
     Record,
     Signature,
     Typedef,
 )
+from .headers import plain_name
 from .names import is_identifier, is_type_name, is_word
 from .type_text import read_declaration
 
-KINDS = ("functions", "enums", "records", "handles", "callbacks", "typedefs", "macros")
+KINDS = ("functions", "enums", "records", "handles", "callbacks", "typedefs", "macros", "headers")
 LOCATION = re.compile(r"([\w.+-]{1,255}):([0-9]{1,9})", re.ASCII)
 
 _MAX_NESTING = 64  # of types written in place
@@ -130,6 +132,10 @@ def decode_declaration(kind: str, value: Value) -> Any:
             return Handle(**_common(value, "target"), target=target)
         case "typedefs":
             return Typedef(**_common(value, "type"), type=_type(value["type"], 0))
+        case "headers":
+            value.allow("name")
+            what = "a header's plain name, such as cudnn_ops.h"
+            return Header(name=value["name"].text(lambda text: plain_name(text) == text, what))
         case _:
             return _macro(value)
 

@@ -8,6 +8,7 @@ from .api import (
     Enumerator,
     Function,
     Handle,
+    Header,
     Macro,
     Record,
     Signature,
@@ -43,6 +44,8 @@ def encode_body(declaration: Declaration) -> dict[str, object]:
             return {"type": _type(type_)}
         case Macro(value=value, parameters=parameters):
             return _given(value=value, parameters=None if parameters is None else list(parameters))
+        case Header():
+            return {}
     raise TypeError(declaration)
 
 

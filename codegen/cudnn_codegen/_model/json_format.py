@@ -2,7 +2,7 @@
 
 A type is its C text, such as `const void *`, or an object if it is a struct, union or function
 written in place. Keys that hold their default are left out. Files of every earlier format must
-stay readable.
+stay readable. Format 1 has no `headers`.
 """
 
 import json
@@ -13,7 +13,7 @@ from .api import Api, Version
 from .json_decode import KINDS, Value, decode_declaration
 from .json_encode import encode_declaration
 
-FORMAT = 1
+FORMAT = 2
 MAX_BYTES = 32 * 2**20
 
 _WIDTH = 100
@@ -40,17 +40,18 @@ def from_json(text: str, origin: str) -> Api:
             f"{origin}: this model has format {number}, and this cudnn-gen reads up to {FORMAT}. "
             "Upgrade cudnn-gen, or make the model again from the headers."
         )
-    document.allow("format", "version", *KINDS)
+    kinds = [kind for kind in KINDS if number > 1 or kind != "headers"]
+    document.allow("format", "version", *kinds)
     version = document["version"].text(
         re.compile(r"[0-9]{1,20}(\.[0-9]{1,20}){2}").fullmatch, 'a version such as "9.1.0"'
     )
     found = {
         kind: tuple(decode_declaration(kind, each) for each in document[kind].items())
-        for kind in KINDS
+        for kind in kinds
     }
     api = Api(version=Version(*map(int, version.split("."))), **found)
     document.distinct(each.name for each in api.macros)
-    declared = [each for kind in KINDS if kind != "macros" for each in found[kind]]
+    declared = [each for kind in kinds if kind != "macros" for each in found[kind]]
     declared += [each for enum in api.enums for each in enum.enumerators]
     document.distinct(each.name for each in declared)
     return api

@@ -4,11 +4,13 @@ The stages: `tokens` reads a file, `preprocess` follows includes and expands mac
 the result into plain C declarations, `syntax` parses each, and `declarations` builds the model.
 """
 
+from dataclasses import replace
 from pathlib import Path
 
 from .._errors import CodegenError
 from .._model import Api, Macro, Version
 from .declarations import Declarations
+from .headers import own_headers
 from .macros import public_macros
 from .preprocess import Preprocessor
 from .split import split_declarations
@@ -32,7 +34,8 @@ def parse_header(path: Path) -> Api:
     for declaration in split_declarations(tokens):
         found.add(declaration)
     macros = public_macros(preprocessor, found.scope)
-    return found.api(_version(path, macros), macros)
+    api = found.api(_version(path, macros), macros)
+    return replace(api, headers=own_headers(path, preprocessor.files, api.version.major))
 
 
 def _version(path: Path, macros: tuple[Macro, ...]) -> Version:

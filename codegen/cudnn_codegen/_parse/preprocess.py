@@ -31,6 +31,7 @@ class Preprocessor(pcpp.Preprocessor):  # type: ignore[misc]
             self.define(definition)
         self.possible_guards: set[str] = set()
         self.used_in_code: set[str] = set()
+        self.files: set[Path] = set()
         self._where = Location("", 1)
         self._open: list[Path] = []
         self._includes = self._bytes = self._code = self._expanded = self._macro_depth = 0
@@ -69,6 +70,7 @@ class Preprocessor(pcpp.Preprocessor):  # type: ignore[misc]
         code = strip_comments(text, path.name)
         self._code += len(code.translate(_NO_WHITE_SPACE))
         self._check("the amount of code in characters", self._code, limits.CODE_CHARACTERS)
+        self.files.add(path)
         self._open.append(path)
         # pcpp replaces trigraphs in the text it is given; compilers do not.
         self._pending = lines(code, path.name)

@@ -33,7 +33,7 @@ class Found:
 def look_up(text: str) -> Found:
     match = _NAME.fullmatch(text.strip())
     assert match, "every part is optional"
-    name, locks = match[2], read_lock()
+    name, locks = " ".join(match[2].split()), read_lock()
     majors = [int(match[1])] if match[1] else sorted(locks, reverse=True)
     if majors[0] not in locks:
         known = ", ".join(f"v{each}" for each in locks)
@@ -41,13 +41,19 @@ def look_up(text: str) -> Found:
     for major in majors:
         apis = [each for each in reversed(_history.all_apis()) if each.version.major == major]
         owners = locks[major].owners
-        symbol = owners.get(name) or owners.get(f"backend.{name}") or name
+        symbol = owners.get(name) or owners.get(f"backend.{name}") or _spelled_in(apis, name)
         api = next((each for each in apis if symbol in symbols_of(each)), None)
         if api and "." in name and symbols_of(api)[symbol].kind == "typedef":
             symbol = _function_of_method(name, bindings_of(api))
         if api or symbol in locks[major].symbols:
             return Found(symbol, api or apis[0], bool(match[1]))
     raise CodegenError(_not_found(name, majors))
+
+
+def _spelled_in(apis: list[Api], name: str) -> str:
+    """A tag may be given without its keyword, unless a typedef has that name."""
+    spellings = (f"{keyword}{name}" for keyword in ("", "struct ", "union ", "enum "))
+    return next((each for each in spellings if any(each in symbols_of(e) for e in apis)), name)
 
 
 def bindings_of(api: Api) -> Bindings:
