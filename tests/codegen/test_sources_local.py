@@ -2,11 +2,9 @@
 
 import io
 import os
-import sys
 import tarfile
 import zipfile
 from contextlib import suppress
-from types import SimpleNamespace
 
 import pytest
 import zstandard
@@ -16,7 +14,7 @@ from typer.testing import CliRunner
 
 from cudnn_codegen._cli import app
 from cudnn_codegen._errors import CodegenError
-from cudnn_codegen._sources import Source, archives, installed, resolve
+from cudnn_codegen._sources import Source, archives, resolve
 from tests.codegen import sources_support as support
 from tests.codegen.sources_support import (
     headers_beside,
@@ -215,65 +213,3 @@ def test_fetch_prints_the_include_folder(tmp_path):
     assert (result.exit_code, result.stdout) == (0, f"{tmp_path / 'cuda' / 'include'}\n")
     result = CliRunner().invoke(app, ["fetch", str(tmp_path / "model.json")])
     assert "has no headers" in str(result.exception)
-
-
-def test_installed_names_a_pathfinder_that_is_too_old(monkeypatch):
-    """Release 1.2.0 has no function that looks for headers."""
-    monkeypatch.delenv("CUDNN_GEN_LIBRARY", raising=False)
-    monkeypatch.setitem(sys.modules, "cuda.pathfinder", SimpleNamespace(__version__="1.2.0"))
-    monkeypatch.setattr(installed, "_headers_in_order", lambda: [installed._ask_pathfinder()])
-    with pytest.raises(CodegenError, match=r"pathfinder 1\.2\.0 is too old.*pathfinder>=1\.7"):
-        resolve("installed")
-
-
-@pytest.fixture
-def bare_machine(monkeypatch):
-    """Hides whatever cuDNN is installed here."""
-    for name in ("CUDNN_GEN_LIBRARY", "CONDA_PREFIX", "CUDNN_PATH", "CUDA_HOME", "CUDA_PATH"):
-        monkeypatch.delenv(name, raising=False)
-    monkeypatch.setenv(installed._LIBRARY_PATH, "")
-    monkeypatch.setattr(sys, "path", [p for p in sys.path if "site-packages" not in p])
-    monkeypatch.setattr(sys, "prefix", "")
-    monkeypatch.setattr(installed, "_ask_pathfinder", lambda: None)
-    monkeypatch.setattr(installed, "_old_pathfinder", lambda: None)
-    monkeypatch.setattr(installed, "_system_folders", list)
-
-
-@pytest.mark.usefixtures("bare_machine")
-def test_installed_follows_the_loaders_order(tmp_path, monkeypatch):
-    with pytest.raises(CodegenError, match=r"no installed cuDNN.*Give a release"):
-        resolve("installed")
-    linked = write_files(tmp_path / "l", {"lib/libcudnn.so.9": b"", **under("include", HEADERS)})
-    monkeypatch.setenv(installed._LIBRARY_PATH, f"{tmp_path}{os.pathsep}{linked / 'lib'}")
-    assert resolve("installed").header == linked / "include/cudnn.h"
-    monkeypatch.setenv("CONDA_PREFIX", str(write_files(tmp_path / "c", under("include", HEADERS))))
-    assert resolve("installed").header == tmp_path / "c/include/cudnn.h"
-    sys.path.append(str(write_files(tmp_path / "site", under("nvidia/cudnn/include", HEADERS))))
-    assert resolve("installed").header == tmp_path / "site/nvidia/cudnn/include/cudnn.h"
-    monkeypatch.setenv("CUDNN_GEN_LIBRARY", str(write_files(tmp_path, INSTALL) / "cuda/lib"))
-    assert resolve("installed").header == tmp_path / "cuda/include/cudnn.h"
-
-
-@pytest.mark.parametrize(
-    ("library", "header"),
-    [
-        ("usr/lib/arch/libcudnn.so.9", "usr/include/cudnn.h"),
-        ("usr/lib/arch/libcudnn.so.8", "usr/include/arch/cudnn_v8.h"),
-        ("v9.1/bin/12.6/cudnn64_9.dll", "v9.1/include/12.6/cudnn.h"),
-        ("usr/lib/arch/libcudnn.so.7", None),
-        ("alone/libcudnn.so.9", None),
-    ],
-)
-def test_installed_matches_the_chosen_library(tmp_path, monkeypatch, library, header):
-    for folder in ("usr/include", "v9.1/include/12.6"):
-        write_files(tmp_path / folder, HEADERS)
-    write_files(tmp_path, under("usr/include/arch", suffixed(8)))
-    monkeypatch.setenv("CUDNN_GEN_LIBRARY", str(tmp_path / library))
-    with pytest.raises(CodegenError, match="does not exist"):
-        resolve("installed")
-    write_files(tmp_path, {library: b""})
-    if header:
-        assert resolve("installed").header == tmp_path / header
-    else:
-        with pytest.raises(CodegenError, match="no headers of that release"):
-            resolve("installed")

@@ -5,8 +5,12 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from .._errors import CodegenError
+from .._text import read_text
+from .versions import Release
 
 _SUFFIXED_TOP = re.compile(r"cudnn_v([0-9]{1,9})\.h")
+_VERSION_PART = re.compile(r"#\s*define\s+CUDNN_(MAJOR|MINOR|PATCHLEVEL)\s+([0-9]{1,9})")
+_MAX_BYTES = 16 * 2**20
 
 # Below an install's root, in order of preference.
 _INCLUDE_FOLDERS = (
@@ -51,6 +55,16 @@ def find_header(root: Path) -> Path | None:
         if found:
             return found[0]
     return None
+
+
+def stated_version(top: Path) -> Release:
+    """The release of a top header, told without parsing it. Empty if it states none."""
+    for header in (top, top.resolve()):  # a link may stand apart from the other headers
+        for file in (header.with_name(header.name.replace("cudnn", "cudnn_version", 1)), header):
+            text = read_text(file, max_bytes=_MAX_BYTES) if file.is_file() else ""
+            if "MAJOR" in (parts := dict(_VERSION_PART.findall(text))):
+                return tuple(int(parts.get(each, 0)) for each in ("MAJOR", "MINOR", "PATCHLEVEL"))
+    return ()
 
 
 def _headers(folder: Path) -> list[Path]:

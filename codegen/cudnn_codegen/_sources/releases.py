@@ -50,6 +50,15 @@ def fetch_release(wanted: Release) -> Path:
         return cache.ensure(_entry(package.release), lambda to: _fill(client, package, to))
 
 
+def cached_folders() -> dict[Release, Path]:
+    """The include folder of each release that needs no network."""
+    return {
+        release: entry
+        for entry in cache.shelf("releases").glob("*")
+        if (release := parse_exact(entry.name)) and cache.is_whole(entry)
+    }
+
+
 def search(client: "Client", wanted: Release) -> Listing:
     """Asks only the places that can have the newest match of `wanted`."""
     listing = Listing()
@@ -84,11 +93,8 @@ def _newest(listing: Listing, wanted: Release) -> Package | None:
 def _newest_cached(wanted: Release) -> Release | None:
     candidates = (
         release
-        for entry in cache.shelf("releases").glob("*")
-        if (release := parse_exact(entry.name))
-        and matches(release, wanted)
-        and cache.is_whole(entry)
-        and not (entry / _YANKED).exists()
+        for release, entry in cached_folders().items()
+        if matches(release, wanted) and not (entry / _YANKED).exists()
     )
     return max(candidates, default=None)
 

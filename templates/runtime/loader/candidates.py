@@ -13,6 +13,7 @@ from pathlib import Path
 from ..errors import LibraryError
 from . import folders
 from .folders import is_file, is_folder
+from .isolation import isolated
 from .names import file_name, parse_name
 from .process import resident
 from .versions import dotted
@@ -55,6 +56,14 @@ def ask_pathfinder() -> str | None:
         return None
 
 
+def ask_pathfinder_apart() -> str | None:
+    """The same answer, with nothing loaded into this process."""
+    try:
+        return isolated("cuda-pathfinder", ask_pathfinder)
+    except LibraryError:
+        return None  # The search goes on, and comes to the install that crashed it.
+
+
 def pathfinder_advice(major: int) -> str | None:
     """What to do if cuda-pathfinder might have found this major, were it not too old."""
     try:
@@ -72,7 +81,7 @@ def pathfinder_advice(major: int) -> str | None:
 
 def at_path(path: str | os.PathLike[str], origin: Origin) -> list[Candidate]:
     """What a user's file, folder or install root holds, newest major first. Never empty."""
-    place = Path(os.path.expanduser(path)).absolute()  # noqa: PTH111 (Path's raises on ~unknown)
+    place = _absolute(path)
     if is_folder(place):
         found = list(_in_folders(folders.under_root(place), origin))
         problem = "holds no cuDNN library, directly or in a lib or bin folder"
@@ -91,8 +100,11 @@ def at_path(path: str | os.PathLike[str], origin: Origin) -> list[Candidate]:
 
 
 def from_variable() -> list[Candidate]:
-    entries = filter(None, os.environ.get(VARIABLE, "").split(os.pathsep))
-    return [found for entry in entries for found in at_path(entry, Origin.VARIABLE)]
+    return [found for place in named_places() for found in at_path(place, Origin.VARIABLE)]
+
+
+def named_places() -> list[Path]:
+    return [_absolute(entry) for entry in os.environ.get(VARIABLE, "").split(os.pathsep) if entry]
 
 
 def discover(
@@ -104,8 +116,11 @@ def discover(
 
 def searched_folders() -> list[Path]:
     """The folders that `discover` looks in, of those that exist."""
-    every = folders.wheel_folders() + folders.conda_folders() + folders.system_folders()
-    return list(dict.fromkeys(filter(is_folder, every)))
+    return list(dict.fromkeys(filter(is_folder, folders.every_folder())))
+
+
+def _absolute(path: str | os.PathLike[str]) -> Path:
+    return Path(os.path.expanduser(path)).absolute()  # noqa: PTH111 (Path's raises on ~unknown)
 
 
 def _discover(major: int | None, pathfinder: Callable[[], str | None]) -> Iterator[Candidate]:

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from ..errors import LibraryError
 from . import companions
-from .candidates import Candidate, ask_pathfinder, discover, from_variable
+from .candidates import Candidate, ask_pathfinder_apart, discover, from_variable
 from .choosing import not_found, unsupported
 from .driver import Driver, query_driver
 from .folders import same_file
@@ -67,7 +67,7 @@ def diagnose(supported: Sequence[int]) -> Diagnosis:
         )
 
     installs: list[Found] = []
-    candidates = _distinct([*(named or ()), *discover(pathfinder=_ask_pathfinder_apart)])
+    candidates = _distinct([*(named or ()), *discover(pathfinder=ask_pathfinder_apart)])
     for candidate in candidates:
         is_first = all(each.candidate.major != candidate.major for each in installs)
         # While the variable is wrong, every load fails, so nothing is chosen.
@@ -82,13 +82,6 @@ def diagnose(supported: Sequence[int]) -> Diagnosis:
         findings += _install_findings(found, driver)
     findings += _wheel_findings()
     return Diagnosis(tuple(installs), driver, tuple(findings))
-
-
-def _ask_pathfinder_apart() -> str | None:
-    try:
-        return isolated("cuda-pathfinder", ask_pathfinder)
-    except LibraryError:
-        return None  # The search goes on, and the install that crashed it gets its own trial.
 
 
 def _distinct(candidates: list[Candidate]) -> list[Candidate]:

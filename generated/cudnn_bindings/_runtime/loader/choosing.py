@@ -4,13 +4,14 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Container, Iterable, Sequence
 
 from ..errors import LibraryError
 from .candidates import (
     VARIABLE,
     Candidate,
     Origin,
+    ask_pathfinder,
     at_path,
     discover,
     from_variable,
@@ -38,15 +39,30 @@ def choose(major: int, path: str | os.PathLike[str] | None) -> Candidate:
 
 def choose_major(supported: Sequence[int], path: str | os.PathLike[str] | None = None) -> int:
     """The major of the most preferred install that `supported` covers."""
-    named = from_variable() if path is None else at_path(path, Origin.ARGUMENT)
-    passed_over = []
-    for candidate in named or discover():
-        if candidate.major in supported:
-            return candidate.major
-        passed_over.append(candidate)
+    chosen, passed_over = search(supported, path)
+    if chosen:
+        return chosen.major
     if passed_over:
         raise LibraryError(unsupported(supported, passed_over))
     raise LibraryError(not_found(max(supported, default=9), []))
+
+
+def search(
+    supported: Container[int],
+    path: str | os.PathLike[str] | None = None,
+    pathfinder: Callable[[], str | None] = ask_pathfinder,
+) -> tuple[Candidate | None, list[Candidate]]:
+    """The most preferred install that `supported` covers, and those before it that it does not.
+
+    The generator runs this too, for its source `installed`.
+    """
+    named = from_variable() if path is None else at_path(path, Origin.ARGUMENT)
+    passed_over: list[Candidate] = []
+    for candidate in named or discover(pathfinder=pathfinder):
+        if candidate.major in supported:
+            return candidate, passed_over
+        passed_over.append(candidate)
+    return None, passed_over
 
 
 def unsupported(supported: Sequence[int], found: Sequence[Candidate]) -> str:

@@ -69,6 +69,11 @@ def system_folders(environ: Mapping[str, str] = os.environ, windows: bool = WIND
     return folders + [folder for root in roots for folder in under_root(root, windows=windows)]
 
 
+def every_folder() -> list[Path]:
+    """Where an install is looked for, in order. They need not exist."""
+    return wheel_folders() + conda_folders() + system_folders()
+
+
 def library_path(environ: Mapping[str, str] = os.environ, windows: bool = WINDOWS) -> list[Path]:
     name, separator = ("PATH", ";") if windows else ("LD_LIBRARY_PATH", ":")
     return [Path(entry) for entry in environ.get(name, "").split(separator) if entry]
