@@ -8,11 +8,14 @@ import subprocess
 from dataclasses import replace
 
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
 from cudnn_codegen import _history
 from cudnn_codegen._diff import compare
 from cudnn_codegen._diff.formats import FORMATS, as_html
-from tests.codegen.generator_support import run, written
+from cudnn_codegen._diff.side_by_side import side_by_side
+from tests.codegen.generator_support import run, tiny_header, written
 
 CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser")
 
@@ -87,7 +90,36 @@ def test_html_escapes_what_comes_from_a_header():
     fields = dict.fromkeys(["symbol", "family", "python", "detail", "old"], text)
     page = as_html(replace(diff, changes=(replace(diff.changes[0], **fields),)))
     assert "<b " not in page
-    assert html.unescape(page).count(text) >= len(fields)
+    assert html.unescape(page).count(text) >= len(fields) - 1
+    assert text.replace(" ", "") in re.sub(r"\s", "", html.unescape(re.sub("</?del>", "", page)))
+
+
+def test_html_has_the_families_and_sections_of_the_text_report():
+    text, page = report("text"), report("html")
+    table = re.search(r'(?s)<table id="families">.*?</table>', page)[0]
+    assert re.sub("<.*?>", " ", table).split() == text.split("\n\n")[1].split()
+    headings = [f"{a.upper()} ({b})" for a, b in re.findall(r"<h2>(.*) <small>(\d+)", page)]
+    assert headings == re.findall(r"^[A-Z ]+ \(\d+\)$", text, re.MULTILINE)
+
+
+def test_html_marks_only_what_changed_in_a_signature(tmp_path):
+    old = tiny_header(tmp_path / "old", "int cudnnF(int a, float *b, int gone, int c);")
+    new = tiny_header(tmp_path / "new", "int cudnnF(int a, double *b, int c, long more);")
+    page = report("html", old, new)
+    assert re.findall("<del>(.*?)</del>", page) == ["float", "  int gone,"]
+    assert re.findall("<ins>(.*?)</ins>", page) == ["double", "  long more)"]
+
+
+TEXTS = st.lists(st.sampled_from(["int", "a", "b", " ", ", ", "; ", "(", ")", "*", "{ ", "}"]))
+
+
+@settings(derandomize=True, deadline=None)
+@given(TEXTS.map("".join), TEXTS.map("".join))
+def test_each_side_spells_its_declaration(old, new):
+    for text, cells in zip((old, new), zip(*side_by_side(old, new), strict=True), strict=True):
+        spelled = "".join(piece.text for cell in cells for piece in cell)
+        assert spelled.replace(" ", "") == text.replace(" ", "")
+    assert not any(each.is_changed for row in side_by_side(old, old) for c in row for each in c)
 
 
 def test_every_format_of_the_command_line_has_a_writer():
@@ -98,11 +130,13 @@ DRIVER = """<script>
 const seen = %s.map((values) => {
   const form = document.querySelector("form");
   form.reset();
-  for (const [name, value] of Object.entries(values)) form.elements[name].value = value;
+  const { click, ...fields } = values;
+  for (const [name, value] of Object.entries(fields)) form.elements[name].value = value;
   form.dispatchEvent(new Event("input"));
+  [...document.querySelectorAll("button")].find((each) => each.textContent === click)?.click();
   const visible = (selector) => [...document.querySelectorAll(selector)]
     .filter((each) => each.offsetHeight).map((each) => each.textContent);
-  return [visible(".symbol"), visible("#nothing").length, visible("output")[0]];
+  return [visible(".symbol").sort(), visible("#nothing").length, visible("output")[0]];
 });
 const overflows = document.documentElement.scrollWidth > innerWidth;
 document.title = JSON.stringify([seen, overflows]);
@@ -121,6 +155,7 @@ def test_search_and_filters_in_a_browser(changes, tmp_path):
         ({"breaks": "binary"}, lambda e: "binary" in e["breaks"]),
         ({"kind": "function", "category": "added"}, lambda e: e["rule"] == "function-added"),
         ({"family": "CTC loss"}, lambda e: e["family"] == "CTC loss"),
+        ({"click": "Headers"}, lambda e: e["rule"].startswith("header-")),
     ]
     driver = DRIVER % json.dumps([values for values, _ in queries])
     page = written(tmp_path / "diff.html", report("html").replace("</body>", f"{driver}</body>"))
@@ -133,6 +168,6 @@ def test_search_and_filters_in_a_browser(changes, tmp_path):
         timeout=120,
     )
     seen, overflows = json.loads(html.unescape(re.search("<title>(.*)</title>", done.stdout)[1]))
-    expected = [[each["symbol"] for each in changes if wanted(each)] for _, wanted in queries]
+    expected = [sorted(e["symbol"] for e in changes if wanted(e)) for _, wanted in queries]
     assert seen == [[each, int(not each), f"{len(each)} of {len(changes)}"] for each in expected]
     assert not overflows

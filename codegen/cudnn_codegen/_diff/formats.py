@@ -3,13 +3,16 @@
 from __future__ import annotations
 
 import json
+import re
 import textwrap
 from collections.abc import Iterator
 from itertools import groupby
 
+from .._templates import templates_folder
 from . import outline
 from .model import CATEGORIES, Break, Diff
 from .outline import Entry, Group
+from .side_by_side import side_by_side
 
 JSON_FORMAT = 1
 _WIDTH = 100
@@ -45,7 +48,7 @@ def as_text(diff: Diff) -> str:
         lines.append("")
         lines += [f"  {name:<{width}}{''.join(f'{n:>12}' for n in rest)}" for name, *rest in rows]
     for section in outline.sections(diff):
-        lines += ["", f"{section.title.upper()} ({section.count})"]
+        lines += ["", f"{section.title.upper()} ({len(section.changes)})"]
         for family, groups in groupby(section.groups, lambda each: each.family):
             lines += ["", family] if section.is_breaking else [family]
             for group in groups:
@@ -74,14 +77,16 @@ def _text_group(group: Group) -> Iterator[str]:
 
 
 def _wrapped(text: str, first: str, rest: str) -> list[str]:
-    return textwrap.wrap(
-        text,
+    """A tag stays on the line of its keyword."""
+    lines = textwrap.wrap(
+        re.sub(r"\b(struct|union|enum) (?=cudnn)", "\\1\0", text),
         _WIDTH,
         initial_indent=first,
         subsequent_indent=rest,
         break_long_words=False,
         break_on_hyphens=False,
     )
+    return [line.replace("\0", " ") for line in lines]
 
 
 def _heading(group: Group) -> str:
@@ -96,7 +101,7 @@ def as_markdown(diff: Diff) -> str:
         alignment = ["---", *["---:"] * (len(headings) - 1)]
         lines += ["", *(f"| {' | '.join(row)} |" for row in (headings, alignment, *rows))]
     for section in outline.sections(diff):
-        heading = f"{section.title} ({section.count})"
+        heading = f"{section.title} ({len(section.changes)})"
         folded = f"<details><summary>{heading}</summary>"
         lines += ["", f"### {heading}" if section.is_breaking else folded]
         for group in section.groups:
@@ -124,8 +129,6 @@ def as_html(diff: Diff) -> str:
     # Imported here, since no other format needs Jinja.
     import jinja2
 
-    from .._render import templates_folder
-
     environment = jinja2.Environment(
         loader=jinja2.FileSystemLoader(templates_folder() / "diff"),
         autoescape=True,
@@ -137,7 +140,13 @@ def as_html(diff: Diff) -> str:
     return environment.get_template("report.html.j2").render(
         title=outline.title(diff),
         summary=outline.summary(diff),
-        groups=outline.grouped(diff.changes, lambda each: (bool(each.breaks), each.family)),
+        table=outline.table(diff),
+        sections=[
+            (each, outline.grouped(each.changes, lambda change: change.family))
+            for each in outline.sections(diff)
+        ],
+        versions=(diff.old, diff.new),
+        side_by_side=side_by_side,
         families=sorted({each.family for each in diff.changes}),
         kinds=list(dict.fromkeys(each.rule.kind for each in diff.changes)),
         categories=CATEGORIES,

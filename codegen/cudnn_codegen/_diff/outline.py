@@ -42,8 +42,8 @@ class Group:
 @dataclass(frozen=True, slots=True)
 class Section:
     title: str
-    count: int
     is_breaking: bool
+    changes: tuple[Change, ...]
     groups: tuple[Group, ...]
 
 
@@ -85,7 +85,7 @@ def sections(diff: Diff) -> list[Section]:
     parts: list[tuple[str, Sequence[Change]]] = [("Breaking changes", diff.breaking)]
     parts += [(heading, harmless.get(category, ())) for category, heading in _SECTIONS.items()]
     return [
-        Section(heading, len(changes), bool(changes[0].breaks), _groups(changes))
+        Section(heading, bool(changes[0].breaks), tuple(changes), _groups(changes))
         for heading, changes in parts
         if changes
     ]
