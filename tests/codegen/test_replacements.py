@@ -5,9 +5,11 @@ import re
 
 import pytest
 
-from cudnn_codegen import _history
+from cudnn_codegen import _history, _sources
 from cudnn_codegen._model.symbols import symbols_of
 from cudnn_codegen._replacements import Advice, entries, replacement_for
+from cudnn_codegen._show.comments import description_in
+from tests.codegen.generator_support import PINNED
 
 
 def release(*prefix):
@@ -30,7 +32,8 @@ def test_all_that_is_removed_or_deprecated_has_a_replacement_in_that_release_or_
         advice = replacement_for(name, api)
         assert advice is not None, f"add {name} to overlays/replacements.yaml"
         assert set(advice.use) <= symbols_of(api).keys() - {name}
-        stated.setdefault(name, []).append(bool(advice.use))
+        if name.isidentifier():  # headers and tags have no entries
+            stated.setdefault(name, []).append(bool(advice.use))
     for name, found in stated.items():
         entry = [each for each in entries() if each.pattern.matches(name)][-1]
         assert found[-1] == bool(entry.use), f"the newest release lacks what replaces {name}"
@@ -45,6 +48,23 @@ def test_no_pattern_catches_a_healthy_symbol():
     retired = {name for name, _ in retirements()}
     known = set(itertools.chain.from_iterable(map(symbols_of, _history.all_apis())))
     assert [name for name in known - retired if replacement_for(name, release(9))] == []
+
+
+def test_each_successor_is_the_one_that_the_real_headers_name():
+    api = _history.api(PINNED)
+    texts = [e.read_text("latin-1") for e in _sources.resolve(PINNED).header.parent.glob("*.h")]
+    kinds = {"RNN data": "RNNData", "SDPA": "SDPA", "pointwise": "Pointwise"}
+    checked = 0
+    for name, symbol in symbols_of(api).items():
+        if not symbol.deprecated:
+            continue
+        comment = " ".join(line for text in texts for line in description_in(text, symbol))
+        if found := re.search(r"Deprecated:[^:]*? Use ([\w ]+)", comment):
+            wanted = re.findall(r"cudnn\w+|CUDNN_\w+", found[1])
+            wanted += [part for words, part in kinds.items() if words in found[1]]
+            checked += len(wanted)
+            assert all(each in replacement_for(name, api).use[0] for each in wanted), name
+    assert checked > 20
 
 
 def test_notes_name_only_real_symbols():

@@ -12,8 +12,14 @@ from cudnn_bindings import v9
 from cudnn_codegen import _history
 from cudnn_codegen._bind.lock import read_lock
 from cudnn_codegen._model.symbols import symbols_of
-from cudnn_codegen._show import describe
+from cudnn_codegen._show import describe, description
 from tests.codegen.generator_support import environment, run
+
+
+@pytest.fixture(autouse=True)
+def no_headers(monkeypatch):
+    """What they add depends on the machine, and test_show_description.py covers it."""
+    monkeypatch.setattr(description, "_local_headers", list)
 
 
 def shown(name):
@@ -41,6 +47,11 @@ def shown(name):
         ("OperationGraph", "CUDNN_BACKEND_OPERATIONGRAPH_DESCRIPTOR"),
         ("backend.Tensor.dimensions", "CUDNN_ATTR_TENSOR_DIMENSIONS"),
         ("AttnMode", "AttnMode"),
+        ("cudnn.h", "cudnn.h"),
+        ("cudnn_ops_infer_v8.h", "cudnn_ops_infer_v8.h"),
+        ("cudnnAlgorithmStruct", "struct cudnnAlgorithmStruct"),
+        ("struct  cudnnAlgorithmStruct", "struct cudnnAlgorithmStruct"),
+        ("cudnnRuntimeTag_t", "cudnnRuntimeTag_t"),
     ],
 )
 def test_names(name, symbol):
@@ -64,6 +75,16 @@ def test_names(name, symbol):
         ("cudnnGnnCscGraph_t", "9.28.0 layout changed: gains const void *cscRevOffsets"),
         ("backend.Tensor", "dimensions: Sequence[int]"),
         ("cudnnCallback_t", "Python no name"),
+        ("cudnnConvolutionForward", "function, deprecated since 9.0.0 "),
+        ("cudnnRNNSetClip", "function, removed in 9.0.0 "),
+        ("cudnnSetRNNDescriptor_v5", "function, removed in 8.0.5 "),
+        ("cudnnGetLastErrorString", "function, available since 9.0.0 "),
+        ("cudnnConvolutionMode_t", "enum, available since 7.6.5 or earlier "),
+        ("cudnnCreateSeqDataDescriptor", "Replacement cudnnCreateRNNDataDescriptor"),
+        ("cudnn_ops_infer.h", "header, removed in 9.0.0 C (8.9.7) #include <cudnn_ops_infer.h>"),
+        ("cudnn_ops_infer.h", "History 8.0.5 added 9.0.0 removed Replacement cudnn_ops.h"),
+        ("cudnnAlgorithmStruct", "typedef struct cudnnAlgorithmStruct *cudnnAlgorithmDescriptor_t"),
+        ("cudnnAlgorithmStruct", "9.0.0 removed Replacement none Store the algorithm's enum"),
     ],
 )
 def test_facts(name, text):
@@ -99,6 +120,7 @@ def test_a_sample_of_all_names_shows_nothing_private():
         ("cudnnConvolutionFoward", "Did you mean cudnnConvolutionForward"),
         ("softmax_foward", "Did you mean softmax_forward"),
         ("cudnnrnnforward", "cudnnRNNForward"),
+        ("cudnn_ops_infr.h", "Did you mean cudnn_ops_infer.h"),
         ("LSTM", "RNNMode.LSTM"),
         ("set_nd", "TensorDescriptor.set_nd"),
         ("v9.rnn_set_clip", "v8.rnn_set_clip"),

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import textwrap
-from collections.abc import Iterator
-from itertools import pairwise
+from collections.abc import Callable, Iterator
+from itertools import pairwise, takewhile
 
 from .. import _history
 from .._diff.c_text import c_text
@@ -12,8 +12,9 @@ from .._diff.declarations import findings
 from .._diff.python_api import Package
 from .._diff.types import Pair
 from .._model import Api, Enum
-from .._model.symbols import Symbol, symbols_of
+from .._model.symbols import Symbol, Tag, symbols_of
 from .._replacements import replacement_for
+from .description import describe_from_headers
 from .lookup import Found, look_up
 from .python_text import python_lines
 
@@ -27,18 +28,23 @@ def describe(name: str) -> str:
     major = found.api.version.major
     python = list(python_lines(found))
     parts = {f"Python (cudnn_bindings.v{major})": python} if python else {"Python": ["no name"]}
+    description = None
     if symbol := symbols_of(found.api).get(found.symbol):
         kind = symbol.kind + (f" of {symbol.enum.name}" if symbol.enum and symbol.enum.name else "")
         heading = f"{found.symbol}: {kind}, {_state(found.symbol)}"
         parts = {f"C ({found.api.version})": list(_c_lines(symbol)), **parts}
         parts["History"] = list(_events(found.symbol))
         parts["Replacement"] = list(_replacement(found))
+        description = describe_from_headers(symbol, major if found.is_pinned else None)
     else:
         heading = f"{found.symbol}: not declared by cuDNN's own headers"
     lines = [heading]
     for title, texts in parts.items():
         lines += ["", title] if texts else []
         lines += [line for text in texts for line in _wrapped(text)]
+    if description:
+        lines += ["", f"NVIDIA's description ({description.origin})"]
+        lines += [line for text in description.paragraphs for line in _wrapped_prose(text)]
     return "\n".join(lines) + "\n"
 
 
@@ -47,7 +53,11 @@ def _wrapped(text: str) -> list[str]:
     parts = text.replace(", ", ",\n").replace("; ", ";\n").split("\n")
     if max(map(len, parts)) < _WIDTH - 10:
         text = " ".join(part.replace(" ", "\0") for part in parts)
-    lines = textwrap.wrap(
+    return [line.replace("\0", " ") for line in _wrapped_prose(text)]
+
+
+def _wrapped_prose(text: str) -> list[str]:
+    return textwrap.wrap(
         text,
         _WIDTH,
         initial_indent="  ",
@@ -55,18 +65,27 @@ def _wrapped(text: str) -> list[str]:
         break_long_words=False,
         break_on_hyphens=False,
     )
-    return [line.replace("\0", " ") for line in lines]
 
 
 def _state(name: str) -> str:
-    newest = _history.all_apis()[-1]
-    if symbol := symbols_of(newest).get(name):
-        return f"{'deprecated' if symbol.deprecated else 'current'} in {newest.version}"
-    return f"gone from {newest.version}"
+    """What is true of it in the newest release, and since when."""
+    apis = _history.all_apis()
+
+    def since(holds: Callable[[Symbol | None], object]) -> str:
+        *_, first = takewhile(lambda api: holds(symbols_of(api).get(name)), reversed(apis))
+        return f"{first.version}{' or earlier' if first is apis[0] else ''}"
+
+    if (symbol := symbols_of(apis[-1]).get(name)) is None:
+        return f"removed in {since(lambda each: each is None)}"
+    if symbol.deprecated:
+        return f"deprecated since {since(lambda each: each and each.deprecated)}"
+    return f"available since {since(lambda each: each is not None)}"
 
 
 def _c_lines(symbol: Symbol) -> Iterator[str]:
     yield c_text(symbol.declaration)
+    if isinstance(symbol.declaration, Tag):
+        yield c_text(symbol.declaration.owner)
     if isinstance(symbol.declaration, Enum):
         for each in symbol.declaration.enumerators:
             yield f"  {c_text(each)}{' (deprecated)' * each.deprecated}"

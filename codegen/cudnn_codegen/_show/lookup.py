@@ -17,7 +17,7 @@ from .._model.symbols import symbols_of
 from .._overlay import read_overlays
 
 _NAME = re.compile(
-    r"(?:(?:cudnn_bindings|cudnn)\.)?(?:v([0-9]{1,4})\.)?(?:lib\.)?(.*?)(?:\(\))?", re.DOTALL
+    r"(?:(?:cudnn_bindings|cudnn)\.(?!h$))?(?:v([0-9]{1,4})\.)?(?:lib\.)?(.*?)(?:\(\))?", re.DOTALL
 )
 _MAX_SUGGESTIONS = 4
 _MAX_LENGTH = 200

@@ -80,6 +80,13 @@ replacements:
     cudnnSetCTCLossDescriptor_v9
   cudnnGetCTCLossDescriptor cudnnGetCTCLossDescriptorEx cudnnGetCTCLossDescriptor_v8:
     cudnnGetCTCLossDescriptor_v9
+  cudnnCreateSeqDataDescriptor:
+    use: cudnnCreateRNNDataDescriptor
+    note: &sequences It has no beam axis. Attention in the graph API takes backend tensors.
+  cudnnDestroySeqDataDescriptor: {use: cudnnDestroyRNNDataDescriptor, note: *sequences}
+  cudnnSetSeqDataDescriptor: {use: cudnnSetRNNDataDescriptor, note: *sequences}
+  cudnnGetSeqDataDescriptor: {use: cudnnGetRNNDataDescriptor, note: *sequences}
+  cudnnSeqDataDescriptor_t: {use: cudnnRNNDataDescriptor_t, note: *sequences}
   cudnnBackendInitialize: cudnnBackendCreateDescriptor
   cudnnQueryRuntimeError:
     use: cudnnGetLastErrorString
@@ -180,7 +187,6 @@ replacements:
   cudnnMultiHeadAttnBackward*:
     use: [CUDNN_BACKEND_OPERATION_SDPA_BWD_DESCRIPTOR, CUDNN_BACKEND_OPERATION_MATMUL_DESCRIPTOR]
     note: *attention
-  cudnn*SeqDataDescriptor*: CUDNN_BACKEND_TENSOR_DESCRIPTOR
 
   # Deprecated in 9, with no successor
   cudnnIm2Col cudnnGetReductionIndicesSize cudnnReduceTensorIndices_t cudnnIndicesType_t: none

@@ -41,7 +41,7 @@ __all__ = [
 ]
 
 
-@deprecated("Deprecated in cuDNN 9; use backend.Tensor")
+@deprecated("Deprecated in cuDNN 9; use create_rnn_data_descriptor")
 def create_seq_data_descriptor() -> SeqDataDescriptor:
     """`cudnnStatus_t cudnnCreateSeqDataDescriptor(cudnnSeqDataDescriptor_t *seqDataDesc)`"""
     seq_data_desc = ffi.new("cudnnSeqDataDescriptor_t *")
@@ -51,13 +51,13 @@ def create_seq_data_descriptor() -> SeqDataDescriptor:
     return SeqDataDescriptor._own(seq_data_desc[0])
 
 
-@deprecated("Deprecated in cuDNN 9; use backend.Tensor")
+@deprecated("Deprecated in cuDNN 9; use destroy_rnn_data_descriptor")
 def destroy_seq_data_descriptor(seq_data_desc: SeqDataDescriptor) -> None:
     """`cudnnStatus_t cudnnDestroySeqDataDescriptor(cudnnSeqDataDescriptor_t seqDataDesc)`"""
     _arg.checked(seq_data_desc, SeqDataDescriptor, "seq_data_desc").close()
 
 
-@deprecated("Deprecated in cuDNN 9; use backend.Tensor")
+@deprecated("Deprecated in cuDNN 9; use set_rnn_data_descriptor")
 def set_seq_data_descriptor(
     seq_data_desc: SeqDataDescriptor,
     data_type: DataType,
@@ -96,7 +96,7 @@ class GetSeqDataDescriptorResult(NamedTuple):
     padding_fill: float
 
 
-@deprecated("Deprecated in cuDNN 9; use backend.Tensor")
+@deprecated("Deprecated in cuDNN 9; use get_rnn_data_descriptor")
 def get_seq_data_descriptor(seq_data_desc: SeqDataDescriptor) -> GetSeqDataDescriptorResult:
     """`cudnnStatus_t cudnnGetSeqDataDescriptor(const cudnnSeqDataDescriptor_t seqDataDesc,
     cudnnDataType_t *dataType, int *nbDims, int nbDimsRequested, int dimA[],
@@ -574,7 +574,7 @@ def multi_head_attn_backward_weights(
         raise _library.error(status, "cudnnMultiHeadAttnBackwardWeights")
 
 
-@deprecated("Deprecated in cuDNN 9; use backend.Tensor")
+@deprecated("Deprecated in cuDNN 9; use create_rnn_data_descriptor")
 class SeqDataDescriptor(Descriptor):
     """Owns a `cudnnSeqDataDescriptor_t`."""
 
