@@ -24,6 +24,7 @@ from .choices import FAILURES, Task, choices, routes
 from .handles import lane_for
 from .program import Engine, Program
 
+_ALLOCATOR_ALIGNMENT = 256
 _PERIODS = (4099, 4111, 4127, 4129, 4133)  # primes, so that no axis or other operand is in step
 # The values are eighths, whose products are exact in every type. So this allows only for rounding
 # the result, and for the transforms of Winograd and FFT engines.
@@ -38,15 +39,20 @@ class StandIns:
         self._addresses = [self._stand_in(each) for each in task.layouts]
 
     def launcher(self, program: Program) -> Callable[[int], None]:
-        """A function that launches the program so many times, and holds its scratch memory."""
-        return _launcher(self._session, program, [*self._addresses, *self._values])
+        """For timing: a function that launches the program so many times.
+
+        Its arrays are aligned as an allocator's are, since engines rank otherwise on the least
+        alignment that they accept, which is the one that they are checked on.
+        """
+        aligned = [each and each - FULL_ALIGNMENT for each in self._addresses]
+        return _launcher(self._session, program, [*aligned, *self._values])
 
     def is_right(self, program: Program) -> bool:
         """Whether it computes what the trusted route does. This waits for the GPU."""
         if isinstance(expected := self._expected, Exception):
             raise copy(expected)  # a traceback on the original would keep this memory alive
         self._refill(self._addresses[slot] for slot in expected)
-        self.launcher(program)(1)
+        _launcher(self._session, program, [*self._addresses, *self._values])(1)
         return all(self._agrees(slot, address) for slot, address in expected.items())
 
     @cached_property
@@ -102,8 +108,8 @@ class StandIns:
         if layout is None or not layout.size:
             return 0
         low, high = layout.extent
-        start = -low // FULL_ALIGNMENT * FULL_ALIGNMENT + FULL_ALIGNMENT
-        start += layout.alignment % FULL_ALIGNMENT
+        start = -(low // _ALLOCATOR_ALIGNMENT) * _ALLOCATOR_ALIGNMENT
+        start += FULL_ALIGNMENT + layout.alignment % FULL_ALIGNMENT
         period, dtype = _PERIODS[layout.slot % len(_PERIODS)], layout.dtype
         whole = dense((-(-(start + high) // (period * dtype.size)), period), dtype)
         self._memory.append(memory := self._session.allocate(whole.extent[1]))

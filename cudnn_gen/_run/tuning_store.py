@@ -17,7 +17,7 @@ from typing import Any
 
 from cudnn_bindings import v9 as cudnn
 
-_FORMAT = 2  # also raise it when a route's name comes to mean other steps, or a check is added
+_FORMAT = 3  # also raise it when a route's name comes to mean other steps, or the tuners change
 _MAX_REMEMBERED = 4096
 _MAX_FILE_BYTES = 2**16
 _remembered: dict[str, Any] = {}

@@ -5,7 +5,7 @@ import pytest
 
 import cudnn_gen as cg
 from cudnn_bindings.v9 import Determinism, MathType, Status
-from cudnn_gen._run import dispatch
+from cudnn_gen._run import dispatch, stand_ins
 from tests.operations.test_gpu_cases import near
 
 pytestmark = pytest.mark.gpu
@@ -139,3 +139,16 @@ def test_deterministic_gradients_repeat_their_bits(directions):
             first = function(*arguments).cpu().numpy()
             cg.clear_caches()
             np.testing.assert_array_equal(function(*arguments).cpu().numpy(), first)
+
+
+def test_engines_are_checked_on_the_least_alignment_and_timed_on_the_usual(torch, monkeypatch):
+    x, w = torch.ones(2, 8, 9, 9, device="cuda"), torch.ones(8, 8, 3, 3, device="cuda")
+    plan, launches, real = cg.plan(cg.conv, x, w), [], stand_ins._launcher
+
+    def launcher(session, program, given):
+        launches.append((program.engine, tuple(each % 256 for each in given[:2])))
+        return real(session, program, given)
+
+    monkeypatch.setattr(stand_ins, "_launcher", launcher)
+    best = plan.candidates()[0].engine
+    assert [offsets for engine, offsets in launches if engine == best][-2:] == [(16, 16), (0, 0)]

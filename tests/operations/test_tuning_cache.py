@@ -39,7 +39,7 @@ def test_the_key_has_the_machine(monkeypatch):
         b"[" * 50_000,
         b"7",
         json.dumps({"format": 1, "key": "a", "choice": 1}).encode(),
-        json.dumps({"format": 2, "key": "other", "choice": 1}).encode(),
+        json.dumps({"format": 3, "key": "other", "choice": 1}).encode(),
     ],
     ids=range(6),
 )
