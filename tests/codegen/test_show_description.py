@@ -30,6 +30,7 @@ typedef struct cudnnContext *cudnnHandle_t;
  * @param[in,out] handle  Where @p handle goes.
  * @retval CUDNN_STATUS_SUCCESS   It is <made>.
  */
+/* An older remark. */
 CUDNN_DEPRECATED cudnnStatus_t CUDNNWINAPI
 cudnnCreate(cudnnHandle_t *handle); /* after it */
 size_t cudnnGetVersion(void);
@@ -122,7 +123,8 @@ def test_the_real_comment_of_each_function_describes_its_own_parameters():
     checked = 0
     for function in _history.api(PINNED).functions:
         lines = [line for text in texts for line in description_in(text, symbols[function.name])]
-        if named := set(re.findall(r"^(\w+) \((?:in|out)[a-z, ]*\):", "\n".join(lines), re.M)):
-            assert named <= {each.name for each in function.signature.parameters}, function.name
-            checked += 1
-    assert checked > 150
+        assert lines, function.name
+        named = set(re.findall(r"^(\w+) \((?:in|out)[a-z, ]*\):", "\n".join(lines), re.M))
+        assert named <= {each.name for each in function.signature.parameters}, function.name
+        checked += len(named)
+    assert checked == sum(text.count("@param[") for text in texts)

@@ -7,7 +7,7 @@ from itertools import groupby, zip_longest
 from typing import NamedTuple
 
 _BREAK = re.compile(r"(?<=\()(?![*)]|void\))|(?<=[,;] )|(?<=\{ )(?!\.\.\.)")
-_TOKEN = re.compile(r"[\w.]+|.")
+_TOKEN = re.compile(r"[\w.]+| +|.")
 
 
 class Piece(NamedTuple):
@@ -51,6 +51,9 @@ def _marked(old: str, new: str) -> tuple[Cell, Cell]:
 
 
 def _joined(pieces: Cell) -> Iterator[Piece]:
+    """Neighbours of one kind become one piece. An indent is never marked."""
+    if pieces and pieces[0].text.isspace():
+        pieces = [Piece(pieces[0].text, False), *pieces[1:]]
     for is_changed, run in groupby(pieces, lambda each: each.is_changed):
         yield Piece("".join(each.text for each in run), is_changed)
 

@@ -9,6 +9,7 @@ from collections.abc import Iterator
 from .._model.symbols import Symbol, Tag
 
 _COMMENT = re.compile(r"/\*.*?\*/|//[^\n]*(?:\n[ \t]*//[^\n]*)*", re.DOTALL)
+_DOXYGEN = re.compile(r"/\*[*!]\s")
 _MARGIN = re.compile(r"^[ \t]*(?:/\*[*!]*<?|//[/!]*<?|\*+(?!/))|\*+/$", re.MULTILINE)
 _DECLARATIONS = {
     "function": r"\b{}\s*\(",
@@ -23,7 +24,7 @@ _TRAILING = {
     "macro": re.compile(r"[^\n]*?(?=/[*/])"),
 }
 _COMMANDS = (
-    (r"[@\\]since (cuDNN )?[\d.]+|[@\\]file \S+|[@\\]brief\b|[@\\][pc] ", ""),
+    (r"[@\\]since (cuDNN )?\S+|[@\\]file \S+|[@\\]brief\b|[@\\][pc] ", ""),
     (r"[@\\]param\[([a-z, ]+)\] (\w+)", r"\2 (\1):"),
     (r"[@\\]param (\w+)", r"\1:"),
     (r"[@\\]retval (\w+) ", r"Returns \1: "),
@@ -32,7 +33,7 @@ _COMMANDS = (
     (r"[@\\]note\b", "Note:"),
     (r"[@\\]see\b", "See:"),
 )
-_STARTS_ITEM = re.compile(r"[@\\](?![pc] )|[-*|+]|\d+\. ")
+_STARTS_ITEM = re.compile(r"[@\\](?![pc] )|[-*|+]|\d+\. |\w+:[ (]")
 
 
 def description_in(header: str, symbol: Symbol) -> list[str]:
@@ -72,14 +73,22 @@ def _start(code: str, position: int, kind: str) -> int:
 
 
 def _comment_above(header: str, comments: dict[int, str], position: int) -> str:
-    """One that a blank line sets apart is a heading, and one after code belongs to that code."""
-    start = max((each for each in comments if each < position), default=None)
-    if start is None:
-        return ""
-    before = header[header.rfind("\n", 0, start) + 1 : start]
-    between = header[start + len(comments[start]) : position]
-    is_adjacent = not before.strip() and not between.strip() and between.count("\n") <= 1
-    return comments[start] if is_adjacent and comments[start][3:4] != "<" else ""
+    """The nearest Doxygen comment, or else a plain one that no blank line makes a heading."""
+    plain = ""
+    end = position
+    for start in sorted((each for each in comments if each < position), reverse=True):
+        comment = comments[start]
+        before = header[header.rfind("\n", 0, start) + 1 : start]
+        between = header[start + len(comment) : end]
+        # One that follows code belongs to that code.
+        if before.strip() or between.strip() or comment[3:4] == "<" or "@file" in comment:
+            break
+        if _DOXYGEN.match(comment):
+            return comment
+        if end == position and between.count("\n") <= 1:
+            plain = comment
+        end = start
+    return plain
 
 
 def _prose(comment: str) -> list[str]:
