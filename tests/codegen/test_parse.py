@@ -1,6 +1,7 @@
 """The parser on small invented headers."""
 
 import codecs
+from dataclasses import replace
 
 import pytest
 
@@ -280,7 +281,8 @@ def test_headers_as_people_save_them(tmp_path, parse, save):
     (folder / "cudnn.h").write_bytes(save('#include "cudnn_ops.h"\n' + VERSION))
     (folder / "cudnn_ops.h").write_bytes(save(text))
     api = parse_header(folder / "cudnn.h")
-    assert api == clean
+    assert [each.name for each in api.headers] == ["cudnn.h", "cudnn_ops.h"]
+    assert replace(api, headers=clean.headers) == clean
     assert api.functions[0].location.line == 3
 
 
