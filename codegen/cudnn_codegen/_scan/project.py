@@ -11,7 +11,7 @@ from .reading.languages import Language, is_header, language_of
 from .reading.source import Source
 from .reading.unit import Unit, units_in
 
-_DEFINE = re.compile(r"#[ \t]*define[ \t]+(\w+)")
+_DEFINE = re.compile(r"#[ \t]*(?:define|undef|cmakedefine(?:01)?|mesondefine)[ \t]+(\w+)")
 _NVIDIA_HEADER = re.compile(r"cudnn\w*\.h")
 
 

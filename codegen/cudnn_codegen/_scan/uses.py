@@ -79,8 +79,11 @@ def _version_tests(unit: Unit, guards: Guards) -> Iterator[Use]:
         yield Use(Kind.ARITHMETIC, "CUDNN_VERSION", source, offset, possible, reach.doubt)
     for offset in unit.directives.errors if unit.directives else ():
         reach = _reach(unit, offset, guards, at_run_time=False)
-        if reach.is_versioned:
-            yield Use(Kind.REFUSAL, "CUDNN_VERSION", source, offset, reach.sure, reach.doubt)
+        if reach.is_versioned and (branch := unit.build_branches.at(offset)):
+            # A switch around the version test may be on, as it may be around any other use.
+            arm = guards.arm(branch)
+            refused = arm.sure & reach.exposed if arm.is_versioned else reach.sure
+            yield Use(Kind.REFUSAL, "CUDNN_VERSION", source, offset, refused, reach.doubt)
 
 
 def _reach(unit: Unit, offset: int, guards: Guards, *, at_run_time: bool) -> Reach:

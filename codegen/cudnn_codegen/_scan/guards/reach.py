@@ -1,19 +1,27 @@
 """Which releases reach a branch, given what the project's macros may mean there.
 
 Includes are not followed. A name means what its own file last defined it as, and otherwise what
-any of the project's headers does.
+any of the project's headers does. A macro that the build may set has an unknown value.
 """
 
 from bisect import bisect_left
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from ..catalogue import EVERY, Releases, catalogue
 from ..project import Project
-from ..reading.branches import UNDECIDED, UNRELATED, Branch, names_a_version
+from ..reading.branches import (
+    UNDECIDED,
+    UNRELATED,
+    Branch,
+    names_a_version,
+    set_by_build,
+    tokens_of,
+)
 from ..reading.directives import MacroDefinition
 from ..reading.languages import Language
-from .expansion import Meaning, Meanings, decide
+from ..reading.source import Source
+from .expansion import MAX_TOKENS, Meaning, Meanings, decide
 from .expressions import Verdict
 
 MAX_DEFINITIONS = 64  # of one macro, that may be in force at one place
@@ -52,7 +60,10 @@ class Guards:
     def __init__(self, project: Project, defines: Mapping[str, Meaning]) -> None:
         self._project, self._defines = project, defines
         self._inside: dict[Branch, Reach] = {}
-        self._past: dict[Branch, Reach] = {}  # of the arms that follow it
+        # By the conditions of a branch's own `if` alone: itself, and the arms that follow it.
+        self._arm: dict[Branch, Reach] = {}
+        self._past: dict[Branch, Reach] = {}
+        self._following: dict[tuple[str | None, Source], bool] = {}
         self._deciding: set[Branch] = set()
         # Verdicts that hold in any file which defines none of the macros that they rest on.
         self._shared: dict[tuple[Language, str], tuple[Verdict, set[str]]] = {}
@@ -76,15 +87,23 @@ class Guards:
                 self._decide(each)
         return self._inside[branch]
 
+    def arm(self, branch: Branch) -> Reach:
+        """Which releases take the branch, once they have reached its `if`."""
+        self.reach(branch)
+        return self._arm[branch]
+
     def _decide(self, branch: Branch) -> None:
-        outer = self._past[branch.previous] if branch.previous else self.reach(branch.parent)
+        earlier = self._past[branch.previous] if branch.previous else ALWAYS
         verdict = _ELSE if branch.condition is None else self._verdict(branch, branch.condition)
         sure = ~verdict.false & ~verdict.doubt_if if branch.enables_cudnn else verdict.true
         is_versioned = verdict.is_versioned
-        self._inside[branch] = outer & Reach(~verdict.false, sure, verdict.doubt_if, is_versioned)
-        self._past[branch] = outer & Reach(
-            ~verdict.true, verdict.false, verdict.doubt_else, is_versioned
+        # A build that sets the macro itself passes its default by.
+        passing = EVERY if branch.is_default and not is_versioned else ~verdict.true
+        self._arm[branch] = earlier & Reach(~verdict.false, sure, verdict.doubt_if, is_versioned)
+        self._past[branch] = earlier & Reach(
+            passing, verdict.false, verdict.doubt_else, is_versioned
         )
+        self._inside[branch] = self.reach(branch.parent) & self._arm[branch]
 
     def _verdict(self, branch: Branch, condition: str) -> Verdict:
         own = self._project.macros_in(branch.source).keys()
@@ -129,21 +148,55 @@ class Guards:
         if not is_whole:
             return (unknown,), ~having
         is_versioned = search.is_versioned or name in known.having
-        meanings: list[Meaning | str] = [
-            Meaning(each.body, each.parameters, is_versioned) for each in search.found
-        ]
+        meanings = [self._meaning(each, branch, is_versioned, unknown) for each in search.found]
         if search.is_in_doubt:
             meanings.append(UNDECIDED)
         elif not meanings and (is_versioned or branch.is_default):
             meanings.append(Meaning(is_versioned=is_versioned))
-        elif not search.is_settled and not any(map(_is_needed, search.found)):
+        elif not search.is_settled and not any(self._is_needed(e, branch) for e in search.found):
             meanings.append(Meaning() if branch.is_default else unknown)
         return tuple(dict.fromkeys(meanings)), search.alike
 
+    def _meaning(
+        self, macro: MacroDefinition, tester: Branch, is_versioned: bool, unknown: str
+    ) -> Meaning | str:
+        if macro.is_configured:
+            return unknown
+        meaning = Meaning(macro.body, macro.parameters, is_versioned)
+        # What the project works out from cuDNN's version is no option for a build to set.
+        if macro.is_default and not is_versioned and not self._is_needed(macro, tester):
+            return replace(meaning, body=set_by_build(macro.name))
+        return meaning
 
-def _is_needed(macro: MacroDefinition) -> bool:
-    """Whether code that tests it makes no sense without it, as with a helper for version tests."""
-    return macro.parameters is not None or "CUDNN_" in (macro.body or "")
+    def _is_needed(self, macro: MacroDefinition, tester: Branch) -> bool:
+        """Whether code that tests it makes no sense without it, as with a version helper."""
+        return self._follows_version(macro, tester) or _computes(macro)
+
+    def _follows_version(self, macro: MacroDefinition, tester: Branch) -> bool:
+        """Whether its value comes from one of cuDNN's macros, perhaps through the project's."""
+        key = (macro.body, tester.source)
+        if key not in self._following:
+            self._following[key] = self._leads_to_cudnn(macro, tester.source)
+        return self._following[key]
+
+    def _leads_to_cudnn(self, macro: MacroDefinition, source: Source) -> bool:
+        own = self._project.macros_in(source)
+        pending, seen = [macro], {macro.name}
+        for _ in range(MAX_DEFINITIONS):
+            if not pending:
+                break
+            for name in tokens_of((pending.pop().body or "")[:MAX_TOKENS]):
+                if name in catalogue().having_macro:
+                    return True
+                if name not in seen:
+                    seen.add(name)
+                    for macros in (own.get(name, []), *self._project.headers_defining(name)):
+                        pending += macros[-MAX_DEFINITIONS:]
+        return False
+
+
+def _computes(macro: MacroDefinition) -> bool:
+    return not set(macro.parameters or ()).isdisjoint(tokens_of((macro.body or "")[:MAX_TOKENS]))
 
 
 class _Search:

@@ -67,6 +67,11 @@ def tokens_of(condition: str) -> list[str]:
     return _TOKEN.findall(condition)
 
 
+def set_by_build(name: str) -> str:
+    """Stands for the value that a build gives to `name`: a macro that nothing defines."""
+    return f"__build_{name}"
+
+
 def names_a_version(name: str) -> bool:
     """Whether a name such as `HAVE_CUDNN_V8` or `cudnn-08009` seems to stand for some releases."""
     return "cudnn" in name.lower() and bool(_NAMES_A_VERSION.search(name))

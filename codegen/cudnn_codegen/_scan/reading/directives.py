@@ -3,7 +3,8 @@
 import re
 from dataclasses import dataclass
 
-from .branches import Branch, Branches
+from .branches import Branch, Branches, set_by_build
+from .languages import is_template
 from .source import Source, Span
 
 # Matching the line end, in a text that has one put in front, is much quicker than `^`.
@@ -15,6 +16,9 @@ _SWITCH = re.compile(
     r"[\s()]*(?:==\s*1\s*)?"
 )
 _OPENERS = {"if": "", "ifdef": "defined ", "ifndef": "!defined "}
+# What CMake, Autoconf, Meson, Make, Bazel and Jinja fill in.
+_PLACEHOLDER = re.compile(r"@\w+@|[$%]\{\w+\}|\$\(\w+\)|%[A-Z_]\w*%|\{\{[\w .|]+\}\}")
+_DEFINERS = frozenset({"define", "undef", "cmakedefine", "cmakedefine01", "mesondefine"})
 
 
 @dataclass(frozen=True, slots=True)
@@ -24,6 +28,8 @@ class MacroDefinition:
     body: str | None  # None for an `#undef`
     offset: int
     branch: Branch | None
+    is_default: bool = False  # it stands under an `#ifndef` of itself, so a build can override it
+    is_configured: bool = False  # a template leaves it to the build whether to define it at all
 
 
 @dataclass(frozen=True)
@@ -43,11 +49,12 @@ def read_directives(source: Source) -> Directives:
         start, end = line.start(1) - 1, line.end() - 1
         opened = None
         if word in _OPENERS:
-            opened = branches.enter(end, _OPENERS[word] + rest)
+            opened = branches.enter(end, _OPENERS[word] + _filled_in(rest))
             opened.enables_cudnn = word != "ifndef" and bool(_SWITCH.fullmatch(rest))
         elif word == "else" or (word.startswith("el") and word[2:] in _OPENERS):
             if previous := branches.leave(start):
-                branches.enter(end, None if word == "else" else _OPENERS[word[2:]] + rest, previous)
+                condition = None if word == "else" else _OPENERS[word[2:]] + _filled_in(rest)
+                branches.enter(end, condition, previous)
         elif word == "endif":
             branches.leave(start)
         elif word == "error":
@@ -55,7 +62,7 @@ def read_directives(source: Source) -> Directives:
         elif word == "include" and branches.current:
             if re.search(r"""[<"/]cudnn\.h[>"]""", source.text[start:end]):
                 branches.current.enables_cudnn = True
-        elif word in ("define", "undef") and (parts := _DEFINITION.match(rest)):
+        elif word in _DEFINERS and (parts := _DEFINITION.match(rest)):
             name, listed, body = parts.groups()
             is_include_guard = False
             if just_opened and word == "define":
@@ -64,12 +71,16 @@ def read_directives(source: Source) -> Directives:
                 is_include_guard = just_opened.is_default and index <= 2 and not body.strip()
             if not is_include_guard:
                 parameters = None if listed is None else tuple(listed.replace(",", " ").split())
+                # Autoconf turns a template's `#undef` into a `#define`.
+                is_autoconf = name not in found.macros and is_template(source.path)
                 macro = MacroDefinition(
                     name,
                     parameters,
-                    body.strip() if word == "define" else None,
+                    _filled_in(body, name).strip() if word == "define" else None,
                     line.start(2) - 1 + parts.start(1),
                     branches.current,
+                    is_default=_is_default(name, branches.current),
+                    is_configured=is_autoconf if word == "undef" else word != "define",
                 )
                 found.macros.setdefault(name, []).append(macro)
             if word == "define":
@@ -77,3 +88,15 @@ def read_directives(source: Source) -> Directives:
         found.inert.append(Span(start, end))
         just_opened = opened
     return found
+
+
+def _is_default(name: str, branch: Branch | None) -> bool:
+    tested = _NOT_DEFINED.fullmatch(branch.condition or "") if branch else None
+    return tested is not None and tested[1] == name
+
+
+def _filled_in(text: str, macro: str = "") -> str:
+    """With an unknown value for each placeholder. Its name shows whether it may be a version."""
+    return _PLACEHOLDER.sub(
+        lambda found: set_by_build("_".join([macro, *re.findall(r"\w+", found[0])])), text
+    )

@@ -14,11 +14,12 @@ class Language(Enum):
     PYTHON = auto()
 
 
-_HEADERS = ".h .hh .hpp .hxx .h++ .cuh .inc .inl .ipp .tpp .tcc"
+_HEADERS = ".h .hh .hp .hpp .hxx .h++ .cuh .cuinc .muh .icc .inc .inl .ipp .tpp .tcc .txx .hin"
+_MODULES = ".cppm .ccm .cxxm .ixx"
 _SUFFIXES = {
     suffix: language
     for language, suffixes in {
-        Language.C: f".c .cc .cpp .cxx .c++ .cppm .ixx .cu .m .mm {_HEADERS}",
+        Language.C: f".c .cc .cp .cpp .cxx .c++ .cu .hip .mu .m .mm {_MODULES} {_HEADERS}",
         Language.GO: ".go",
         Language.RUST: ".rs",
         Language.JULIA: ".jl",
@@ -27,6 +28,7 @@ _SUFFIXES = {
     }.items()
     for suffix in suffixes.split()
 }
+_TEMPLATE = re.compile(r"(?:\.(?:in|cmake|cmakein|meson|tpl|tmpl|template|j2|jinja2?)){1,2}\Z")
 
 
 def language_of(path: Path) -> Language | None:
@@ -37,9 +39,15 @@ def is_header(path: Path) -> bool:
     return _suffix(path) in _HEADERS.split()
 
 
+def is_template(path: Path) -> bool:
+    """Whether a build system fills it in, as it does `config.h.in`."""
+    name = path.name.lower()
+    return bool(_TEMPLATE.search(name)) or ".in." in name or name.endswith(".hin")
+
+
 def _suffix(path: Path) -> str:
-    """A build system's template, such as `config.h.in`, counts as what it becomes."""
-    _, dot, suffix = path.name.lower().removesuffix(".in").rpartition(".")
+    """A template counts as what it becomes."""
+    _, dot, suffix = _TEMPLATE.sub("", path.name.lower()).rpartition(".")
     return dot + suffix
 
 
