@@ -29,6 +29,9 @@ HOSTILE = (
     *(f"\nif cudnnGetVersion() < 9000: return\n{GONE}", "\nif (", "v = CUDNN_VERSION;"),
     *('#[cfg(feature = "cudnn8")]', "#[cfg(", "/* cudnn-gen: ignore */", '//\nimport "C"\n'),
     *("from cudnn_bindings import (", "cudnn_bindings.", "hasattr(a"),
+    *("\n#if __has_include(<cudnn_ops.h>)", "#include <a/", "struct cudnnAlgorithmStruct ", "@a"),
+    *("\n#ifndef A\n#define A A A\n#endif\n#if A\n" + GONE, "cudnn##", "import a, ", "a: "),
+    *("\nfrom cudnn_bindings.v8 import *\nd = RNNDescriptor(", "d.set_padding_mode "),
 )
 
 
@@ -95,12 +98,13 @@ def time_command(files: int, share: float) -> tuple[float, int]:
 
 
 def time_text(piece: str, size: int) -> float:
-    text = f"{GONE}(CUDNN_VERSION / 1000)\n#if 1\n{piece * (size // len(piece))} {GONE}\n"
+    start_text = f"import cudnn_bindings.v8\n{GONE}(CUDNN_VERSION / 1000)\n#if 1\n"
+    text = f"{start_text}{piece * (size // len(piece))} {GONE}\n"
     with tempfile.TemporaryDirectory() as folder:
         for suffix in SUFFIXES:
             Path(folder, f"a.{suffix}").write_text(text)
         start = time.process_time()
-        scan_paths([Path(folder)], "9", warn=print)
+        scan_paths([Path(folder)], "9", warn=lambda message: None)
         return time.process_time() - start
 
 

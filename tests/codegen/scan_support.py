@@ -1,5 +1,8 @@
 """Scans small projects that a test writes."""
 
+import os
+import subprocess
+import sys
 from pathlib import Path
 from textwrap import dedent
 
@@ -20,6 +23,16 @@ def write(folder, files):
 def scan(folder, files, to="9", warn=lambda message: None, **options):
     write(folder, files)
     return scan_paths([folder], to, warn=warn, **options)
+
+
+def run(folder, *arguments):
+    command = [sys.executable, "-m", "cudnn_codegen", "scan", *arguments]
+    environment = os.environ | {"PYTHONPATH": os.pathsep.join(map(os.path.abspath, sys.path))}
+    return subprocess.run(command, cwd=folder, env=environment, capture_output=True, text=True)
+
+
+def spans(runs):
+    return [tuple(map(str, each)) for each in runs]
 
 
 def check(folder, files, to="9", **options):

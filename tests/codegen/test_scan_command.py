@@ -2,23 +2,15 @@
 
 import json
 import os
-import subprocess
-import sys
 
 import pytest
 
 from cudnn_codegen import _history
 from cudnn_codegen._errors import CodegenError
 from cudnn_codegen._scan import scan_paths
-from tests.codegen.scan_support import GONE, scan, write
+from tests.codegen.scan_support import GONE, run, scan, write
 
 NEWEST = str(_history.all_apis()[-1].version)
-
-
-def run(folder, *arguments):
-    command = [sys.executable, "-m", "cudnn_codegen", "scan", *arguments]
-    environment = os.environ | {"PYTHONPATH": os.pathsep.join(map(os.path.abspath, sys.path))}
-    return subprocess.run(command, cwd=folder, env=environment, capture_output=True, text=True)
 
 
 def rules(result):
@@ -29,7 +21,8 @@ def test_formats_and_exit_status(tmp_path):
     write(tmp_path, {"src/a,b.c": "\nGONE();\nf(CUDNN_STATUS_BAD_PARAM);"})
     text = run(tmp_path, "src", "--to", "v9.1")
     assert (text.returncode, text.stderr) == (1, "")
-    assert f"src/a,b.c:2: breaking: {GONE} was removed in 9.0.0; use cudnnRNNForward" in text.stdout
+    assert f"{GONE} was removed in 9.0.0; use cudnnRNNForward" in text.stdout
+    assert "    src/a,b.c:2\n" in text.stdout
     assert text.stdout.endswith("supports cuDNN 7.6.5 to 8.9.7.\n")
 
     document = json.loads(run(tmp_path, ".", "--to", "9", "--format", "json").stdout)
@@ -169,7 +162,7 @@ def test_a_file_name_that_is_not_unicode(tmp_path):
     write(tmp_path, {os.fsdecode(b"caf\xe9.c"): "GONE();"})
     done = run(tmp_path, ".", "--to", "9")
     assert (done.returncode, done.stderr) == (1, "")
-    assert done.stdout.startswith("caf")
+    assert "    caf\\udce9.c:1\n" in done.stdout
 
 
 @pytest.mark.parametrize(

@@ -23,7 +23,7 @@ PIECES = [
 @given(st.lists(st.sampled_from(PIECES), min_size=5, max_size=60).map("".join))
 def test_any_text(tmp_path_factory, text):
     folder = tmp_path_factory.getbasetemp() / "scan-fuzz"
-    result = scan(folder, {f"a.{suffix}": text.encode() for suffix in SUFFIXES})
+    result = scan(folder, {f"a.{suffix}": text.encode() for suffix in SUFFIXES} | {"b.c": ""})
     lines = text.split("\n")
     for each in result.findings:
         assert 1 <= each.line <= len(lines)

@@ -7,6 +7,8 @@ from functools import cache
 
 from .. import _history
 from .._model.api import Api, Declaration, Function, Macro
+from .._model.headers import versioned_name
+from .._model.symbols import tags_of
 
 Releases = int
 EVERY: Releases = -1
@@ -20,10 +22,14 @@ class Catalogue:
     functions: frozenset[str]
     having_macro: Mapping[str, Releases]
     macro_values: tuple[Mapping[str, int], ...]
+    tags: Mapping[str, str]  # `cudnnContext` gives `struct cudnnContext`
 
     @property
     def all(self) -> Releases:
         return (1 << len(self.apis)) - 1
+
+    def of_major(self, major: int) -> Releases:
+        return sum(1 << index for index, api in enumerate(self.apis) if api.version.major == major)
 
 
 @cache
@@ -40,11 +46,14 @@ def catalogue() -> Catalogue:
                 having_macro[each.name] |= bit
             elif isinstance(each, Function):
                 functions.add(each.name)
+        for header in api.headers:
+            having[versioned_name(header.name, api.version.major)] |= bit
+    tags = {name.split()[1]: name for name in having if " " in name}
     values = tuple(
         {each.name: each.value for each in api.macros if isinstance(each.value, int)}
         for api in apis
     )
-    return Catalogue(apis, dict(having), frozenset(functions), dict(having_macro), values)
+    return Catalogue(apis, dict(having), frozenset(functions), dict(having_macro), values, tags)
 
 
 def oldest(releases: Releases) -> int:
@@ -54,6 +63,6 @@ def oldest(releases: Releases) -> int:
 
 def _declarations(api: Api) -> Iterator[Declaration]:
     yield from (*api.functions, *api.enums, *api.records, *api.handles)
-    yield from (*api.callbacks, *api.typedefs, *api.macros)
+    yield from (*api.callbacks, *api.typedefs, *api.macros, *api.headers, *tags_of(api).values())
     for enum in api.enums:
         yield from enum.enumerators

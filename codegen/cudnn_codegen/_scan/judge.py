@@ -3,7 +3,6 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cache
-from itertools import groupby
 
 from .._diff import Rule
 from .._diff.declarations import findings as differences
@@ -11,15 +10,34 @@ from .._diff.types import Pair
 from .._model import Version
 from .._model.symbols import symbols_of
 from .._replacements import Advice, replacement_for
-from .catalogue import Releases, catalogue, oldest
-from .findings import Finding, Scan
+from .catalogue import catalogue, oldest
+from .compiled.model import Binary
+from .coverage import Coverage
+from .findings import Finding, Grade, is_as_bad
 from .reading.languages import Language
+from .reading.source import Source
+from .support import serving
 from .uses import Kind, Use
 
 VERSION_REFUSED = "version-refused"
+LIBRARY_MISMATCH = "library-mismatch"
+IMPORT_UNKNOWN = "import-unknown"
+IMPORTS_HIDDEN = "imports-hidden"
 # Changes that code which names the symbol may have to answer, though they break nothing.
 _NOTABLE = (Rule.ENUMERATOR_COUNT_CHANGED, Rule.MACRO_VALUE_CHANGED)
 _NEW_ENCODING = Version(9, 0, 0)
+_STILL_RUNS = (Kind.LOOKUP, Kind.WEAK, Kind.STRING)
+_CONSEQUENCES = {
+    Kind.LOOKUP: ", so this look-up fails at run time",
+    Kind.WEAK: ", so this weak import is null",
+    Kind.DELAYED: ", so this delay-loaded import fails at its first call",
+    Kind.STRING: ", and the binary has its name in a string, perhaps to look it up",
+}
+_GAPS = {
+    Kind.PASTED: "## completes a name that starts with {}",
+    Kind.UNTRACED: "this may be the bindings' name for {}, which the target lacks",
+    Kind.MAJOR: "the project imports only the {} bindings, which do not load the target",
+}
 
 
 @dataclass(frozen=True, slots=True)
@@ -31,58 +49,45 @@ class _Problem:
     breaks_older_c: bool = False  # only if it was written for the declaration before the change
 
 
-def judge(uses: Sequence[Use], start: int | None, target: int, files: int) -> Scan:
+def judge(uses: Sequence[Use], start: int, target: int, *, is_start_given: bool) -> list[Finding]:
     """`start` and `target` are places in the history."""
-    apis = catalogue().apis
-    supported = _supported(uses)
-    is_start_known = start is not None
-    if start is None:
-        start = min(oldest(supported), target) if supported else 0
     found: dict[tuple[str, int, str, str], Finding] = {}
     for use in uses:
         if not use.possible >> target & 1:
             continue
         guarded = bool(use.doubt >> target & 1)
         for problem in _problems(use, start, target):
-            key = (str(use.source.path), use.source.line(use.offset), use.symbol, problem.rule)
-            breaks = problem.breaks or (problem.breaks_older_c and is_start_known and _is_c(use))
-            breaking = breaks and not guarded and use.kind is not Kind.LOOKUP
-            if breaking or key not in found:
-                message = problem.message
-                if problem.breaks and use.kind is Kind.LOOKUP:
-                    message += ", so this look-up fails at run time"
-                found[key] = Finding(*key, message, breaking, guarded, problem.advice)
-    findings = tuple(found[key] for key in sorted(found))
-    return Scan(apis[start].version, apis[target].version, files, findings, _runs(supported))
+            source, message, grade = use.source, problem.message, Grade.WARNING
+            if problem.breaks or (problem.breaks_older_c and is_start_given and _is_c(use)):
+                if use.kind not in _STILL_RUNS:
+                    grade = Grade.GUARDED if guarded else Grade.BREAKING
+                message += _CONSEQUENCES.get(use.kind, "") if problem.breaks else ""
+            key = (str(source.path), use.line, use.symbol, problem.rule)
+            if key not in found or not is_as_bad(found[key].grade, grade):
+                code = source.code_on(key[1]) if isinstance(source, Source) else ""
+                found[key] = Finding(*key, message, grade, guarded, problem.advice, code)
+    return [found[key] for key in sorted(found)]
+
+
+def note_gaps(uses: Sequence[Use], target: int, coverage: Coverage) -> None:
+    """Tells of the places that may break, but give too little to go on for a finding."""
+    for use in uses:
+        if use.kind in _GAPS and (use.possible & ~serving(use)) >> target & 1:
+            coverage.cannot_judge(use.source.path, use.line, _GAPS[use.kind].format(use.symbol))
 
 
 def _is_c(use: Use) -> bool:
-    return use.source.language is Language.C
-
-
-def _supported(uses: Sequence[Use]) -> Releases:
-    """The releases that have every name that the code needs in them, and meet no `#error`."""
-    known = catalogue()
-    supported = known.all
-    for use in uses:
-        if use.kind is Kind.NAME:
-            supported &= known.having[use.symbol] | ~use.possible | use.doubt
-        elif use.kind is Kind.REFUSAL:
-            supported &= ~use.possible
-    return supported
-
-
-def _runs(releases: Releases) -> tuple[tuple[Version, Version], ...]:
-    apis = catalogue().apis
-    groups = groupby(range(len(apis)), lambda index: releases >> index & 1)
-    runs = (list(run) for is_supported, run in groups if is_supported)
-    return tuple((apis[run[0]].version, apis[run[-1]].version) for run in runs)
+    return isinstance(use.source, Source) and use.source.language is Language.C
 
 
 def _problems(use: Use, start: int, target: int) -> Iterator[_Problem]:
     known = catalogue()
-    version, having = known.apis[target].version, known.having[use.symbol]
-    if use.kind is Kind.REFUSAL:
+    version, having = known.apis[target].version, known.having.get(use.symbol, 0)
+    if use.kind in _GAPS:
+        return
+    if not having:
+        yield from _linking_problems(use, target)
+    elif use.kind is Kind.REFUSAL:
         yield _Problem(VERSION_REFUSED, f"of {version} is refused by this #error", breaks=True)
     elif use.kind is Kind.ARITHMETIC:
         if version >= _NEW_ENCODING:
@@ -92,10 +97,22 @@ def _problems(use: Use, start: int, target: int) -> Iterator[_Problem]:
         yield from _stale_copy(use, target)
     elif not having >> target & 1:
         yield _absence(use.symbol, target)
-    else:
+    elif use.kind is not Kind.STRING:
         # Code for newer releases alone has never seen what the symbol was before them.
         seen = use.possible & having & (-1 << start)
         yield from _changes(use.symbol, oldest(seen) if start < target else start, target)
+
+
+def _linking_problems(use: Use, target: int) -> Iterator[_Problem]:
+    assert isinstance(use.source, Binary), "in sources, only known names are uses"
+    if use.kind is Kind.HIDDEN:
+        yield _Problem(IMPORTS_HIDDEN, f"{use.source.hidden}, and its calls cannot be seen", True)
+    elif use.kind is Kind.UNKNOWN:
+        yield _Problem(IMPORT_UNKNOWN, "is imported, but no known release declares it", True)
+    elif not serving(use) >> target & 1:
+        major = catalogue().apis[target].version.major
+        message = f"is not a library of cuDNN {major}, so the binary must be rebuilt"
+        yield _Problem(LIBRARY_MISMATCH, message, True)
 
 
 def _stale_copy(use: Use, target: int) -> Iterator[_Problem]:

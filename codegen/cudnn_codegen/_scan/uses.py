@@ -1,19 +1,26 @@
 """Each place where a project depends on cuDNN, with the releases in which it does."""
 
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from enum import Enum, auto
+from itertools import chain
 
-from .catalogue import Releases, catalogue
+from .catalogue import EVERY, Releases, catalogue
+from .compiled.model import Binary
+from .coverage import Coverage, LeftOut
 from .fallbacks import Fallbacks
 from .guards.reach import IN_DOUBT, Guards, Reach
 from .project import Project
 from .quoting import is_only_quoted
+from .reading.includes import includes_in
 from .reading.languages import Language
 from .reading.names import Mention, Role
 from .reading.source import Source
 from .reading.unit import Unit
 from .reading.versions import old_arithmetic
+
+_PASTED = re.compile(r"cudnn(?<!\wcudnn)(?:[A-Z]\w{0,100})?[ \t]*##")
 
 
 class Kind(Enum):
@@ -22,32 +29,60 @@ class Kind(Enum):
     COPY = auto()  # the project has its own constant, with a number from cuDNN's header
     ARITHMETIC = auto()  # it takes the version for major x 1000
     REFUSAL = auto()  # an `#error` under a version test
+    PASTED = auto()  # the start of a name that `##` completes
+    UNTRACED = auto()  # a Python name that may or may not be that of the bindings
+    MAJOR = auto()  # the project imports the bindings of some majors only
+    # In binaries, where a NAME is an import:
+    LINK = auto()  # a library that must be there
+    WEAK = auto()
+    DELAYED = auto()
+    STRING = auto()  # a function's name among the constants
+    UNKNOWN = auto()  # an import from cuDNN that no known release declares
+    HIDDEN = auto()  # the binary uses cuDNN, but not by imports
 
 
 @dataclass(slots=True)
 class Use:
     kind: Kind
     symbol: str
-    source: Source
+    source: Source | Binary
     offset: int
     possible: Releases
     doubt: Releases
-    value: int | None = None  # of a COPY
+    value: int | None = None  # of a COPY; for a MAJOR, the releases that the bindings can load
+    is_switched_off: bool = False  # a condition that is not about the version rules it out
+
+    @property
+    def line(self) -> int:
+        return 0 if isinstance(self.source, Binary) else self.source.line(self.offset)
 
 
-def uses_in(project: Project, guards: Guards) -> Iterator[Use]:
+def uses_in(project: Project, guards: Guards, coverage: Coverage) -> Iterator[Use]:
     fallbacks = Fallbacks(project.units, guards)
+    known = catalogue().all
     for unit in project.units:
-        for use in (*_names(project, unit, guards, fallbacks), *_version_tests(unit, guards)):
-            if use.possible and not unit.source.is_silenced(use.offset):
+        for use in chain(
+            _names(project, unit, guards, fallbacks),
+            _headers(project, unit, guards),
+            _version_tests(unit, guards),
+            _pasted(unit, guards),
+        ):
+            if not use.possible & known:
+                coverage.left_out[LeftOut.SWITCHED_OFF] += use.is_switched_off
+            elif unit.source.is_silenced(use.offset):
+                coverage.leave_out(LeftOut.SILENCED)
+            else:
                 yield use
+    yield from _majors(project)
 
 
 def _names(project: Project, unit: Unit, guards: Guards, fallbacks: Fallbacks) -> Iterator[Use]:
     source = unit.source
     is_interpreted = source.language in (Language.PYTHON, Language.JULIA)
     for mention in unit.mentions:
-        if mention.role is not Role.DEFINITION:
+        if mention.role is Role.UNTRACED:
+            kind, covered = Kind.UNTRACED, 0
+        elif mention.role is not Role.DEFINITION:
             kind = Kind.LOOKUP if _is_looked_up(project, unit, mention) else Kind.NAME
             covered = fallbacks.cover(unit, mention)
         elif mention.value is not None and source.language is not Language.C:
@@ -58,9 +93,41 @@ def _names(project: Project, unit: Unit, guards: Guards, fallbacks: Fallbacks) -
         is_late = is_interpreted or kind is Kind.LOOKUP
         reach = _reach(unit, mention.offset, guards, at_run_time=is_late)
         possible = reach.possible & ~covered
+        doubt = EVERY if mention.role is Role.METHOD else reach.doubt
+        is_off = not reach.is_versioned and not reach.possible & catalogue().all
         yield Use(
-            kind, mention.symbol, source, mention.offset, possible, reach.doubt, mention.value
+            kind, mention.symbol, source, mention.offset, possible, doubt, mention.value, is_off
         )
+
+
+def _headers(project: Project, unit: Unit, guards: Guards) -> Iterator[Use]:
+    for offset, spelled, header in includes_in(unit.source):
+        if not project.has_header(spelled, unit.source):
+            reach = _reach(unit, offset, guards, at_run_time=False)
+            yield Use(Kind.NAME, header, unit.source, offset, reach.possible, reach.doubt)
+
+
+def _pasted(unit: Unit, guards: Guards) -> Iterator[Use]:
+    source = unit.source
+    for found in _PASTED.finditer(source.code) if unit.directives else ():
+        possible = _reach(unit, found.start(), guards, at_run_time=False).possible
+        yield Use(Kind.PASTED, found[0].rstrip("# \t"), source, found.start(), possible, EVERY)
+
+
+def _majors(project: Project) -> Iterator[Use]:
+    """The bindings of one major load no other, whichever of their names are used."""
+    named = [
+        (major, unit.source, offset)
+        for unit in project.units
+        for major, offset in (unit.bindings.majors.items() if unit.bindings else ())
+    ]
+    majors = {major for major, _, _ in named}
+    if named and None not in majors:
+        _, source, offset = named[0]
+        releases = sum(catalogue().of_major(each) for each in majors if each is not None)
+        symbol = " and ".join(f"v{each}" for each in sorted(filter(None, majors)))
+        if not source.is_silenced(offset):
+            yield Use(Kind.MAJOR, symbol, source, offset, EVERY, EVERY, releases)
 
 
 def _is_looked_up(project: Project, unit: Unit, mention: Mention) -> bool:

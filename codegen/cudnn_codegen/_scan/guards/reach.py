@@ -11,6 +11,7 @@ from dataclasses import dataclass, replace
 from ..catalogue import EVERY, Releases, catalogue
 from ..project import Project
 from ..reading.branches import (
+    HAS,
     UNDECIDED,
     UNRELATED,
     Branch,
@@ -19,6 +20,7 @@ from ..reading.branches import (
     tokens_of,
 )
 from ..reading.directives import MacroDefinition
+from ..reading.includes import HAS_HEADER
 from ..reading.languages import Language
 from ..reading.source import Source
 from .expansion import MAX_TOKENS, Meaning, Meanings, decide
@@ -133,6 +135,12 @@ class Guards:
         unknown = UNDECIDED if names_a_version(name) else UNRELATED
         if branch.source.language is not Language.C:
             return (Meaning() if having else unknown,), ~having
+        if name.startswith(HAS_HEADER):
+            header = name.removeprefix(HAS_HEADER)
+            is_own = self._project.has_header(header, branch.source)
+            return (UNRELATED if is_own else Meaning(HAS + header),), EVERY
+        if name == "__has_include":  # every compiler that cuDNN supports has it
+            return (Meaning(set_by_build("header"), ("header",)),), EVERY
         search = _Search(self, release, ~having)
         own = self._project.macros_in(branch.source).get(name, [])
         before = bisect_left(own, branch.start, key=lambda macro: macro.offset)
@@ -186,7 +194,7 @@ class Guards:
             if not pending:
                 break
             for name in tokens_of((pending.pop().body or "")[:MAX_TOKENS]):
-                if name in catalogue().having_macro:
+                if name in catalogue().having_macro or name.startswith(HAS_HEADER):
                     return True
                 if name not in seen:
                     seen.add(name)

@@ -4,6 +4,7 @@ import re
 from dataclasses import dataclass
 
 from .branches import Branch, Branches, set_by_build
+from .includes import with_header_tests
 from .languages import is_template
 from .source import Source, Span
 
@@ -47,6 +48,8 @@ def read_directives(source: Source) -> Directives:
     for index, line in enumerate(_DIRECTIVE.finditer(f"\n{source.code}")):
         word, rest = line.groups()
         start, end = line.start(1) - 1, line.end() - 1
+        if "__has_include" in rest:
+            rest = with_header_tests(source, line.start(2) - 1, end)
         opened = None
         if word in _OPENERS:
             opened = branches.enter(end, _OPENERS[word] + _filled_in(rest))

@@ -18,6 +18,8 @@ class Role(Enum):
     FOREIGN = auto()  # it reaches past the project's names, as `lib.cudnnCreate` does
     LOOKUP = auto()  # a string that a compiled program gives to `dlsym` or its like
     DEFINITION = auto()
+    METHOD = auto()  # a method of the bindings by its name, on an object of unknown class
+    UNTRACED = auto()  # another of their names, which no import in the file leads to
 
 
 class Mention(NamedTuple):
@@ -37,6 +39,9 @@ _C_DECLARATOR_ENDS = re.compile(r"\s*(?:[;,)\[]|=(?!=))")
 _C_ENUM = re.compile(r"enum(?<!\wenum)\b[\w\s:]{0,200}\{([^{}]*)")
 _C_TYPEDEF = re.compile(r"typedef(?<!\wtypedef)\b(?:[^;{}]|\{[^{}]*\}){0,2000}+;")
 _C_POINTER = re.compile(r"\s*\)\s*\(")
+# `struct tag;`, `struct tag {`, or the end of a typedef that stands in for one of cuDNN's.
+_DECLARES_TAG = re.compile(r"\s*(?:[;{:]|final\b|\*?\s*cudnn\w+\s*;)")
+_GO_TAG = re.compile(r"C\.struct_(cudnn\w+)")
 _NOT_TYPES = frozenset(
     {"", "return", "case", "else", "do", "throw", "sizeof", "const", "volatile", "and", "or", "not"}
 )
@@ -58,7 +63,7 @@ _CALLEE = re.compile(r"(?<!\w)(\w+)(?:::)?(?:<.*>)?\s*\Z")
 
 
 def mentions_in(source: Source, directives: Directives | None) -> Iterator[Mention]:
-    having = catalogue().having
+    having, tags = catalogue().having, catalogue().tags
     classify = _CNames(source, directives).role if directives else _CLASSIFIERS[source.language]
     for found in matches_in(source.code, _NAMES):
         symbol, (start, end) = found[0], found.span()
@@ -70,6 +75,11 @@ def mentions_in(source: Source, directives: Directives | None) -> Iterator[Menti
                 number = re.fullmatch(r"\s*([0-9]{1,18})\s*", assigned[1])
                 value = int(number[1]) if number else None
             yield Mention(symbol, start, role, value)
+        elif directives and symbol in tags and (role := classify(source.code, start, end)):
+            yield Mention(tags[symbol], start, _tag_role(source.code, start, end, role))
+    for found in _GO_TAG.finditer(source.code) if source.language is Language.GO else ():
+        if found[1] in tags:
+            yield Mention(tags[found[1]], found.start(), Role.USE)
     for span, symbol in source.quoted_names:
         if symbol in having and (role := _string_role(source, span)):
             yield Mention(symbol, span.start, role)
@@ -77,6 +87,13 @@ def mentions_in(source: Source, directives: Directives | None) -> Iterator[Menti
         if name in having:
             defined = (each for each in macros if each.body not in (None, name))
             yield from (Mention(name, each.offset, Role.DEFINITION) for each in defined)
+
+
+def _tag_role(code: str, start: int, end: int, as_a_name: Role) -> Role:
+    """A project may declare a tag itself, so as to name a handle without cuDNN's headers."""
+    if _last_word(_before(code, start)) not in ("struct", "class"):
+        return as_a_name
+    return Role.DEFINITION if _DECLARES_TAG.match(code, end) else Role.USE
 
 
 def _before(code: str, start: int) -> str:

@@ -39,6 +39,11 @@ class Source:
     def line(self, offset: int) -> int:
         return bisect_right(self._line_starts, offset) + 1
 
+    def code_on(self, line: int) -> str:
+        starts = self._line_starts
+        end = starts[line - 1] if line <= len(starts) else None
+        return self.code[starts[line - 2] if line > 1 else 0 : end]
+
     def is_silenced(self, offset: int) -> bool:
         return bool(self._silenced) and self.line(offset) in self._silenced
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
-from .bindings import PACKAGE, binding_mentions
+from .bindings import BindingUses, Packages, read_bindings
 from .blocks import read_blocks
 from .branches import Branches
 from .directives import Directives, read_directives
@@ -20,6 +20,7 @@ from .versions import version_reads
 class Unit:
     source: Source
     is_tagged: bool  # a Go build tag that names a version stands over all of it
+    packages: Packages | None  # where it may use generated bindings
 
     @cached_property
     def directives(self) -> Directives | None:
@@ -28,11 +29,16 @@ class Unit:
     @cached_property
     def mentions(self) -> list[Mention]:
         found = list(mentions_in(self.source, self.directives))
-        return [*found, *binding_mentions(self.source)] if self._uses_bindings else found
+        return [*found, *self.bindings.mentions] if self.bindings else found
+
+    @cached_property
+    def bindings(self) -> BindingUses | None:
+        return read_bindings(self.source, self.packages) if self.packages else None
 
     @cached_property
     def version_reads(self) -> list[Span]:
-        return version_reads(self.source, uses_bindings=self._uses_bindings)
+        uses_bindings = bool(self.bindings and self.bindings.is_imported)
+        return version_reads(self.source, uses_bindings=uses_bindings)
 
     @cached_property
     def build_branches(self) -> Branches:
@@ -50,13 +56,10 @@ class Unit:
         """What decides whether code is run."""
         return read_blocks(self.source, self.version_reads)
 
-    @property
-    def _uses_bindings(self) -> bool:
-        is_python = self.source.language in (Language.PYTHON, Language.CYTHON)
-        return is_python and PACKAGE in self.source.code
 
-
-def units_in(path: Path, language: Language, text: str) -> Iterator[Unit]:
+def units_in(
+    path: Path, language: Language, text: str, packages: Packages | None
+) -> Iterator[Unit]:
     sources = list(sources_in(path, language, text))
     is_tagged = language is Language.GO and has_version_tag(sources[0])
-    return (Unit(source, is_tagged) for source in sources)
+    return (Unit(source, is_tagged, packages) for source in sources)

@@ -1,0 +1,118 @@
+"""A file of accepted findings, so that CI fails only on new ones.
+
+An entry knows its line by a digest of the code, not by number, and its path from the baseline's own
+folder. It accepts as many findings as it counts, so a second copy of a line is new.
+"""
+
+import hashlib
+import json
+import os
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import cache, lru_cache
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from .._errors import CodegenError
+from .._text import read_text
+from .findings import Finding, Grade, Scan, is_as_bad
+
+FORMAT = 1
+_KIND = "cudnn-gen scan baseline"
+_MAX_BYTES = 256 * 2**20
+
+
+class Entry(NamedTuple):
+    path: str
+    symbol: str
+    rule: str
+    grade: Grade
+    code: str
+
+
+Baseline = Counter[Entry]
+
+
+def read_baseline(path: Path) -> Baseline:
+    if not os.path.lexists(path):
+        raise CodegenError(f"cannot find the baseline {path}. Create it with --write-baseline.")
+    try:
+        document = json.loads(read_text(path, max_bytes=_MAX_BYTES))
+        if document["kind"] != _KIND:
+            raise ValueError("it is of another kind")
+        if (number := document["format"]) != FORMAT:
+            raise CodegenError(
+                f"{path} has format {number}, but this cudnn-gen reads {FORMAT}: upgrade."
+            )
+        baseline: Baseline = Counter()
+        for each in document["findings"]:
+            baseline[_entry(each)] += each["count"]
+    except (ValueError, TypeError, KeyError, RecursionError) as error:
+        cause = f"it lacks {error}" if isinstance(error, KeyError) else error
+        raise CodegenError(
+            f"{path} is not a baseline, or is damaged ({cause}). "
+            "Name another file, restore this one, or delete it and use --write-baseline."
+        ) from error
+    return baseline
+
+
+def write_baseline(path: Path, scan: Scan) -> Baseline:
+    from .._history.update import _replace
+
+    if path.exists() and not (path.is_file() and path.stat().st_size == 0):
+        read_baseline(path)  # a slip of the hand must not replace some other file
+    baseline = Counter(_entries(scan, path))
+    # An entry on each line keeps diffs and merges small.
+    lines = (json.dumps({**each._asdict(), "count": n}) for each, n in sorted(baseline.items()))
+    listed = ",".join(f"\n    {line}" for line in lines)
+    text = f'{{\n  "kind": "{_KIND}",\n  "format": {FORMAT},\n  "findings": [{listed}\n  ]\n}}\n'
+    _replace(path.resolve(), text)
+    return baseline
+
+
+def without_accepted(scan: Scan, baseline: Baseline, path: Path) -> Scan:
+    """An entry also accepts a finding that has become milder, but never one that got worse."""
+    left = baseline.copy()
+    new = list(zip(scan.findings, _entries(scan, path), strict=True))
+    for grade in reversed(Grade):  # the mildest entries are spent first
+        pending, new = new, []
+        for finding, entry in sorted(pending, key=lambda each: each[0].grade is not grade):
+            accepting = entry._replace(grade=grade)
+            if is_as_bad(grade, finding.grade) and left[accepting] > 0:
+                left[accepting] -= 1
+            else:
+                new.append((finding, entry))
+    findings = tuple(sorted((finding for finding, _ in new), key=lambda each: each[:4]))
+    accepted = len(scan.findings) - len(findings)
+    return replace(scan, findings=findings, accepted=accepted, stale=left.total())
+
+
+def digest(finding: Finding) -> str:
+    return _digest(finding.code)
+
+
+@lru_cache(maxsize=1)
+def _digest(code: str) -> str:
+    return hashlib.sha256("".join(code.split()).encode(errors="replace")).hexdigest()[:16]
+
+
+def _entries(scan: Scan, baseline: Path) -> Iterator[Entry]:
+    folder = baseline.parent.resolve()
+
+    @cache
+    def relative(name: str) -> str:
+        path = Path(name).parent.resolve() / Path(name).name
+        same_drive = path.drive == folder.drive
+        return Path(os.path.relpath(path, folder) if same_drive else path).as_posix()
+
+    for each in scan.findings:
+        yield Entry(relative(each.path), each.symbol, each.rule, each.grade, digest(each))
+
+
+def _entry(data: Any) -> Entry:
+    path, symbol, rule, grade, code = values = [data[key] for key in Entry._fields]
+    is_counted = type(data["count"]) is int and data["count"] > 0
+    if not is_counted or not all(isinstance(each, str) for each in values):
+        raise ValueError(f"the entry for {symbol!r} has a value of the wrong type")
+    return Entry(path, symbol, rule, Grade(grade), code)
