@@ -30,13 +30,16 @@ def header(major):
     return resolve(manifest["majors"][f"v{major}"]["source"]).header
 
 
+def in_c(documented):
+    """The C name or prototype in a docstring, on one line."""
+    return " ".join(re.search(r"In C: `(.*?)`", documented.__doc__, re.S)[1].split())
+
+
 def wrappers(cudnn):
     """Each wrapper, by the C name in its docstring."""
     functions = (getattr(cudnn, name) for name in cudnn._api.__all__)
     return {
-        re.search(r"\b(cudnn\w+)\(", each.__doc__)[1]: each
-        for each in functions
-        if inspect.isfunction(each)
+        re.search(r"(\w+)\(", in_c(each))[1]: each for each in functions if inspect.isfunction(each)
     }
 
 

@@ -13,7 +13,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.bindings.support import header, wrappers
+from tests.bindings.support import header, in_c, wrappers
 
 pytestmark = pytest.mark.skipif(not shutil.which("gcc"), reason="needs gcc")
 
@@ -80,7 +80,7 @@ def compiler(bindings, tmp_path_factory):
 
 def enum_classes(bindings):
     classes = (each for each in vars(bindings).values() if isinstance(each, enum.EnumMeta))
-    return {(each.__doc__ or "").strip("`"): each for each in classes}
+    return {in_c(each): each for each in classes}
 
 
 def test_enumerators(bindings, compiler):

@@ -14,11 +14,17 @@ import re
 import numpy as np
 import pytest
 
-from tests.bindings.support import wrappers
+from tests.bindings.support import in_c, wrappers
 
 # The runtime makes these calls. The tests of lifetimes and of the backend API cover them.
 INDIRECT = re.compile(r"cudnnDestroy|cudnnBackend(Create|Destroy|Finalize|[GS]etAttribute)")
 LENGTH = 8
+
+
+def narrowed(annotation):
+    """The plainest type that an annotation allows."""
+    plain = annotation.replace(" | PlainInt", "").replace("HostArray", "Sequence")
+    return plain.replace("Integer", "int")
 
 
 class Call:
@@ -28,7 +34,7 @@ class Call:
         self.cudnn, self.c_name, self.function = cudnn, c_name, function
         self.memory = []
         parameters = inspect.signature(function).parameters.values()
-        self.annotations = {each.name: each.annotation for each in parameters}
+        self.annotations = {each.name: narrowed(each.annotation) for each in parameters}
         self.arguments = {
             name: self.sample(annotation, name, 3 + index % 4)
             for index, (name, annotation) in enumerate(self.annotations.items())
@@ -127,12 +133,12 @@ def with_status(calls):
     return [
         each
         for each in calls
-        if each.function.__doc__.startswith("`cudnnStatus_t") and not INDIRECT.match(each.c_name)
+        if in_c(each.function).startswith("cudnnStatus_t") and not INDIRECT.match(each.c_name)
     ]
 
 
 def c_parameters(call):
-    declaration = re.search(r"\((.*?)\)`", call.function.__doc__, re.S)[1]
+    declaration = re.search(r"\((.*)\)", in_c(call.function))[1]
     return re.findall(r"(\w+)(?:\[\d*\])?(?:,|$)", declaration)
 
 

@@ -230,8 +230,9 @@ def test_mutated_overlays_give_only_errors_or_code_that_compiles(tmp_path, seed)
                     pass
                 overlay = read_overlays([], problems, built_in=[*BUILT_IN, path])
                 overlay.user_files.add(f"cudnn_codegen/overlays/{path.name}")
-                report_stale_entries(overlay, history, problems)
-                for name, text in render_major(bind(api, overlay, [api], problems)).files.items():
+                bindings = bind(api, overlay, [api], problems)
+                report_stale_entries(overlay, [*history, bindings.api], problems)
+                for name, text in render_major(bindings).files.items():
                     if name.endswith(".py"):
                         compile(text, name, "exec")
             problems.raise_if_any()

@@ -101,7 +101,8 @@ def test_other_majors_and_other_files_are_kept(out):
     assert regenerate_12(out).status == 0
     after = snapshot(out)
     changed = {name for name in before if before[name] != after[name]}
-    assert changed == {MANIFEST, "v12/_api.py", "v12/_core.py", "v12/_ffi.py", "v12/cudnn.cdef"}
+    rewritten = ("REPORT.md", "_api.py", "_core.py", "_ffi.py", "cudnn.cdef")
+    assert changed == {MANIFEST, *(f"v12/{name}" for name in rewritten)}
     assert (hasattr(imported(out, 12), "new"), hasattr(imported(out, 13), "mine")) == (True, True)
 
 

@@ -53,6 +53,11 @@ functions:
   cudnnGetErrorString: {name: Text}  # must start with a lower-case letter
   cudnnSetStream: {method: close}  # cannot have this `method`
   cudnnGetStream: {delegate: get}  # is for the built-in overlays
+  cudnnNoSuch: {doc: Text.}  # matches no function
+  cudnnDestroy: {doc: [a]}  # a `doc` is text
+  cudnnCreate: {doc: "C:\\apps"}  # has the control character '\\x07'
+  cudnnIm2Col: {docs: Text.}  # Did you mean doc?
+  cudnnAddTensor: {parameters: {nope: {doc: Text.}}}  # matches no parameter of this function
   cudnnGetProperty: [a]  # expected `key: value` pairs
   cudnnSoftmaxForward:
     parameters:
@@ -90,21 +95,29 @@ functions:
     parameters:
       descriptor: {nullable: true}  # is handled by the runtime
 structs:
+  cudnnNone_t: {doc: Text.}  # matches no struct
+  cudnnDebug_t: {fields: {nope: {doc: Text.}}}  # matches no field
   cudnnFraction_t:
     fields:
       numerator: device  # does not fit numerator
 enums:
+  cudnnNone_t: {doc: Text.}  # matches no enum
+  cudnnStatus_t: {doc: Even what the runtime knows takes a doc.}
   cudnnDataType_t: {name: Dtype}  # the runtime depends on cudnnDataType_t
   cudnnRNNMode_t: {name: Status}  # Status would stand for two things
   cudnnPoolingMode_t: {prefixes: CUDNN_POOL_}  # matches no enumerator
   cudnnMathType_t: {members: {CUDNN_FMA_MATH: real}}  # must start with an upper-case letter
   cudnnSoftmaxMode_t: {members: {CUDNN_SOFTMAX_MODE_*: ONE}}  # ONE would stand for two things
 flags:
+  Nothing: {doc: Text.}  # matches no flags class
   Tiny: {macros: CUDNN_LRN_MIN_K}  # is no mask
   Empty: {}  # needs `macros`
 handles:
+  cudnnNone_t: {doc: Text.}  # matches no handle type
   cudnnDropoutDescriptor_t: {getter: cudnnGetVersion}  # must take only a cudnnDropoutDescriptor_t
 backend:
+  CUDNN_BACKEND_NONE_DESCRIPTOR: {doc: Text.}  # matches no backend descriptor type
+  CUDNN_BACKEND_RNG_DESCRIPTOR: {attributes: {NOPE: {doc: Text.}}}  # matches no attribute
   CUDNN_BACKEND_ENGINE_DESCRIPTOR: {name: Motor}  # keep its name
   CUDNN_BACKEND_ENGINECFG_DESCRIPTOR: {needs_one_of: motor}  # motor, which is no attribute
   CUDNN_BACKEND_TENSOR_DESCRIPTOR:
@@ -193,7 +206,7 @@ def test_overlays_stack_on_the_built_in_ones_in_order(model, tmp_path):
 def test_an_overlay_may_be_saved_in_any_usual_way(toy, tmp_path):
     assert toy(TOY_OVERLAY).status == 0
     clean = snapshot(tmp_path / "out")
-    assert b"def toy(sizes: Sequence[int], y: DevicePointer)" in clean["v12/_core.py"]
+    assert b"def toy(sizes: HostArray[Integer], y: DevicePointer)" in clean["v12/_core.py"]
     for content in (
         TOY_OVERLAY.replace("\n", "\r\n").encode("utf-8-sig"),
         TOY_OVERLAY.encode("utf-16"),
@@ -288,7 +301,7 @@ def test_the_manual_names_every_role_and_key():
     reader = ast.parse((ROOT / "codegen/cudnn_codegen/_overlay/reader.py").read_text())
     calls = [e for e in ast.walk(reader) if getattr(getattr(e, "func", 0), "attr", 0) == "record"]
     keys = {keyword.arg for call in calls for keyword in call.keywords if keyword.arg}
-    words = {*Role, *keys}.union(*map(keys_of, Role))
+    words = {*Role, *keys, "doc"}.union(*map(keys_of, Role))
     assert {word for word in words if f"`{word}`" not in PAGE} == set()
 
 

@@ -10,14 +10,16 @@ from .._model import Api
 from .._overlay import Overlay
 from .backend import bind_backend
 from .ctypes import LIBRARY_PROPERTY, STATUS
-from .deprecations import with_deprecations
+from .deprecations import Successors, with_deprecations
 from .differences import find_differences
+from .docstrings import with_docstrings
 from .enums import bind_values
 from .functions import FunctionBinder
 from .handles import bind_handles, has_backend
 from .lock import MajorLock, read_lock
 from .model import Bindings
 from .promises import keep_promises
+from .releases import Releases
 from .scope import Scope
 from .structs import bind_structs
 
@@ -40,11 +42,12 @@ def bind(declared: Api, overlay: Overlay, history: Sequence[Api], problems: Prob
     functions, function_gaps = binder.bind_all()
     wrappers = {each.c_name: each for each in functions}
     backend = bind_backend(scope) if has_backend(scope, wrappers) else None
-    wrappers = {each.c_name: each for each in with_deprecations(scope, functions, backend)}
+    successors = Successors(scope, functions, backend)
+    wrappers = {each.c_name: each for each in with_deprecations(scope, functions, successors)}
 
     # Not the history, which `make release` extends before anyone has looked at the new functions.
     known = {c_name for each in locks.values() for c_name in each.c_parameters}
-    return Bindings(
+    bindings = Bindings(
         api=api,
         declared=declared,
         enums=tuple(values.enums),
@@ -66,3 +69,4 @@ def bind(declared: Api, overlay: Overlay, history: Sequence[Api], problems: Prob
             each.name for each in declared.enums if each.name and each.name not in overlay.enums
         ),
     )
+    return with_docstrings(bindings, scope, Releases(declared, history), successors)

@@ -20,6 +20,7 @@ _INHERITED = ("borrow", "close", "closed", "finalize", "finalized", "get", "ptr"
 _MODULE_NAMES = (
     *("Any", "Attribute", "Callable", "Descriptor", "DevicePointer", "HostScalar", "NamedTuple"),
     *("Never", "Operation", "Schema", "Sequence", "TYPE_CHECKING", "CHAR"),
+    *("HostArray", "Integer", "PlainInt"),
 )
 # What getting returns and what setting takes, for the types that the runtime knows by name.
 _PLAIN_TYPES = {
@@ -114,6 +115,7 @@ class _BackendBinder:
     def _class(self, c_name: str, rule: BackendRule) -> BackendClass:
         attributes: dict[str, BoundAttribute] = {}
         places: dict[str, Location] = {}
+        needed = self._needs_one_of(rule)
         for attribute_name, key, attribute in self._stated(rule):
             name, types = _attribute_name(key, attribute), self._types(attribute)
             if attribute.types and not types:
@@ -126,21 +128,33 @@ class _BackendBinder:
                     for where in (places[name], attribute.where):
                         self.scope.blame(where, f"two attributes are {name}; give one a `name`")
             elif types:
-                attributes[name] = self._attribute(name, attribute_name, attribute, types)
+                doc = self.scope.docs.part("backend", c_name, key)
+                about = " ".join(filter(None, (doc, *_facts(attribute, types))))
+                if name not in needed and attribute.required is not None:
+                    about = f"{about} {'Required' if attribute.required else 'Optional'}.".lstrip()
+                attributes[name] = self._attribute(name, attribute_name, attribute, types, about)
                 places[name] = attribute.where
-        known = {_attribute_name(key, each) for key, each in rule.attributes.items()}
-        for name in set(rule.needs_one_of) - known:
-            self.scope.blame(rule.where, f"`needs_one_of` names {name}, which is no attribute")
         return BackendClass(
             name=rule.name or "",
             c_name=c_name,
             alias=self.scope.constants[c_name],
             needs=rule.needs,
-            needs_one_of=tuple(name for name in rule.needs_one_of if name in attributes),
+            needs_one_of=tuple(name for name in needed if name in attributes),
             is_operation=c_name.startswith("CUDNN_BACKEND_OPERATION_"),
             attributes=tuple(attributes.values()),
             untyped=(),
         )
+
+    def _needs_one_of(self, rule: BackendRule) -> list[str]:
+        """An attribute's default name still stands for it after an overlay has renamed it."""
+        names = {key: _attribute_name(key, each) for key, each in rule.attributes.items()}
+        known = {
+            _attribute_name(k, replace(e, name=None)): names[k] for k, e in rule.attributes.items()
+        }
+        known |= {name: name for name in names.values()}
+        for name in set(rule.needs_one_of) - known.keys():
+            self.scope.blame(rule.where, f"`needs_one_of` names {name}, which is no attribute")
+        return [known[name] for name in rule.needs_one_of if name in known]
 
     def _types(self, rule: AttributeRule) -> list[AttributeType]:
         """The stated types that this release has."""
@@ -159,7 +173,7 @@ class _BackendBinder:
         ]
 
     def _attribute(
-        self, name: str, c_name: str, rule: AttributeRule, types: list[AttributeType]
+        self, name: str, c_name: str, rule: AttributeRule, types: list[AttributeType], about: str
     ) -> BoundAttribute:
         annotations = [self._annotations(each, rule) for each in types]
         arguments = [
@@ -176,7 +190,9 @@ class _BackendBinder:
             c_name=c_name,
             annotation=annotations[0][0],
             accepts=None if rule.access is Access.READ else accepts,
+            keyword=None if rule.access is Access.READ else self.scope.widened(accepts),
             arguments=tuple(arguments),
+            about=about,
         )
 
     def _annotations(self, kind: AttributeType, rule: AttributeRule) -> tuple[str, str]:
@@ -191,6 +207,14 @@ class _BackendBinder:
                 " | HostScalar" if kind.name == "VOID_PTR" else f" | {self.rules[_TENSOR].name}"
             )
         return (f"list[{got}]", f"Sequence[{taken}]") if kind.many else (got, taken)
+
+
+def _facts(rule: AttributeRule, types: list[AttributeType]) -> Iterator[str]:
+    if types[0].name == "VOID_PTR":
+        scalars = ", or a host scalar for a by-value tensor" * rule.tensors
+        yield "Host memory." if rule.host else f"Device memory{scalars}."
+    if rule.access is Access.READ:
+        yield "Read-only."
 
 
 def _attribute_name(key: str, rule: AttributeRule) -> str:

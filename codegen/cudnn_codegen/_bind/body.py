@@ -49,7 +49,6 @@ class Body:
     setup: list[Statement] = field(default_factory=list)
     after_probe: list[Statement] = field(default_factory=list)
     after: list[Statement] = field(default_factory=list)
-    notes: list[str] = field(default_factory=list)
     tables: list[LabelTable] = field(default_factory=list)
 
     def __post_init__(self) -> None:

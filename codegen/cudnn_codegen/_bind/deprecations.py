@@ -1,4 +1,4 @@
-"""The message that type checkers show for a deprecated function."""
+"""What takes the place of a deprecated or removed symbol, by its name in the bindings."""
 
 from __future__ import annotations
 
@@ -9,23 +9,37 @@ from .model import BoundBackend, BoundFunction
 from .scope import Scope
 
 
+class Successors:
+    def __init__(
+        self, scope: Scope, functions: Sequence[BoundFunction], backend: BoundBackend | None
+    ) -> None:
+        self._scope = scope
+        self._names = scope.classes | scope.members | {each.c_name: each.name for each in functions}
+        for descriptor in backend.classes if backend else ():
+            name = self._names[descriptor.c_name] = f"backend.{descriptor.name}"
+            self._names |= {each.c_name: f"{name}.{each.name}" for each in descriptor.attributes}
+
+    def of(self, c_name: str) -> list[str] | None:
+        """Those that these bindings have, or None where the overlays say that there is none."""
+        for entry in reversed(self._scope.overlay.replacements):
+            if entry.pattern.matches(c_name):
+                known = [self._names[each] for each in entry.use if each in self._names]
+                return known if entry.use else None
+        return []
+
+
 def with_deprecations(
-    scope: Scope, functions: Sequence[BoundFunction], backend: BoundBackend | None
+    scope: Scope, functions: Sequence[BoundFunction], successors: Successors
 ) -> tuple[BoundFunction, ...]:
-    """Each message names the first replacement that these bindings have."""
-    names = {each.c_name: each.name for each in functions}
-    for descriptor in backend.classes if backend else ():
-        name = names[descriptor.c_name] = f"backend.{descriptor.name}"
-        names |= {each.c_name: f"{name}.{each.name}" for each in descriptor.attributes}
+    """Adds the message that type checkers show, which names the first replacement."""
     deprecated = {each.name for each in scope.api.functions if each.deprecated}
 
     def message(c_name: str) -> str:
-        entries = [each for each in scope.overlay.replacements if each.pattern.matches(c_name)]
         text = f"Deprecated in cuDNN {scope.api.version.major}"
-        if entries and not entries[-1].use:
+        names = successors.of(c_name)
+        if names is None:
             return f"{text}, with no replacement"
-        use = [names[each] for entry in entries[-1:] for each in entry.use if each in names]
-        return f"{text}; use {use[0]}" if use else text
+        return f"{text}; use {names[0]}" if names else text
 
     return tuple(
         replace(each, deprecation=message(each.c_name)) if each.c_name in deprecated else each

@@ -6,10 +6,12 @@ from dataclasses import replace
 
 from .._model import Function
 from .._overlay.expression import Name
+from .._overlay.names import RESULT
 from .._overlay.schema import Role
 from . import inputs, outputs
 from .body import Body, Lowered
 from .ctypes import BACKEND_HANDLE, BACKEND_TYPES, STATUS, Kind
+from .facts import describe
 from .model import BoundFunction, Call, Gap, Statement, Variable
 from .names import class_name
 from .roles import Classified, classify
@@ -113,12 +115,16 @@ class FunctionBinder:
             if not delegate and each.role in (Role.ATTRIBUTE, Role.OUT_ATTRIBUTE):
                 body.refuse(each, f"has the role `{each.role}`, which needs a `delegate`")
         lowered = body.lower_all()
+        for c_name, part in lowered.items():
+            about = describe(body, parameters[c_name]) if part.input or part.output else ""
+            part.input = part.input and replace(part.input, about=about)
+            part.output = part.output and replace(part.output, about=about)
         results = {c_name: each for c_name, each in lowered.items() if each.output}
         roles = {each.role for each in parameters.values()}
         arguments = _inputs(body, lowered)
 
         if delegate:
-            statements = [self._delegation(delegate, arguments, bool(results))]
+            statements = [self._delegation(delegate, _passed_on(body, lowered), bool(results))]
         elif Role.DESTROYED in roles:
             statements = body.after
         else:
@@ -152,7 +158,6 @@ class FunctionBinder:
             outputs=tuple(fields),
             result_class=result_class,
             body=tuple(statements),
-            notes=tuple(body.notes),
             tables=tuple(body.tables),
         )
 
@@ -166,7 +171,8 @@ class FunctionBinder:
         if (result.name, result.depth) != (STATUS, 0):
             name = body.local("result")
             annotation, value = self.scope.read(result, name)
-            returned = Lowered("", output=Variable(name, annotation), result=value)
+            about = self.scope.docs.part("functions", c_name, RESULT)
+            returned = Lowered("", output=Variable(name, annotation, about=about), result=value)
             return [Call(callee, arguments, f"{name} = ")], returned
         status = body.local("status")
         check: list[Statement] = [
@@ -183,15 +189,24 @@ class FunctionBinder:
             statements = [*first, *check, *body.after_probe, *statements]
         return statements, None
 
-    def _delegation(self, method: str, arguments: tuple[Variable, ...], returns: bool) -> Statement:
+    def _delegation(self, method: str, arguments: tuple[str, ...], returns: bool) -> Statement:
         has_types = all(each in self.scope.classes for each in BACKEND_TYPES)
         if not has_types or len(arguments) != _DELEGATE_INPUTS[method]:
             raise UnboundError("this is not the backend API that the runtime knows")
-        kind, names = self.scope.classes[BACKEND_HANDLE], tuple(each.name for each in arguments)
+        kind, first = self.scope.classes[BACKEND_HANDLE], arguments[0]
         prefix = "return " if returns else ""
         if method == "create":
-            return Call(f"{kind}._create", names, prefix)
-        return Call(f'_arg.checked({names[0]}, {kind}, "{names[0]}").{method}', names[1:], prefix)
+            return Call(f"{kind}._create", arguments, prefix)
+        return Call(f'_arg.checked({first}, {kind}, "{first}").{method}', arguments[1:], prefix)
+
+
+def _passed_on(body: Body, lowered: dict[str, Lowered]) -> tuple[str, ...]:
+    """The inputs as the runtime's methods take them, which is enums as ints."""
+    return tuple(
+        each.argument if body.parameters[c_name].kind.kind is Kind.ENUM else each.input.name
+        for c_name, each in lowered.items()
+        if each.input
+    )
 
 
 def _returning(statements: list[Statement], value: str) -> list[Statement]:
@@ -212,7 +227,9 @@ def _inputs(body: Body, lowered: dict[str, Lowered]) -> tuple[Variable, ...]:
     for c_name, each in reversed(lowered.items()):
         if variable := each.input:
             if c_name in capacities:  # the runtime asks cuDNN for the count
-                variable = Variable(variable.name, "int | None", "None")
+                variable = replace(variable, annotation="int | None", default="None")
+            else:
+                variable = replace(variable, accepts=body.scope.widened(variable.annotation))
             trailing = all(later.default for later in variables)
             variables.append(variable if trailing else replace(variable, default=None))
     return tuple(reversed(variables))

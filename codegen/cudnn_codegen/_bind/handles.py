@@ -4,11 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
 
+from .._overlay.names import words_of
 from .._overlay.schema import Role
 from .ctypes import BACKEND_HANDLE
 from .functions import FunctionBinder
 from .model import BoundFunction, BoundHandle
-from .names import usable
+from .names import class_name, usable
 from .roles import LIBRARY_HANDLE
 from .scope import Scope, last_stated
 
@@ -61,22 +62,37 @@ def _handle(
 def _methods(
     scope: Scope, binder: FunctionBinder, wrappers: Mapping[str, BoundFunction], c_type: str
 ) -> Iterator[tuple[str, str]]:
-    """A function that starts with the descriptor and names it: `set_tensor_4d_descriptor`."""
-    class_name = scope.classes[c_type]
-    stem = f"_{scope.speller.snake(class_name).removesuffix('_descriptor')}_"
-    own = [e for e in wrappers.values() if e.inputs and e.inputs[0].annotation == class_name]
-    # In the class body, a method would hide a function of the same name from later methods.
-    hidden = {each.name for each in own}
+    own = [
+        e for e in wrappers.values() if e.inputs and e.inputs[0].annotation == scope.classes[c_type]
+    ]
     taken = scope.namespace(_INHERITED)
     for function in scope.oldest_first(own, lambda each: each.c_name):
-        method, where = last_stated(scope.function_rules[function.c_name], "method")
-        roles = {each.role for each in binder.roles[function.c_name]}
-        named = f"_{function.name}_"
-        if not method and c_type != LIBRARY_HANDLE and stem in named:
-            method = usable(named.replace(stem, "_", 1).replace("_descriptor_", "_", 1).strip("_"))
-        if not method or roles & {Role.DESTROYED, Role.CREATED}:
+        if {each.role for each in binder.roles[function.c_name]} & {Role.DESTROYED, Role.CREATED}:
             continue
-        if method in taken:
-            taken.report_clash(method, None)
-        elif method == function.name or method not in hidden:
-            yield taken.claim(method, where=where), function.name
+        stated, where = last_stated(scope.function_rules[function.c_name], "method")
+        for method in [stated] if stated else _default_methods(scope, c_type, function):
+            if method in taken:
+                taken.report_clash(method, None)
+            else:
+                yield taken.claim(method, where=where), function.name
+
+
+def _default_methods(scope: Scope, c_type: str, function: BoundFunction) -> list[str]:
+    """A function's name less its descriptor's: `set_tensor_4d_descriptor` gives `set_4d`.
+
+    The C names decide, so that no overlay loses a method by renaming. Where the new names fit the
+    rule as well, they give a second method.
+    """
+    if c_type == LIBRARY_HANDLE:
+        return []
+    by_c = _without(words_of(function.c_name.removeprefix("cudnn")), words_of(class_name(c_type)))
+    by_python = _without(f"_{function.name}_", f"_{scope.speller.snake(scope.classes[c_type])}_")
+    names = [by_c and scope.speller.mended(f"_{by_c}_"), by_python and usable(by_python)]
+    return list(dict.fromkeys(filter(None, names)))
+
+
+def _without(function_words: str, class_words: str) -> str:
+    stem = class_words.removesuffix("descriptor_") if class_words != "_descriptor_" else class_words
+    if stem not in function_words:
+        return ""
+    return function_words.replace(stem, "_", 1).replace("_descriptor_", "_", 1).strip("_")

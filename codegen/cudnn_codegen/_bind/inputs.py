@@ -10,6 +10,7 @@ from .body import Body, Lowered
 from .ctypes import BACKEND_HANDLE, NUMBERS, Kind
 from .expressions import data_type, integer
 from .model import Call, LabelTable, Variable
+from .names import class_name
 from .proposals import is_adaptable
 from .roles import Classified
 
@@ -30,7 +31,8 @@ def require(body: Body, p: Classified, kinds: tuple[Kind, ...] | None, depth: in
 
 def flags_class(body: Body, p: Classified) -> str | None:
     """None also where this release has no such macros, or has an enum in their place."""
-    if p.rule.flags and p.rule.flags != body.scope.classes.get(p.kind.name):
+    enum_names = (body.scope.classes.get(p.kind.name), class_name(p.kind.name or "_"))
+    if p.rule.flags and (p.kind.kind is not Kind.ENUM or p.rule.flags not in enum_names):
         require(body, p, (Kind.INTEGER,), int(p.role is Role.OUT))
         return p.rule.flags if p.rule.flags in body.scope.flags else None
     return None
@@ -70,7 +72,6 @@ def _retain(body: Body, p: Classified, slot: str | None = None) -> None:
     if p.rule.retained_by:
         owner, name = body.owner_parameter(p, p.rule.retained_by), body.names[p.c_name]
         body.after.append(Call(f"{owner}._retain", (slot or f'"{name}"', name)))
-        body.notes.append(f"`{owner}` keeps `{name}` alive.")
 
 
 def value(body: Body, p: Classified) -> Lowered:
@@ -115,14 +116,16 @@ def value(body: Body, p: Classified) -> Lowered:
         return replace(
             _input(body, p, annotation, checked), value=f"{annotation}._from_c({checked})"
         )
+    as_int = f'_arg.integer({name}, "{name}")'
     # The test for a plain int is inline, as a call for each would slow a wrapper by a fifth.
-    whole = f'{name} if {name}.__class__ is int else _arg.integer({name}, "{name}")'
+    whole = f"{name} if {name}.__class__ is int else {as_int}"
+    if annotation != "int":
+        return _input(body, p, annotation, name)
     if p.rule.default is None:
-        return _input(body, p, annotation, whole if annotation == "int" else name)
+        return replace(_input(body, p, annotation, whole), value=as_int)
     default = integer(body, p, p.rule.default)
     body.setup += [f"if {name} is None:", f"    {name} = {default}"]
-    body.notes.append(f"None for `{name}` means `{default.removeprefix('_enums.')}`.")
-    return Lowered(whole, name, Variable(name, f"{annotation} | None", "None"))
+    return Lowered(whole, as_int, Variable(name, f"{annotation} | None", "None"))
 
 
 def _length(body: Body, p: Classified, arrays: list[Classified]) -> Lowered:
@@ -153,7 +156,7 @@ def null(body: Body, p: Classified) -> Lowered:
 def device(body: Body, p: Classified) -> Lowered:
     require(body, p, None, max(p.kind.depth, 1))
     name = body.names[p.c_name]
-    options = ", written=True" * (not p.kind.const) + ", nullable=True" * bool(p.rule.nullable)
+    options = ", written=True" * p.is_written + ", nullable=True" * bool(p.rule.nullable)
     _retain(body, p)
     return _input(body, p, "DevicePointer", f'_arg.device({name}, "{name}"{options})')
 
@@ -170,7 +173,7 @@ def host(body: Body, p: Classified) -> Lowered:
     require(body, p, (Kind.VOID,), 1)
     _require_length_parameter(body, p)
     name = body.names[p.c_name]
-    written = ", written=True" * (not p.kind.const)
+    written = ", written=True" * p.is_written
     c_name = body.shared(f"c_{name}", f'_arg.host_buffer({name}, "{name}"{written})')
     return replace(_input(body, p, "HostBuffer", c_name), value=c_name)
 

@@ -20,6 +20,22 @@ class Call:
 Statement = str | Call
 
 
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Docstring:
+    """Plain text, not yet wrapped or escaped. Each pair is a name and what is said of it."""
+
+    purpose: str = ""  # the overlays' `doc`; empty where they have none
+    notes: tuple[str, ...] = ()
+    args: tuple[tuple[str, str], ...] = ()
+    attributes: tuple[tuple[str, str], ...] = ()
+    returns: str = ""
+    raises: tuple[tuple[str, str], ...] = ()
+    in_c: str = ""
+
+
+NO_DOC = Docstring()
+
+
 @dataclass(frozen=True, slots=True)
 class Variable:
     """A parameter, result field or struct field, with Python text for its type and default."""
@@ -27,9 +43,12 @@ class Variable:
     name: str
     annotation: str
     default: str | None = None
+    about: str = ""  # for the docstring
+    accepts: str | None = None  # of a parameter: the annotation with all else that it takes
 
     def __str__(self) -> str:
-        return f"{self.name}: {self.annotation}" + (f" = {self.default}" if self.default else "")
+        default = f" = {self.default}" if self.default else ""
+        return f"{self.name}: {self.accepts or self.annotation}{default}"
 
 
 @dataclass(frozen=True, slots=True)
@@ -54,6 +73,7 @@ class BoundEnum:
     c_name: str  # empty for flags, which C spells as macros
     members: tuple[Member, ...]
     retired: tuple[Member, ...] = ()  # dropped from the headers, but promised by the name lock
+    doc: Docstring = NO_DOC
 
 
 @dataclass(frozen=True, slots=True)
@@ -70,6 +90,7 @@ class BoundStruct:
     name: str
     c_name: str
     fields: tuple[BoundField, ...]
+    doc: Docstring = NO_DOC
 
 
 @dataclass(frozen=True, slots=True)
@@ -90,7 +111,8 @@ class BoundFunction:
     outputs: tuple[Variable, ...]
     result_class: str | None  # the named tuple, where there are several outputs
     body: tuple[Statement, ...]
-    notes: tuple[str, ...] = ()
+    doc: Docstring = NO_DOC
+    result_doc: Docstring = NO_DOC
     deprecation: str | None = None
     tables: tuple[LabelTable, ...] = ()
 
@@ -110,6 +132,13 @@ class BoundHandle:
     destroy_takes_array: bool
     getter: str | None
     methods: tuple[tuple[str, str], ...]  # (method, function)
+    doc: Docstring = NO_DOC
+
+    @property
+    def hidden(self) -> list[str]:
+        """Its functions that a method of the same name would hide in the class body."""
+        others = {method for method, function in self.methods if method != function}
+        return sorted(others.intersection(function for _, function in self.methods))
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -118,7 +147,9 @@ class BoundAttribute:
     c_name: str
     annotation: str  # of what getting returns
     accepts: str | None  # None where it cannot be set
+    keyword: str | None  # `accepts`, with all else that setting takes
     arguments: tuple[str, ...]  # of the runtime's `Attribute`
+    about: str
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -131,6 +162,7 @@ class BackendClass:
     needs_one_of: tuple[str, ...]
     attributes: tuple[BoundAttribute, ...]
     untyped: tuple[str, ...]
+    doc: Docstring = NO_DOC
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -176,3 +208,10 @@ class Bindings:
     gaps: tuple[Gap, ...]
     inferred: tuple[str, ...]  # pointers of new functions that a rule classified
     unprefixed_enums: tuple[str, ...]
+
+    @property
+    def purposes(self) -> dict[str, str]:
+        """The `doc` of each function and class, or "", by C name. Flags go by their class."""
+        classes = self.backend.classes if self.backend else ()
+        groups = (self.functions, self.handles, self.structs, self.enums, self.flags, classes)
+        return {each.c_name or each.name: each.doc.purpose for group in groups for each in group}

@@ -44,7 +44,10 @@ class Speller:
         self._words = words
 
     def snake(self, c_name: str) -> str:
-        name = words_of(c_name)
+        return self.mended(words_of(c_name))
+
+    def mended(self, name: str) -> str:
+        """`name` is in the form that `words_of` gives."""
         for wrong, right in self._words.items():
             name = name.replace(f"_{wrong}_", f"_{right}_")
         return usable(name[1:-1])

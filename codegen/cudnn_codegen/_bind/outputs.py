@@ -45,10 +45,15 @@ def _room(body: Body, p: Classified, c_type: str) -> Call:
     """Make room for `capacity` items. A capacity that the caller chose is checked."""
     _require_writable(body, p)
     name, capacity = body.names[p.c_name], integer(body, p, p.rule.capacity)
-    source = p.rule.capacity.name if isinstance(p.rule.capacity, tree.Name) else ""
-    if source in body.parameters and body.lowered(source).input:
-        return Call("_arg.room", (f'"{c_type}"', capacity, f'"{body.names[source]}"'), f"{name} = ")
+    if chosen := _chosen_capacity(body, p):
+        return Call("_arg.room", (f'"{c_type}"', chosen, f'"{chosen}"'), f"{name} = ")
     return Call("ffi.new", (f'"{c_type}[]"', capacity), f"{name} = ")
+
+
+def _chosen_capacity(body: Body, p: Classified) -> str | None:
+    """The parameter by which the caller chooses the capacity, which could be any number."""
+    source = p.rule.capacity.name if isinstance(p.rule.capacity, tree.Name) else ""
+    return body.names[source] if source in body.parameters and body.lowered(source).input else None
 
 
 def out(body: Body, p: Classified) -> Lowered:
@@ -104,8 +109,8 @@ def _filled_array(body: Body, p: Classified) -> Lowered:
         body.refuse(p, "holds descriptors, which cannot be probed")
     name, kind = body.names[p.c_name], body.scope.classes[p.kind.name]
     capacity = integer(body, p, p.rule.capacity)
-    if capacity.isidentifier():  # a parameter, which could be any number
-        capacity = body.shared("capacity", f'_arg.capacity({capacity}, "{capacity}")')
+    if chosen := _chosen_capacity(body, p):
+        capacity = body.shared("capacity", f'_arg.capacity({chosen}, "{chosen}")')
     body.setup.append(f"{name} = [{_new_descriptor(body, p)} for _ in range({capacity})]")
     result = name if p.rule.length is None else f"_out.items({name}, {_length(body, p)})"
     if (rule := body.scope.overlay.handles.get(p.kind.name)) and rule.getter:

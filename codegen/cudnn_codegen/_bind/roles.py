@@ -30,6 +30,11 @@ class Classified:
     rule: ParameterRule
     inferred: bool  # a pointer that no overlay entry classifies
 
+    @property
+    def is_written(self) -> bool:
+        """Of memory. The overlay corrects a header whose `const` is wrong or missing."""
+        return not self.kind.const if self.rule.written is None else self.rule.written
+
 
 def classify(scope: Scope, function: Function) -> list[Classified]:
     """Raises UnboundError, with the YAML to add, if any pointer is left without a role."""

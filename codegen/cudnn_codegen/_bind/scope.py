@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable, Iterable, Mapping
 from typing import NamedTuple, TypeVar
 
@@ -9,6 +10,7 @@ from .._errors import Location, Problems
 from .._model import Api
 from .._overlay.schema import FunctionRule, Overlay, ParameterRule
 from .ctypes import Kind, Resolved, Types
+from .docs import Docs
 from .lock import MajorLock
 from .names import Namespace, Speller, class_name, usable
 
@@ -35,7 +37,7 @@ IMPORTED_NAMES = (
     *("Any", "Callable", "ClassVar", "NamedTuple", "Sequence", "HostBuffer", "annotations"),
     *("CudaObject", "DevicePointer", "Descriptor", "Enum", "Flag", "dataclass", "deprecated"),
     *("Arguments", "Results", "Callbacks", "Labelled", "Library", "BackendBase", "Schema"),
-    "TYPE_CHECKING",
+    *("HostArray", "Integer", "PlainInt", "TYPE_CHECKING"),
 )
 
 
@@ -65,6 +67,7 @@ class Scope:
         self.api = api
         self.overlay = overlay
         self.problems = problems
+        self.docs = Docs(overlay.docs)
         self.types = Types(api)
         self.speller = Speller({word: right for word, (right, _) in overlay.words.items()})
         self.macros = {each.name: each.value for each in api.macros}
@@ -128,6 +131,22 @@ class Scope:
                 return "int", f"_out.address({value})"
         spelled = f"{kind.name or 'a nameless type'} {'*' * kind.depth}".rstrip()
         raise UnboundError(f"Python has no type for `{spelled}` here")
+
+    def widened(self, annotation: str) -> str:
+        """What a parameter of this type takes: NumPy's integers and arrays, an int for an enum."""
+        if annotation.startswith("Callable"):
+            return annotation
+        enums = {self.classes[each] for each in self.types.enums} | self.flags
+
+        def widen(word: re.Match[str]) -> str:
+            if word[0].removeprefix("_enums.") in enums:
+                return f"{word[0]} | PlainInt"
+            return "Integer" if word[0] == "int" else word[0]
+
+        annotation = re.sub(r"[\w.]+", widen, annotation)
+        return re.sub(
+            r"Sequence(?=\[(Integer|float|[\w.]+ \| PlainInt)\b)", "HostArray", annotation
+        )
 
     def _name_constants(self) -> dict[str, str]:
         """Macros and enumerators keep their C names, unless Python or the package needs those."""

@@ -8,6 +8,7 @@ from dataclasses import replace
 from .._model import Field, Record
 from .._overlay.schema import ParameterRule, Role
 from .ctypes import NUMBERS, Kind
+from .facts import memory_fact
 from .model import BoundField, BoundStruct, Gap, Variable
 from .names import Namespace
 from .scope import STRUCTS_MODULE, Scope, UnboundError, parameter_rules
@@ -43,11 +44,24 @@ def _struct(scope: Scope, record: Record) -> BoundStruct:
     rules = parameter_rules(scope.struct_rules[record.name], (each.name for each in fields))
     pointers = [e.name for e in fields if _is_pointer(e) and not rules[e.name].role]
     names = scope.namespace()
-    bound = tuple(_field(scope, e, rules[e.name], names) for e in fields if e.name not in pointers)
+    bound = tuple(
+        _described(scope, record, each, _field(scope, each, rules[each.name], names))
+        for each in fields
+        if each.name not in pointers
+    )
     if pointers:
         proposals = tuple((name, "device") for name in pointers)
         raise UnboundError(f"nothing classifies {', '.join(pointers)}", None, proposals)
     return BoundStruct(scope.classes[record.name], record.name, bound)
+
+
+def _described(scope: Scope, record: Record, field: Field, bound: BoundField) -> BoundField:
+    sentences = [scope.docs.part("structs", record.name, field.name)]
+    if _is_pointer(field):
+        sentences.append(memory_fact("Device", written=not scope.types.resolve(field.type).const))
+    if bound.variable.default:
+        sentences.append("Optional: it may be None.")
+    return replace(bound, variable=replace(bound.variable, about=" ".join(sentences).strip()))
 
 
 def _is_pointer(field: Field) -> bool:

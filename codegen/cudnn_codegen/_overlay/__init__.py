@@ -12,7 +12,8 @@ from .stale import report_stale_entries
 
 __all__ = ["BUILT_IN", "Overlay", "read_overlays", "report_stale_entries"]
 
-BUILT_IN = tuple(sorted((Path(__file__).parents[1] / "overlays").glob("*.yaml")))
+_FOLDER = Path(__file__).parents[1] / "overlays"
+BUILT_IN = (*sorted(_FOLDER.glob("*.yaml")), *sorted(_FOLDER.glob("docs/*.yaml")))
 MAX_BYTES = 2**20
 
 
@@ -21,7 +22,7 @@ def read_overlays(
 ) -> Overlay:
     """The built-in overlays, with the user's on top. Mistakes go to `problems`."""
     overlay = Overlay(user_files={str(path) for path in user_files})
-    labels = [f"cudnn_codegen/overlays/{path.name}" for path in built_in]
+    labels = [_label(path) for path in built_in]
     labels += [str(path) for path in user_files]
     for path, label in zip([*built_in, *user_files], labels, strict=True):
         try:
@@ -32,3 +33,8 @@ def read_overlays(
         if root := parse_document(text, label, problems):
             Reader(overlay, problems).read(root)
     return overlay
+
+
+def _label(built_in: Path) -> str:
+    name = built_in.relative_to(_FOLDER) if built_in.is_relative_to(_FOLDER) else built_in.name
+    return Path("cudnn_codegen/overlays", name).as_posix()

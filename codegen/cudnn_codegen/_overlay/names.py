@@ -7,6 +7,7 @@ import re
 
 from .._model import Signature
 
+RESULT = "return"  # stands for the C result, under `parameters`; C allows it as no other name
 _WORD = re.compile(r"(?<=_)v\d+|[A-Z]+(?![a-z])|[A-Z]?[a-z]+|\d+d(?![a-z])|\d+")
 # Generated code uses these, so nothing that it defines may hide them.
 _RESERVED = frozenset(

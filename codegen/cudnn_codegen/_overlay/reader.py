@@ -10,6 +10,7 @@ from typing import Any, TypeVar
 
 from .._errors import Problems, did_you_mean
 from .._model.names import is_word
+from .docs import PARTS, split_docs
 from .document import Node
 from .expression import Expression, parse_expression
 from .names import is_reserved
@@ -19,6 +20,7 @@ from .schema import (
     AttributeRule,
     AttributeType,
     BackendRule,
+    Doc,
     EnumRule,
     FunctionRule,
     HandleRule,
@@ -72,7 +74,21 @@ class Reader:
         for section, node in self.known_items(root, ["format", *sections]):
             if section != "format":
                 for key, entry in self.items(node):
-                    sections[section](key, entry)
+                    if rest := self.docs(section, key, entry) if section in PARTS else entry:
+                        sections[section](key, rest)
+
+    def docs(self, section: str, key: str, entry: Node) -> Node | None:
+        """Takes in the entry's `doc` keys, and returns what else it says."""
+        text, parts, rest = split_docs(entry, PARTS[section], self.problems)
+        if text is not None or parts:
+            by_pattern = section in ("functions", "structs")
+
+            def named(name: str, node: Node) -> Pattern:
+                return self.pattern(name, node) if by_pattern else Pattern((name,), node.where)
+
+            docs = tuple((named(name, node), doc) for name, (node, doc) in parts.items())
+            self.overlay.docs.append(Doc(section, named(key, entry), text, docs))
+        return rest
 
     # Sections
 
@@ -181,7 +197,7 @@ class Reader:
             role=lambda each: self.choice(each, Role),
             name=self.lower_name,
             cases=lambda each: self.by_pattern(each, self.name),
-            **dict.fromkeys(("nullable", "probe"), self.boolean),
+            **dict.fromkeys(("nullable", "probe", "written"), self.boolean),
             **dict.fromkeys(("retained_by", "flags", "kind", "label", "copy", "owner"), self.name),
             **dict.fromkeys(("default", "value", "data_type"), self.expression),
             **dict.fromkeys(("length", "at_least", "at_most", "capacity"), self.expression),
@@ -207,6 +223,7 @@ class Reader:
                 binary=self.boolean,
                 host=self.boolean,
                 tensors=self.boolean,
+                required=self.boolean,
             )
             if "type" in values:
                 values["types"] = values.pop("type")
@@ -238,9 +255,7 @@ class Reader:
         elif node.value != "":
             self.problems.add(node.where, "expected `key: value` pairs here")
 
-    def known_items(
-        self, node: Node, known: list[str] | Mapping[str, object]
-    ) -> Iterator[tuple[str, Node]]:
+    def known_items(self, node: Node, known: list[str]) -> Iterator[tuple[str, Node]]:
         for key, value in self.items(node):
             if key in known:
                 yield key, value
@@ -249,7 +264,8 @@ class Reader:
                 self.problems.add(value.where, f"unknown key {key!r}.{cure}")
 
     def record(self, node: Node, /, **readers: ValueReader) -> dict[str, Any]:
-        values = {key: readers[key](value) for key, value in self.known_items(node, readers)}
+        known = [*readers, *["doc"] * ("name" in readers or "macros" in readers)]  # for the hint
+        values = {key: readers[key](value) for key, value in self.known_items(node, known)}
         return {key: value for key, value in values.items() if value is not None}
 
     def by_pattern(self, node: Node, read: ValueReader) -> tuple[tuple[Pattern, str], ...]:

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import enum
+import re
 from dataclasses import dataclass, field, fields
-from fnmatch import fnmatchcase
+from fnmatch import translate
 
 from .._errors import Location
 from .expression import Expression
@@ -18,11 +19,14 @@ class Pattern:
 
     alternatives: tuple[str, ...]
     where: Location
+    _wildcards: re.Pattern[str] | None = field(init=False, compare=False, repr=False)
+
+    def __post_init__(self) -> None:
+        wildcards = "|".join(translate(each) for each in self.alternatives if "*" in each)
+        object.__setattr__(self, "_wildcards", re.compile(wildcards) if wildcards else None)
 
     def matches(self, name: str) -> bool:
-        return name in self.alternatives or any(
-            fnmatchcase(name, each) for each in self.alternatives if "*" in each
-        )
+        return name in self.alternatives or bool(self._wildcards and self._wildcards.match(name))
 
 
 class Role(enum.StrEnum):
@@ -59,8 +63,8 @@ class Role(enum.StrEnum):
 ROLE_KEYS: dict[Role, tuple[tuple[str, ...], tuple[str, ...]]] = {
     Role.VALUE: ((), ("nullable", "retained_by", "flags", "default", "kind")),
     Role.COMPUTED: (("value",), ()),
-    Role.DEVICE: ((), ("nullable", "retained_by")),
-    Role.HOST: (("length",), ()),
+    Role.DEVICE: ((), ("nullable", "retained_by", "written")),
+    Role.HOST: (("length",), ("written",)),
     Role.ARRAY: ((), ("length", "at_least", "at_most", "nullable")),
     Role.SCALE: (("data_type",), ()),
     Role.ELEMENT: (("data_type",), ("nullable",)),
@@ -92,6 +96,7 @@ class ParameterRule:
     role: Role | None = None
     name: str | None = None
     nullable: bool | None = None
+    written: bool | None = None
     retained_by: str | None = None
     flags: str | None = None
     kind: str | None = None
@@ -175,6 +180,7 @@ class AttributeRule:
     binary: bool = False
     host: bool = False
     tensors: bool = False
+    required: bool | None = None  # None where nobody knows
 
 
 def descriptor_stem(c_name: str) -> str:
@@ -209,6 +215,16 @@ class Replacement:
     note: str
 
 
+@dataclass(frozen=True, slots=True)
+class Doc:
+    """The `doc` keys of one entry: its own, and those of its parameters, fields or attributes."""
+
+    section: str
+    pattern: Pattern
+    text: str | None
+    parts: tuple[tuple[Pattern, str], ...]
+
+
 @dataclass(slots=True)
 class Overlay:
     """All overlay files, merged in order."""
@@ -222,6 +238,7 @@ class Overlay:
     backend: dict[str, BackendRule] = field(default_factory=dict)
     backend_types: dict[str, tuple[str, Location]] = field(default_factory=dict)
     replacements: list[Replacement] = field(default_factory=list)
+    docs: list[Doc] = field(default_factory=list)
     user_files: set[str] = field(default_factory=set)
 
     def is_users(self, where: Location | None) -> bool:

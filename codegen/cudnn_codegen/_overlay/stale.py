@@ -8,8 +8,8 @@ from fnmatch import fnmatchcase
 
 from .._errors import Location, Problems, did_you_mean
 from .._model import Api
-from .names import parameter_keys, words_of
-from .schema import BackendRule, EnumRule, FunctionRule, Overlay, Pattern
+from .names import RESULT, parameter_keys, words_of
+from .schema import BackendRule, Doc, EnumRule, FunctionRule, Overlay, ParameterRule, Pattern
 
 ANY_BACKEND_CLASS = ("Descriptor", "Operation")
 _MAX_SUGGESTIONS = 50  # each takes milliseconds
@@ -76,7 +76,31 @@ class _Checker:
             self.pattern(replacement.pattern, symbols.all, "symbol")
             for name in replacement.use:
                 self.name(name, replacement.pattern.where, symbols.all, "symbol")
+        for doc in overlay.docs:
+            self.doc(doc)
         self.words()
+
+    def doc(self, doc: Doc) -> None:
+        symbols, name, where = self.symbols, " ".join(doc.pattern.alternatives), doc.pattern.where
+        parts = tuple((e, ParameterRule()) for e, _ in doc.parts if e.alternatives != (RESULT,))
+        rule = FunctionRule(pattern=doc.pattern, parameters=parts)
+        match doc.section:
+            case "functions":
+                self.function(rule, symbols.functions, "function", "parameter")
+            case "structs":
+                self.function(rule, symbols.structs, "struct", "field")
+            case "enums":
+                self.name(name, where, symbols.enums, "enum")
+            case "flags":
+                self.name(name, where, self.overlay.flags, "flags class")
+            case "handles":
+                self.name(name, where, symbols.handles, "handle type")
+            case "backend":
+                kinds = symbols.enums["cudnnBackendDescriptorType_t"]
+                if self.name(name, where, kinds, "backend descriptor type"):
+                    keys = self.overlay.backend.get(name, BackendRule(where=where)).attributes
+                    for part, _ in doc.parts:
+                        self.name(part.alternatives[0], part.where, keys, "attribute with a `type`")
 
     def function(
         self, rule: FunctionRule, known: Mapping[str, set[str]], what: str, part: str

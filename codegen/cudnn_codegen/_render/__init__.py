@@ -14,6 +14,7 @@ from .._bind.ctypes import STATUS
 from .._bind.model import Bindings
 from . import layout, report
 from .cdef import precompile, write_cdef
+from .docstrings import docstring
 from .families import render_families
 from .imports import PLACEHOLDER, add_imports
 
@@ -24,11 +25,13 @@ _ERRORS = (
     *("BadParamError", "CudnnError", "ExecutionFailedError", "InternalError", "LibraryError"),
     *("NotInitializedError", "NotSupportedError", "OutOfMemoryError", "VersionError"),
 )
+_PARAMETER_TYPES = ("HostArray", "Integer", "PlainInt")
 _FAMILY_IMPORTS = {
     ".._runtime.backend.descriptor": ("BackendBase",),
     ".._runtime.deprecation": ("deprecated",),
     ".._runtime.descriptor": ("Descriptor",),
     ".._runtime.labelled": ("Labelled",),
+    "._types": _PARAMETER_TYPES,
     ".": ("_enums",),
 }
 
@@ -96,6 +99,7 @@ def render_major(bindings: Bindings) -> RenderedMajor:
     )
     files = {
         "__init__.py": module("__init__.py", {}, structs=_sorted_exports(structs)),
+        "_types.py": module("_types.py", {}),
         "_differences.py": module("_differences.py", {}),
         "_state.py": module(
             "_state.py",
@@ -104,7 +108,7 @@ def render_major(bindings: Bindings) -> RenderedMajor:
         ),
         "_enums.py": module(
             "_enums.py",
-            {".._runtime.enums": ("Enum", "Flag")},
+            {"._types": ("Enum", "Flag")},
             exported=_sorted_exports([*enums, *aliases, *(e.name for e in bindings.constants)]),
         ),
         "_structs.py": module("_structs.py", shared, exported=_sorted_exports(structs)),
@@ -135,6 +139,7 @@ def render_major(bindings: Bindings) -> RenderedMajor:
                 ".._runtime.addresses": ("DevicePointer", "HostScalar"),
                 ".._runtime.backend.attribute": ("Attribute",),
                 ".._runtime.backend.elements": ("Schema",),
+                "._types": _PARAMETER_TYPES,
                 ".": ("_api", "_enums", "_structs"),
             },
             exported=_sorted_exports(
@@ -166,7 +171,7 @@ def _environment() -> jinja2.Environment:
         lstrip_blocks=True,
         keep_trailing_newline=True,
     )
-    environment.filters |= layout.FILTERS
+    environment.filters |= {**layout.FILTERS, "docstring": docstring}
     environment.tests["keyword_only"] = layout.keyword_only
     environment.globals |= {"banner": f"# {BANNER}", "errors": _ERRORS, "imports": PLACEHOLDER}
     return environment

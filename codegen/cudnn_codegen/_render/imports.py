@@ -14,7 +14,7 @@ _STANDARD = {
     "dataclasses": ("dataclass",),
     "typing": ("Any", "ClassVar", "NamedTuple", "Never"),
 }
-_STRINGS = re.compile(r'""".*?"""|"[^"\n]*"|#[^\n]*', re.DOTALL)
+_STRINGS = re.compile(r'"""(?:[^\\"]++|\\.|"(?!""))*+"""|"[^"\n]*"|#[^\n]*', re.DOTALL)
 _NAMES = re.compile(r"(?<![\w.])[A-Za-z_]\w*")
 
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import textwrap
 from collections.abc import Sequence
 
 from .._bind.model import (
@@ -16,17 +15,17 @@ from .._bind.model import (
 )
 
 WIDTH = 100
-_INDENT = "    "
+INDENT = "    "
 
 
 def bracketed(opening: str, items: Sequence[str], closing: str, depth: int) -> str:
     """On one line if that fits, else the items on one, else one item to a line."""
-    extra = (len(opening) - len(opening.lstrip())) // len(_INDENT)
-    indent, opening = _INDENT * (depth + extra), opening.lstrip()
+    extra = (len(opening) - len(opening.lstrip())) // len(INDENT)
+    indent, opening = INDENT * (depth + extra), opening.lstrip()
     joined = ", ".join(items)
     if len(line := f"{indent}{opening}{joined}{closing}") <= WIDTH or not items:
         return line
-    inner = indent + _INDENT
+    inner = indent + INDENT
     body = [inner + joined] if len(inner + joined) <= WIDTH else [f"{inner}{e}," for e in items]
     return "\n".join([indent + opening, *body, indent + closing])
 
@@ -36,32 +35,11 @@ def signature(function: BoundFunction) -> str:
     return bracketed(f"def {function.name}(", inputs, f") -> {function.returns}:", 0)
 
 
-def docstring(function: BoundFunction) -> str:
-    declaration = f"`{function.c_declaration}`"
-    if not function.notes and len(line := f'{_INDENT}"""{declaration}"""') <= WIDTH:
-        return line
-    # Keep each parameter of the C declaration on one line.
-    head, _, parameters = declaration.partition("(")
-    words = f"{head}({parameters}".replace(" ", "\0").replace(",\0", ", ")
-    lines = textwrap.wrap(
-        f'"""{words}',
-        WIDTH,
-        initial_indent=_INDENT,
-        subsequent_indent=_INDENT,
-        break_long_words=False,
-    )
-    notes = [
-        textwrap.fill(e, WIDTH, initial_indent=_INDENT, subsequent_indent=_INDENT)
-        for e in function.notes
-    ]
-    return "\n".join([*lines, *([""] if notes else []), *notes, f'{_INDENT}"""']).replace("\0", " ")
-
-
 def statements(body: Sequence[Statement], depth: int = 1) -> str:
     return "\n".join(
         bracketed(f"{each.prefix}{each.callee}(", each.arguments, ")", depth)
         if isinstance(each, Call)
-        else (_INDENT * depth + each).rstrip()
+        else (INDENT * depth + each).rstrip()
         for each in body
     )
 
@@ -76,7 +54,7 @@ def initializer(handle: BoundHandle) -> str:
 
 
 def attribute_definition(attribute: BoundAttribute) -> str:
-    declared = f"Attribute[{attribute.annotation}, {attribute.accepts or 'Never'}]"
+    declared = f"Attribute[{attribute.annotation}, {attribute.keyword or 'Never'}]"
     return bracketed(f"{attribute.name}: {declared} = Attribute(", attribute.arguments, ")", 1)
 
 
@@ -99,7 +77,6 @@ FILTERS = {
     for each in (
         attribute_definition,
         difference,
-        docstring,
         initializer,
         signature,
         statements,

@@ -40,6 +40,8 @@ def counts(bindings: Bindings) -> list[Count]:
     rows = [
         Count(what, len(bound.intersection(names)), len(names)) for what, names in declared.items()
     ]
+    purposes = bindings.purposes.values()
+    rows.append(Count("functions and classes with a doc", sum(map(bool, purposes)), len(purposes)))
     if backend := bindings.backend:
         typed, classes = len(backend.typed), len(backend.classes)
         rows.append(Count("backend classes", classes, classes))
@@ -67,6 +69,10 @@ def findings(bindings: Bindings, left_out: Sequence[str], *, in_file: bool) -> l
         Finding(
             "Enums whose members lose only CUDNN_, for want of `prefixes` under `enums`",
             bindings.unprefixed_enums,
+        ),
+        Finding(
+            "Bound, but with no `doc` in an overlay to say what they are for",
+            tuple(name for name, purpose in bindings.purposes.items() if not purpose),
         ),
     ]
     return [each for each in found if each.lines]

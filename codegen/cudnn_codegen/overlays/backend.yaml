@@ -5,6 +5,7 @@
 # getting uses the first. `unknown` leaves the attribute to the generic get and set.
 # `access: write` means that 9.29 refuses to get the attribute, unless a comment says otherwise.
 # `needs_one_of` names attributes without which finalizing crashes the library.
+# `required` is stated only where the library or its header leaves no doubt.
 # `needs: cuBLAS` marks those that consult the engines, which abort the process without it.
 #
 # cuDNN seldom checks the kind of a descriptor that it is given, and a wrong one can crash it.
@@ -15,37 +16,37 @@ backend:
     name: Pointwise
     prefixes: [CUDNN_ATTR_POINTWISE_]
     attributes:
-      MODE: {type: POINTWISE_MODE, access: write}
-      MATH_PREC: {type: DATA_TYPE, access: write}
+      MODE: {type: POINTWISE_MODE, access: write, required: true}
+      MATH_PREC: {type: DATA_TYPE, access: write, required: true}
       NAN_PROPAGATION: {type: NAN_PROPOGATION, access: write}
-      RELU_LOWER_CLIP: {type: DOUBLE|FLOAT, access: write}
-      RELU_UPPER_CLIP: {type: DOUBLE|FLOAT, access: write}
-      RELU_LOWER_CLIP_SLOPE: {type: DOUBLE|FLOAT, access: write}
-      ELU_ALPHA: {type: DOUBLE|FLOAT, access: write}
-      SOFTPLUS_BETA: {type: DOUBLE|FLOAT, access: write}
-      SWISH_BETA: {type: DOUBLE|FLOAT, access: write}
+      RELU_LOWER_CLIP: {type: DOUBLE|FLOAT, access: write, required: false}
+      RELU_UPPER_CLIP: {type: DOUBLE|FLOAT, access: write, required: false}
+      RELU_LOWER_CLIP_SLOPE: {type: DOUBLE|FLOAT, access: write, required: false}
+      ELU_ALPHA: {type: DOUBLE|FLOAT, access: write, required: false}
+      SOFTPLUS_BETA: {type: DOUBLE|FLOAT, access: write, required: false}
+      SWISH_BETA: {type: DOUBLE|FLOAT, access: write, required: false}
       AXIS: {type: INT64, access: write}
 
   CUDNN_BACKEND_CONVOLUTION_DESCRIPTOR:
     name: Convolution
     prefixes: [CUDNN_ATTR_CONVOLUTION_]
     attributes:
-      COMP_TYPE: DATA_TYPE
+      COMP_TYPE: {type: DATA_TYPE, required: true}
       # Getting wants the type DATA_TYPE, which setting refuses.
       CONV_MODE: {type: CONVOLUTION_MODE, access: write}
-      DILATIONS: INT64[]
-      FILTER_STRIDES: INT64[]
-      POST_PADDINGS: INT64[]
-      PRE_PADDINGS: INT64[]
-      SPATIAL_DIMS: INT64
+      DILATIONS: {type: "INT64[]", required: true}
+      FILTER_STRIDES: {type: "INT64[]", required: true}
+      POST_PADDINGS: {type: "INT64[]", required: true}
+      PRE_PADDINGS: {type: "INT64[]", required: true}
+      SPATIAL_DIMS: {type: INT64, required: true}
 
   CUDNN_BACKEND_ENGINE_DESCRIPTOR:
     name: Engine
     prefixes: [CUDNN_ATTR_ENGINE_]
     needs: cuBLAS
     attributes:
-      OPERATION_GRAPH: OperationGraph
-      GLOBAL_INDEX: INT64
+      OPERATION_GRAPH: {type: OperationGraph, required: true}
+      GLOBAL_INDEX: {type: INT64, required: true}
       KNOB_INFO: {type: "KnobInfo[]", access: read}
       NUMERICAL_NOTE: {type: "NUMERICAL_NOTE[]", access: read}
       LAYOUT_INFO: {type: "LayoutInfo[]", access: read}
@@ -71,8 +72,8 @@ backend:
     prefixes: [CUDNN_ATTR_ENGINEHEUR_]
     needs: cuBLAS
     attributes:
-      MODE: HEUR_MODE
-      OPERATION_GRAPH: OperationGraph
+      MODE: {type: HEUR_MODE, required: true}
+      OPERATION_GRAPH: {type: OperationGraph, required: true}
       RESULTS: {type: "EngineConfig[]", access: read}
       SM_COUNT_TARGET: INT32
       DEVICEPROP: {type: DeviceProperties, name: device_properties}
@@ -109,8 +110,8 @@ backend:
     name: KnobChoice
     prefixes: [CUDNN_ATTR_KNOB_CHOICE_]
     attributes:
-      KNOB_TYPE: KNOB_TYPE
-      KNOB_VALUE: INT64
+      KNOB_TYPE: {type: KNOB_TYPE, required: true}
+      KNOB_VALUE: {type: INT64, required: true}
 
   CUDNN_BACKEND_KNOB_INFO_DESCRIPTOR:
     name: KnobInfo
@@ -133,45 +134,45 @@ backend:
     prefixes: [CUDNN_ATTR_OPERATION_CONVOLUTION_FORWARD_]
     attributes:
       # In all three convolutions, getting alpha or beta needs the type that was set.
-      ALPHA: FLOAT|DOUBLE
-      BETA: FLOAT|DOUBLE
-      CONV_DESC: Convolution
-      W: Tensor
-      X: Tensor
-      Y: Tensor
+      ALPHA: {type: FLOAT|DOUBLE, required: true}
+      BETA: {type: FLOAT|DOUBLE, required: true}
+      CONV_DESC: {type: Convolution, required: true}
+      W: {type: Tensor, required: true}
+      X: {type: Tensor, required: true}
+      Y: {type: Tensor, required: true}
 
   CUDNN_BACKEND_OPERATION_CONVOLUTION_BACKWARD_FILTER_DESCRIPTOR:
     name: OperationConvolutionBackwardFilter
     prefixes: [CUDNN_ATTR_OPERATION_CONVOLUTION_BWD_FILTER_]
     attributes:
-      ALPHA: FLOAT|DOUBLE
-      BETA: FLOAT|DOUBLE
-      CONV_DESC: Convolution
-      DW: Tensor
-      X: Tensor
-      DY: Tensor
+      ALPHA: {type: FLOAT|DOUBLE, required: true}
+      BETA: {type: FLOAT|DOUBLE, required: true}
+      CONV_DESC: {type: Convolution, required: true}
+      DW: {type: Tensor, required: true}
+      X: {type: Tensor, required: true}
+      DY: {type: Tensor, required: true}
 
   CUDNN_BACKEND_OPERATION_CONVOLUTION_BACKWARD_DATA_DESCRIPTOR:
     name: OperationConvolutionBackwardData
     prefixes: [CUDNN_ATTR_OPERATION_CONVOLUTION_BWD_DATA_]
     attributes:
-      ALPHA: FLOAT|DOUBLE
-      BETA: FLOAT|DOUBLE
-      CONV_DESC: {type: Convolution, access: write}
-      W: Tensor
-      DX: Tensor
-      DY: Tensor
+      ALPHA: {type: FLOAT|DOUBLE, required: true}
+      BETA: {type: FLOAT|DOUBLE, required: true}
+      CONV_DESC: {type: Convolution, access: write, required: true}
+      W: {type: Tensor, required: true}
+      DX: {type: Tensor, required: true}
+      DY: {type: Tensor, required: true}
 
   CUDNN_BACKEND_OPERATION_POINTWISE_DESCRIPTOR:
     name: OperationPointwise
     prefixes: [CUDNN_ATTR_OPERATION_POINTWISE_]
     attributes:
       PW_DESCRIPTOR: {type: Pointwise, name: pointwise, access: write}
-      XDESC: {type: Tensor, access: write}
+      XDESC: {type: Tensor, access: write, required: true}
       BDESC: {type: Tensor, access: write}
       YDESC: {type: Tensor, access: write}
-      ALPHA1: {type: FLOAT|DOUBLE, access: write}
-      ALPHA2: {type: FLOAT|DOUBLE, access: write}
+      ALPHA1: {type: FLOAT|DOUBLE, access: write, required: false}
+      ALPHA2: {type: FLOAT|DOUBLE, access: write, required: false}
       DXDESC: {type: Tensor, access: write}
       DYDESC: {type: Tensor, access: write}
       TDESC: {type: Tensor, access: write}
@@ -189,25 +190,26 @@ backend:
   CUDNN_BACKEND_OPERATIONGRAPH_DESCRIPTOR:
     name: OperationGraph
     prefixes: [CUDNN_ATTR_OPERATIONGRAPH_]
+    needs_one_of: [ops]
     attributes:
       HANDLE: {type: HANDLE, access: write}
       OPS: {type: "Operation[]", access: write}
       ENGINE_GLOBAL_COUNT: {type: INT64, access: read}
-      IS_DYNAMIC_SHAPE_ENABLED: BOOLEAN
+      IS_DYNAMIC_SHAPE_ENABLED: {type: BOOLEAN, required: false}
       # A query: the array carries a descriptor in, and the count is the answer.
       IS_SAME_TOPOLOGY: unknown
-      IS_OVERRIDE_SHAPE_ENABLED: BOOLEAN
-      MODE: OPERATIONGRAPH_MODE
+      IS_OVERRIDE_SHAPE_ENABLED: {type: BOOLEAN, required: false}
+      MODE: {type: OPERATIONGRAPH_MODE, required: false}
 
   CUDNN_BACKEND_VARIANT_PACK_DESCRIPTOR:
     name: VariantPack
     prefixes: [CUDNN_ATTR_VARIANT_PACK_]
     attributes:
-      UNIQUE_IDS: {type: "INT64[]", access: write, tensors: true}
-      DATA_POINTERS: {type: "VOID_PTR[]", access: write, tensors: true}
+      UNIQUE_IDS: {type: "INT64[]", access: write, tensors: true, required: true}
+      DATA_POINTERS: {type: "VOID_PTR[]", access: write, tensors: true, required: true}
       INTERMEDIATES: {type: "VOID_PTR[]", access: write}
       WORKSPACE: VOID_PTR
-      OVERRIDE_UNIQUE_IDS: INT64[]
+      OVERRIDE_UNIQUE_IDS: {type: "INT64[]", required: false}
       # These two take the address of a C++ vector of vectors, which C cannot build.
       OVERRIDE_SHAPES: unknown
       OVERRIDE_STRIDES: unknown
@@ -216,44 +218,44 @@ backend:
     name: Tensor
     prefixes: [CUDNN_ATTR_TENSOR_]
     attributes:
-      BYTE_ALIGNMENT: {type: INT64, access: write}
-      DATA_TYPE: DATA_TYPE
-      DIMENSIONS: INT64[]
-      STRIDES: INT64[]
+      BYTE_ALIGNMENT: {type: INT64, access: write, required: true}
+      DATA_TYPE: {type: DATA_TYPE, required: true}
+      DIMENSIONS: {type: "INT64[]", required: true}
+      STRIDES: {type: "INT64[]", required: true}
       VECTOR_COUNT: INT64
       VECTORIZED_DIMENSION: INT64
-      UNIQUE_ID: INT64
-      IS_VIRTUAL: BOOLEAN
+      UNIQUE_ID: {type: INT64, required: true}
+      IS_VIRTUAL: {type: BOOLEAN, required: false}
       IS_BY_VALUE: BOOLEAN
       # Getting wants the type INT64, which setting refuses, and writes four bytes.
-      REORDERING_MODE: {type: TENSOR_REORDERING_MODE, access: write}
+      REORDERING_MODE: {type: TENSOR_REORDERING_MODE, access: write, required: false}
       # Points to one element, which is copied. Set it after DATA_TYPE and IS_BY_VALUE.
-      CONSTANT_VALUE: {type: VOID_PTR, host: true}
+      CONSTANT_VALUE: {type: VOID_PTR, host: true, required: false}
       # Getting this crashes the library.
-      RAGGED_OFFSET_DESC: {type: Tensor, access: write}
-      RAGGED_OFFSET_MULTIPLIER: INT64
+      RAGGED_OFFSET_DESC: {type: Tensor, access: write, required: false}
+      RAGGED_OFFSET_MULTIPLIER: {type: INT64, required: false}
 
   CUDNN_BACKEND_MATMUL_DESCRIPTOR:
     name: Matmul
     prefixes: [CUDNN_ATTR_MATMUL_]
     attributes:
-      COMP_TYPE: DATA_TYPE
+      COMP_TYPE: {type: DATA_TYPE, required: true}
       # Getting copies the eight stored bytes, whichever type is asked for.
-      PADDING_VALUE: DOUBLE|FLOAT|INT64|INT32
+      PADDING_VALUE: {type: DOUBLE|FLOAT|INT64|INT32, required: false}
 
   CUDNN_BACKEND_OPERATION_MATMUL_DESCRIPTOR:
     name: OperationMatmul
     prefixes: [CUDNN_ATTR_OPERATION_MATMUL_]
     attributes:
-      ADESC: Tensor
-      BDESC: Tensor
-      CDESC: Tensor
-      DESC: {type: Matmul, name: matmul}
+      ADESC: {type: Tensor, required: true}
+      BDESC: {type: Tensor, required: true}
+      CDESC: {type: Tensor, required: true}
+      DESC: {type: Matmul, name: matmul, required: true}
       # Getting writes only the low four bytes.
-      IRREGULARLY_STRIDED_BATCH_COUNT: INT64
-      GEMM_M_OVERRIDE_DESC: Tensor
-      GEMM_N_OVERRIDE_DESC: Tensor
-      GEMM_K_OVERRIDE_DESC: Tensor
+      IRREGULARLY_STRIDED_BATCH_COUNT: {type: INT64, required: false}
+      GEMM_M_OVERRIDE_DESC: {type: Tensor, required: false}
+      GEMM_N_OVERRIDE_DESC: {type: Tensor, required: false}
+      GEMM_K_OVERRIDE_DESC: {type: Tensor, required: false}
 
   CUDNN_BACKEND_OPERATION_BN_FINALIZE_STATISTICS_DESCRIPTOR:
     name: OperationBnFinalizeStatistics
@@ -281,31 +283,31 @@ backend:
     name: Reduction
     prefixes: [CUDNN_ATTR_REDUCTION_]
     attributes:
-      OPERATOR: REDUCTION_OPERATOR_TYPE
-      COMP_TYPE: DATA_TYPE
-      IS_DETERMINISTIC: BOOLEAN
+      OPERATOR: {type: REDUCTION_OPERATOR_TYPE, required: true}
+      COMP_TYPE: {type: DATA_TYPE, required: true}
+      IS_DETERMINISTIC: {type: BOOLEAN, required: false}
 
   CUDNN_BACKEND_OPERATION_REDUCTION_DESCRIPTOR:
     name: OperationReduction
     prefixes: [CUDNN_ATTR_OPERATION_REDUCTION_]
     attributes:
       # With a subgraph, x and y may be lists; the generic set takes those.
-      XDESC: Tensor
-      YDESC: Tensor
+      XDESC: {type: Tensor, required: true}
+      YDESC: {type: Tensor, required: true}
       DESC: {type: Reduction, name: reduction}
-      GROUP_OFFSET_DESC: Tensor
-      DIMS: INT64[]
+      GROUP_OFFSET_DESC: {type: Tensor, required: false}
+      DIMS: {type: "INT64[]", required: false}
       # Set it after YDESC or IDENTITY_VALUE_TYPES, which give the size of each value.
-      IDENTITY_VALUES: {type: "VOID_PTR[]", host: true}
-      INIT_VALUES: {type: "VOID_PTR[]", name: identity_values, host: true}
-      SUBGRAPH: OperationGraph
-      SUBGRAPH_LHS_UIDS: INT64[]
-      SUBGRAPH_ACCUMULATOR_UIDS: {type: "INT64[]", name: subgraph_lhs_uids}
-      SUBGRAPH_RHS_UIDS: INT64[]
-      SUBGRAPH_CURRENT_UIDS: {type: "INT64[]", name: subgraph_rhs_uids}
-      SUBGRAPH_OUTPUT_UIDS: INT64[]
-      SUBGRAPH_COMPUTE_TYPES: DATA_TYPE[]
-      IDENTITY_VALUE_TYPES: DATA_TYPE[]
+      IDENTITY_VALUES: {type: "VOID_PTR[]", host: true, required: false}
+      INIT_VALUES: {type: "VOID_PTR[]", name: identity_values, host: true, required: false}
+      SUBGRAPH: {type: OperationGraph, required: false}
+      SUBGRAPH_LHS_UIDS: {type: "INT64[]", required: false}
+      SUBGRAPH_ACCUMULATOR_UIDS: {type: "INT64[]", name: subgraph_lhs_uids, required: false}
+      SUBGRAPH_RHS_UIDS: {type: "INT64[]", required: false}
+      SUBGRAPH_CURRENT_UIDS: {type: "INT64[]", name: subgraph_rhs_uids, required: false}
+      SUBGRAPH_OUTPUT_UIDS: {type: "INT64[]", required: false}
+      SUBGRAPH_COMPUTE_TYPES: {type: "DATA_TYPE[]", required: false}
+      IDENTITY_VALUE_TYPES: {type: "DATA_TYPE[]", required: false}
 
   CUDNN_BACKEND_OPERATION_BN_BWD_WEIGHTS_DESCRIPTOR:
     name: OperationBnBackwardWeights
@@ -327,39 +329,39 @@ backend:
     name: Resample
     prefixes: [CUDNN_ATTR_RESAMPLE_]
     attributes:
-      MODE: RESAMPLE_MODE
+      MODE: {type: RESAMPLE_MODE, required: true}
       COMP_TYPE: DATA_TYPE
-      SPATIAL_DIMS: INT64
-      POST_PADDINGS: FRACTION[]|INT64[]
-      PRE_PADDINGS: FRACTION[]|INT64[]
-      STRIDES: FRACTION[]|INT64[]
-      WINDOW_DIMS: FRACTION[]|INT64[]
-      NAN_PROPAGATION: NAN_PROPOGATION
+      SPATIAL_DIMS: {type: INT64, required: true}
+      POST_PADDINGS: {type: "FRACTION[]|INT64[]", required: true}
+      PRE_PADDINGS: {type: "FRACTION[]|INT64[]", required: true}
+      STRIDES: {type: "FRACTION[]|INT64[]", required: true}
+      WINDOW_DIMS: {type: "FRACTION[]|INT64[]", required: true}
+      NAN_PROPAGATION: {type: NAN_PROPOGATION, required: false}
       PADDING_MODE: PADDING_MODE
 
   CUDNN_BACKEND_OPERATION_RESAMPLE_FWD_DESCRIPTOR:
     name: OperationResampleForward
     prefixes: [CUDNN_ATTR_OPERATION_RESAMPLE_FWD_]
     attributes:
-      XDESC: Tensor
-      YDESC: Tensor
-      IDXDESC: Tensor
+      XDESC: {type: Tensor, required: true}
+      YDESC: {type: Tensor, required: true}
+      IDXDESC: {type: Tensor, required: false}
       # Getting alpha or beta yields the address of the number, not the number.
-      ALPHA: {type: DOUBLE|FLOAT, access: write}
-      BETA: {type: DOUBLE|FLOAT, access: write}
-      DESC: {type: Resample, name: resample}
+      ALPHA: {type: DOUBLE|FLOAT, access: write, required: false}
+      BETA: {type: DOUBLE|FLOAT, access: write, required: false}
+      DESC: {type: Resample, name: resample, required: true}
 
   CUDNN_BACKEND_OPERATION_RESAMPLE_BWD_DESCRIPTOR:
     name: OperationResampleBackward
     prefixes: [CUDNN_ATTR_OPERATION_RESAMPLE_BWD_]
     attributes:
-      DXDESC: Tensor
-      DYDESC: Tensor
+      DXDESC: {type: Tensor, required: true}
+      DYDESC: {type: Tensor, required: true}
       IDXDESC: Tensor
       # Getting alpha or beta yields the address of the number, not the number.
       ALPHA: {type: DOUBLE|FLOAT, access: write}
       BETA: {type: DOUBLE|FLOAT, access: write}
-      DESC: {type: Resample, name: resample}
+      DESC: {type: Resample, name: resample, required: true}
       XDESC: Tensor
       YDESC: Tensor
 
@@ -367,29 +369,29 @@ backend:
     name: OperationConcat
     prefixes: [CUDNN_ATTR_OPERATION_CONCAT_]
     attributes:
-      AXIS: INT64
+      AXIS: {type: INT64, required: true}
       # Getting this crashes the library.
-      INPUT_DESCS: {type: "Tensor[]", name: inputs, access: write}
-      INPLACE_INDEX: INT64
-      OUTPUT_DESC: Tensor
+      INPUT_DESCS: {type: "Tensor[]", name: inputs, access: write, required: true}
+      INPLACE_INDEX: {type: INT64, required: false}
+      OUTPUT_DESC: {type: Tensor, required: true}
 
   CUDNN_BACKEND_OPERATION_SIGNAL_DESCRIPTOR:
     name: OperationSignal
     prefixes: [CUDNN_ATTR_OPERATION_SIGNAL_]
     attributes:
-      MODE: SIGNAL_MODE
-      FLAGDESC: Tensor
-      VALUE: INT64
-      XDESC: Tensor
+      MODE: {type: SIGNAL_MODE, required: true}
+      FLAGDESC: {type: Tensor, required: true}
+      VALUE: {type: INT64, required: true}
+      XDESC: {type: Tensor, required: true}
       YDESC: Tensor
 
   CUDNN_BACKEND_OPERATION_NORM_FORWARD_DESCRIPTOR:
     name: OperationNormForward
     prefixes: [CUDNN_ATTR_OPERATION_NORM_FWD_]
     attributes:
-      MODE: {type: NORM_MODE, access: write}
-      PHASE: {type: NORM_FWD_PHASE, access: write}
-      XDESC: {type: Tensor, access: write}
+      MODE: {type: NORM_MODE, access: write, required: true}
+      PHASE: {type: NORM_FWD_PHASE, access: write, required: true}
+      XDESC: {type: Tensor, access: write, required: true}
       MEAN_DESC: {type: Tensor, access: write}
       INV_VARIANCE_DESC: {type: Tensor, access: write}
       SCALE_DESC: {type: Tensor, access: write}
@@ -400,7 +402,7 @@ backend:
       INPUT_RUNNING_VAR_DESC: {type: Tensor, access: write}
       OUTPUT_RUNNING_MEAN_DESC: {type: Tensor, access: write}
       OUTPUT_RUNNING_VAR_DESC: {type: Tensor, access: write}
-      YDESC: {type: Tensor, access: write}
+      YDESC: {type: Tensor, access: write, required: true}
       PEER_STAT_DESCS: {type: "Tensor[]", name: peer_stats, access: write}
 
   CUDNN_BACKEND_OPERATION_NORM_BACKWARD_DESCRIPTOR:
@@ -423,9 +425,9 @@ backend:
     name: OperationReshape
     prefixes: [CUDNN_ATTR_OPERATION_RESHAPE_]
     attributes:
-      XDESC: Tensor
-      YDESC: Tensor
-      MODE: RESHAPE_MODE
+      XDESC: {type: Tensor, required: true}
+      YDESC: {type: Tensor, required: true}
+      MODE: {type: RESHAPE_MODE, required: false}
 
   CUDNN_BACKEND_RNG_DESCRIPTOR:
     name: Rng
@@ -462,10 +464,10 @@ backend:
     name: OperationPagedCacheLoad
     prefixes: [CUDNN_ATTR_OPERATION_PAGED_CACHE_LOAD_]
     attributes:
-      CONTAINER_DESC: Tensor
-      YDESC: Tensor
-      SEQUENCE_DESC: Tensor
-      PAGE_TABLE_DESC: Tensor
+      CONTAINER_DESC: {type: Tensor, required: true}
+      YDESC: {type: Tensor, required: true}
+      SEQUENCE_DESC: {type: Tensor, required: true}
+      PAGE_TABLE_DESC: {type: Tensor, required: true}
 
   CUDNN_BACKEND_OPERATION_BLOCK_SCALE_QUANTIZE_DESCRIPTOR:
     name: OperationBlockScaleQuantize
@@ -483,12 +485,12 @@ backend:
     name: OperationBlockScaleDequantize
     prefixes: [CUDNN_ATTR_OPERATION_BLOCK_SCALE_DEQUANTIZE_]
     attributes:
-      XDESC: {type: Tensor, access: write}
-      SCALE_DESC: {type: Tensor, access: write}
-      YDESC: {type: Tensor, access: write}
+      XDESC: {type: Tensor, access: write, required: true}
+      SCALE_DESC: {type: Tensor, access: write, required: true}
+      YDESC: {type: Tensor, access: write, required: true}
       MATH_PREC: {type: DATA_TYPE, access: write}
       BLOCK_SIZE: {type: "INT32[]", access: write}
-      NEG_SCALE: BOOLEAN
+      NEG_SCALE: {type: BOOLEAN, required: false}
 
   CUDNN_BACKEND_DEVICEPROP_DESCRIPTOR:
     name: DeviceProperties
@@ -502,51 +504,51 @@ backend:
     name: OperationExpandBandMatrix
     prefixes: [CUDNN_ATTR_OPERATION_EXPAND_BAND_MATRIX_]
     attributes:
-      XDESC: Tensor
-      YDESC: Tensor
-      LOWER_BANDWIDTH: INT64
-      UPPER_BANDWIDTH: INT64
-      AXIS: INT64
-      PAD_VALUE: FLOAT
-      KV_TOKEN_OFFSET_DESC: Tensor
-      SPECULATIVE_MASK_DESC: Tensor
+      XDESC: {type: Tensor, required: true}
+      YDESC: {type: Tensor, required: true}
+      LOWER_BANDWIDTH: {type: INT64, required: true}
+      UPPER_BANDWIDTH: {type: INT64, required: true}
+      AXIS: {type: INT64, required: true}
+      PAD_VALUE: {type: FLOAT, required: false}
+      KV_TOKEN_OFFSET_DESC: {type: Tensor, required: false}
+      SPECULATIVE_MASK_DESC: {type: Tensor, required: false}
 
   CUDNN_BACKEND_OPERATION_CONTRACT_BAND_MATRIX_DESCRIPTOR:
     name: OperationContractBandMatrix
     prefixes: [CUDNN_ATTR_OPERATION_CONTRACT_BAND_MATRIX_, CUDNN_ATTR_OPERATION_CONTRACT_BAND_]
     attributes:
-      XDESC: Tensor
-      YDESC: Tensor
-      LOWER_BANDWIDTH: INT64
-      UPPER_BANDWIDTH: INT64
-      AXIS: INT64
-      PAD_VALUE: FLOAT
-      MAX_TOKEN_VALUE: INT64
+      XDESC: {type: Tensor, required: true}
+      YDESC: {type: Tensor, required: true}
+      LOWER_BANDWIDTH: {type: INT64, required: true}
+      UPPER_BANDWIDTH: {type: INT64, required: true}
+      AXIS: {type: INT64, required: true}
+      PAD_VALUE: {type: FLOAT, required: false}
+      MAX_TOKEN_VALUE: {type: INT64, required: false}
 
   CUDNN_BACKEND_OPERATION_SDPA_FWD_DESCRIPTOR:
     name: OperationSdpaForward
     prefixes: [CUDNN_ATTR_OPERATION_SDPA_FWD_]
     attributes:
-      QDESC: Tensor
-      KDESC: Tensor
-      VDESC: Tensor
-      ODESC: Tensor
-      STATSDESC: Tensor
-      SCALEDESC: Tensor
-      BLOCK_MASK_DESC: Tensor
-      PAGE_TABLE_KDESC: Tensor
-      PAGE_TABLE_VDESC: Tensor
+      QDESC: {type: Tensor, required: true}
+      KDESC: {type: Tensor, required: true}
+      VDESC: {type: Tensor, required: true}
+      ODESC: {type: Tensor, required: true}
+      STATSDESC: {type: Tensor, required: false}
+      SCALEDESC: {type: Tensor, required: false}
+      BLOCK_MASK_DESC: {type: Tensor, required: false}
+      PAGE_TABLE_KDESC: {type: Tensor, required: false}
+      PAGE_TABLE_VDESC: {type: Tensor, required: false}
       SEQ_LEN_QDESC: Tensor
       SEQ_LEN_KVDESC: Tensor
-      SUBGRAPH: OperationGraph
-      SUBGRAPH_INPUT_UID: INT64
-      SUBGRAPH_OUTPUT_UID: INT64
-      SOFTMAX_DESC: OperationSoftmax
+      SUBGRAPH: {type: OperationGraph, required: false}
+      SUBGRAPH_INPUT_UID: {type: INT64, required: false}
+      SUBGRAPH_OUTPUT_UID: {type: INT64, required: false}
+      SOFTMAX_DESC: {type: OperationSoftmax, required: false}
       DROPOUT_SEED_DESC: Tensor
       DROPOUT_OFFSET_DESC: Tensor
       DROPOUT_RNG_DUMP_DESC: Tensor
       DROPOUT_PROBABILITY: FLOAT
-      UNFUSE_FMA: BOOLEAN
+      UNFUSE_FMA: {type: BOOLEAN, required: false}
       CU_SEQ_LEN_QDESC: Tensor
       CU_SEQ_LEN_KVDESC: Tensor
       DESCALE_QDESC: Tensor
@@ -557,7 +559,7 @@ backend:
       SCALE_ODESC: Tensor
       AMAX_SDESC: Tensor
       AMAX_ODESC: Tensor
-      COMP_TYPE: DATA_TYPE
+      COMP_TYPE: {type: DATA_TYPE, required: false}
 
   CUDNN_BACKEND_OPERATION_MOE_GROUPED_MATMUL_DESCRIPTOR:
     name: OperationMoeGroupedMatmul
@@ -565,10 +567,10 @@ backend:
     attributes:
       MODE: MOE_GROUPED_MATMUL_MODE
       MATH_PREC: DATA_TYPE
-      TOKEN_DESC: Tensor
-      WEIGHT_DESC: Tensor
-      FIRST_TOKEN_OFFSET_DESC: Tensor
-      OUTPUT_DESC: Tensor
+      TOKEN_DESC: {type: Tensor, required: true}
+      WEIGHT_DESC: {type: Tensor, required: true}
+      FIRST_TOKEN_OFFSET_DESC: {type: Tensor, required: true}
+      OUTPUT_DESC: {type: Tensor, required: true}
       TOKEN_INDEX_DESC: Tensor
       TOKEN_KS_DESC: Tensor
       TOP_K: INT32
@@ -577,43 +579,43 @@ backend:
     name: OperationSdpaBackward
     prefixes: [CUDNN_ATTR_OPERATION_SDPA_BWD_]
     attributes:
-      QDESC: Tensor
-      KDESC: Tensor
-      VDESC: Tensor
-      ODESC: Tensor
-      STATSDESC: Tensor
-      SCALEDESC: Tensor
+      QDESC: {type: Tensor, required: true}
+      KDESC: {type: Tensor, required: true}
+      VDESC: {type: Tensor, required: true}
+      ODESC: {type: Tensor, required: true}
+      STATSDESC: {type: Tensor, required: true}
+      SCALEDESC: {type: Tensor, required: false}
       SEQ_LEN_QDESC: Tensor
       SEQ_LEN_KVDESC: Tensor
-      DQDESC: Tensor
-      DKDESC: Tensor
-      DVDESC: Tensor
-      DODDESC: {type: Tensor, name: do}
+      DQDESC: {type: Tensor, required: true}
+      DKDESC: {type: Tensor, required: true}
+      DVDESC: {type: Tensor, required: true}
+      DODDESC: {type: Tensor, name: do, required: true}
       SINK_DESC: Tensor
       DSINK_DESC: Tensor
-      MAX_TOTAL_SEQ_LEN_Q: INT64
-      MAX_TOTAL_SEQ_LEN_KV: INT64
-      SUBGRAPH: OperationGraph
-      SUBGRAPH_INPUT_UID: INT64
-      SUBGRAPH_OUTPUT_UID: INT64
+      MAX_TOTAL_SEQ_LEN_Q: {type: INT64, required: false}
+      MAX_TOTAL_SEQ_LEN_KV: {type: INT64, required: false}
+      SUBGRAPH: {type: OperationGraph, required: false}
+      SUBGRAPH_INPUT_UID: {type: INT64, required: false}
+      SUBGRAPH_OUTPUT_UID: {type: INT64, required: false}
       CU_SEQ_LEN_QDESC: Tensor
       CU_SEQ_LEN_KVDESC: Tensor
       DROPOUT_SEED_DESC: Tensor
       DROPOUT_OFFSET_DESC: Tensor
       DROPOUT_PROBABILITY: FLOAT
-      DBIAS_DESC: Tensor
+      DBIAS_DESC: {type: Tensor, required: false}
 
   CUDNN_BACKEND_OPERATION_DIAGONAL_BAND_MASK_DESCRIPTOR:
     name: OperationDiagonalBandMask
     prefixes: [CUDNN_ATTR_OPERATION_DIAGONAL_BAND_MASK_]
     attributes:
-      XDESC: Tensor
+      XDESC: {type: Tensor, required: true}
       SEQ_LEN_KVDESC: Tensor
       SEQ_LEN_QDESC: Tensor
       LEFT_BOUND_DESC: Tensor
       SHIFT_RIGHT_BOUND_DESC: Tensor
-      BDESC: Tensor
-      YDESC: Tensor
+      BDESC: {type: Tensor, required: true}
+      YDESC: {type: Tensor, required: true}
       COMPARISON_MODE: POINTWISE_MODE
       CU_SEQ_LEN_KVDESC: Tensor
       CU_SEQ_LEN_QDESC: Tensor
@@ -622,61 +624,61 @@ backend:
     name: OperationSoftmax
     prefixes: [CUDNN_ATTR_OPERATION_SOFTMAX_]
     attributes:
-      XDESC: Tensor
-      YDESC: Tensor
+      XDESC: {type: Tensor, required: true}
+      YDESC: {type: Tensor, required: true}
       STATS_DESC: Tensor
       MAX_DESC: Tensor
       SUM_EXP_DESC: Tensor
-      SINK_DESC: Tensor
-      STATS_LOG2: BOOLEAN
+      SINK_DESC: {type: Tensor, required: false}
+      STATS_LOG2: {type: BOOLEAN, required: false}
 
   CUDNN_BACKEND_OPERATION_TRANSPOSE_DESCRIPTOR:
     name: OperationTranspose
     prefixes: [CUDNN_ATTR_OPERATION_TRANSPOSE_]
     attributes:
-      XDESC: Tensor
-      YDESC: Tensor
-      PERMUTATION: INT64[]
+      XDESC: {type: Tensor, required: true}
+      YDESC: {type: Tensor, required: true}
+      PERMUTATION: {type: "INT64[]", required: true}
 
   CUDNN_BACKEND_OPERATION_SLICE_DESCRIPTOR:
     name: OperationSlice
     prefixes: [CUDNN_ATTR_OPERATION_SLICE_]
     attributes:
-      XDESC: Tensor
-      YDESC: Tensor
-      START_INDICES: INT64[]
-      LIMIT_INDICES: INT64[]
-      STRIDES: INT64[]
+      XDESC: {type: Tensor, required: true}
+      YDESC: {type: Tensor, required: true}
+      START_INDICES: {type: "INT64[]", required: true}
+      LIMIT_INDICES: {type: "INT64[]", required: true}
+      STRIDES: {type: "INT64[]", required: true}
 
   CUDNN_BACKEND_OPERATION_MOE_GROUPED_MATMUL_BWD_DESCRIPTOR:
     name: OperationMoeGroupedMatmulBackward
     prefixes: [CUDNN_ATTR_OPERATION_MOE_GROUPED_MATMUL_BWD_]
     attributes:
       MATH_PREC: DATA_TYPE
-      TOKEN_DESC: Tensor
-      DWEIGHT_DESC: Tensor
-      FIRST_TOKEN_OFFSET_DESC: Tensor
-      DOUTPUT_DESC: Tensor
+      TOKEN_DESC: {type: Tensor, required: true}
+      DWEIGHT_DESC: {type: Tensor, required: true}
+      FIRST_TOKEN_OFFSET_DESC: {type: Tensor, required: true}
+      DOUTPUT_DESC: {type: Tensor, required: true}
 
   CUDNN_BACKEND_OPERATION_ROPE_FWD_DESCRIPTOR:
     name: OperationRopeForward
     prefixes: [CUDNN_ATTR_OPERATION_ROPE_FWD_]
     attributes:
-      XDESC: Tensor
-      YDESC: Tensor
-      FREQSDESC: Tensor
-      OUTPUT_SCALE: FLOAT
-      ROPE_DIM: INT64
+      XDESC: {type: Tensor, required: true}
+      YDESC: {type: Tensor, required: true}
+      FREQSDESC: {type: Tensor, required: true}
+      OUTPUT_SCALE: {type: FLOAT, required: false}
+      ROPE_DIM: {type: INT64, required: false}
 
   CUDNN_BACKEND_OPERATION_ROPE_BWD_DESCRIPTOR:
     name: OperationRopeBackward
     prefixes: [CUDNN_ATTR_OPERATION_ROPE_BWD_]
     attributes:
-      DYDESC: Tensor
-      DXDESC: Tensor
-      FREQSDESC: Tensor
-      OUTPUT_SCALE: FLOAT
-      ROPE_DIM: INT64
+      DYDESC: {type: Tensor, required: true}
+      DXDESC: {type: Tensor, required: true}
+      FREQSDESC: {type: Tensor, required: true}
+      OUTPUT_SCALE: {type: FLOAT, required: false}
+      ROPE_DIM: {type: INT64, required: false}
 
 backend_types:
   DATA_TYPE: cudnnDataType_t

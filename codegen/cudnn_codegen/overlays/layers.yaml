@@ -52,3 +52,6 @@ functions:
   cudnnDropoutForward cudnnDropoutBackward:
     parameters:
       x y dx dy reserveSpace: device
+  cudnnDropoutBackward:
+    parameters:
+      reserveSpace: {written: false}

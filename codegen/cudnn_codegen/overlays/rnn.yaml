@@ -48,6 +48,7 @@ functions:
   cudnnRNNForward*Ex cudnnRNNBackwardDataEx:
     parameters:
       keys cAttn iAttn queries dcAttn dkeys: *optional
+      cAttn iAttn queries dkeys: {written: false}
       kDesc iDesc qDesc dcDesc dkDesc: {nullable: true}
   # Given NULL for the weights, this call and the two older ones return offsets.
   cudnnGetRNNWeightParams:
@@ -106,6 +107,7 @@ functions:
       algoSpace: {role: host, length: algoSpaceSizeInBytes}
   cudnnRestoreAlgorithm:
     parameters:
+      algoSpace: {written: false}
       algoDesc: filled
   cudnnCreateAlgorithmPerformance:
     parameters:

@@ -49,6 +49,9 @@ functions:
       probs costs: device
       gradients workspace: *optional
       gradientsDesc: {nullable: true}
+  cudnnCTCLoss:
+    parameters:
+      gradients: {written: true}  # cuDNN 7 declares it const
   # Labels and lengths are on the host in the older calls, and on the device in _v8.
   cudnnCTCLoss cudnnGetCTCLossWorkspaceSize:
     parameters:
@@ -68,6 +71,9 @@ functions:
       x y dx dy weight bias dweight dbias yGated: device
       weightsProj weightsMixer skipBias dweightsProj dweightsMixer dskipBias: device
       workspace reserveSpace: *optional
+  cudnnLongFFTCausalConv1dBackward:
+    parameters:
+      reserveSpace: {written: false}
   cudnnLongFFTCausalConv1dGetBufferSizes:
     parameters:
       workspaceSizeInBytes reserveSpaceSizeInBytes: out

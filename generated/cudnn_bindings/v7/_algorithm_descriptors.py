@@ -13,6 +13,7 @@ from ._enums import Status
 from ._ffi import ffi
 from ._handle import Handle
 from ._state import _arg, _c, _library, _structs
+from ._types import Integer, PlainInt
 
 __all__ = [
     "AlgorithmDescriptor",
@@ -34,7 +35,19 @@ __all__ = [
 
 
 def create_algorithm_descriptor() -> AlgorithmDescriptor:
-    """`cudnnStatus_t cudnnCreateAlgorithmDescriptor(cudnnAlgorithmDescriptor_t *algoDesc)`"""
+    """Make a blank holder for a choice of algorithm, as `AlgorithmDescriptor()` does.
+
+    Available since cuDNN 7.6.5 or earlier. cuDNN 9.0.0 and later do not have it. It has no
+    replacement.
+
+    Returns:
+        The algorithm descriptor. You own the new object.
+
+    Raises:
+        CudnnError: If cuDNN reports a failure. The subclass tells which kind.
+
+    In C: `cudnnStatus_t cudnnCreateAlgorithmDescriptor(cudnnAlgorithmDescriptor_t *algoDesc)`
+    """
     algo_desc = ffi.new("cudnnAlgorithmDescriptor_t *")
     status = _c.cudnnCreateAlgorithmDescriptor(algo_desc)
     if status:
@@ -43,7 +56,21 @@ def create_algorithm_descriptor() -> AlgorithmDescriptor:
 
 
 def set_algorithm_descriptor(algo_desc: AlgorithmDescriptor, algorithm: _structs.Algorithm) -> None:
-    """`cudnnStatus_t cudnnSetAlgorithmDescriptor(cudnnAlgorithmDescriptor_t algoDesc,
+    """Put a choice of algorithm into a descriptor, in order to save it or give it to an RNN.
+
+    As the method `AlgorithmDescriptor.set`, it takes the object for `algo_desc`.
+
+    Available since cuDNN 7.6.5 or earlier. cuDNN 9.0.0 and later do not have it. It has no
+    replacement.
+
+    Args:
+        algo_desc: The algorithm descriptor.
+        algorithm: The choice of algorithm.
+
+    Raises:
+        CudnnError: If cuDNN reports a failure. The subclass tells which kind.
+
+    In C: `cudnnStatus_t cudnnSetAlgorithmDescriptor(cudnnAlgorithmDescriptor_t algoDesc,
     cudnnAlgorithm_t algorithm)`
     """
     c_algorithm = _arg.instance(algorithm, _structs.Algorithm, "algorithm")._to_c()
@@ -56,7 +83,23 @@ def set_algorithm_descriptor(algo_desc: AlgorithmDescriptor, algorithm: _structs
 
 
 def get_algorithm_descriptor(algo_desc: AlgorithmDescriptor) -> _structs.Algorithm:
-    """`cudnnStatus_t cudnnGetAlgorithmDescriptor(const cudnnAlgorithmDescriptor_t algoDesc,
+    """Return the choice of algorithm that a descriptor holds.
+
+    As the method `AlgorithmDescriptor.get`, it takes the object for `algo_desc`.
+
+    Available since cuDNN 7.6.5 or earlier. cuDNN 9.0.0 and later do not have it. It has no
+    replacement.
+
+    Args:
+        algo_desc: The algorithm descriptor.
+
+    Returns:
+        The choice of algorithm.
+
+    Raises:
+        CudnnError: If cuDNN reports a failure. The subclass tells which kind.
+
+    In C: `cudnnStatus_t cudnnGetAlgorithmDescriptor(const cudnnAlgorithmDescriptor_t algoDesc,
     cudnnAlgorithm_t *algorithm)`
     """
     algorithm = ffi.new("cudnnAlgorithm_t *")
@@ -69,7 +112,23 @@ def get_algorithm_descriptor(algo_desc: AlgorithmDescriptor) -> _structs.Algorit
 
 
 def copy_algorithm_descriptor(src: AlgorithmDescriptor) -> AlgorithmDescriptor:
-    """`cudnnStatus_t cudnnCopyAlgorithmDescriptor(const cudnnAlgorithmDescriptor_t src,
+    """Return an independent descriptor with the same choice of algorithm.
+
+    As the method `AlgorithmDescriptor.copy`, it takes the object for `src`.
+
+    Available since cuDNN 7.6.5 or earlier. cuDNN 9.0.0 and later do not have it. It has no
+    replacement.
+
+    Args:
+        src: The descriptor to copy.
+
+    Returns:
+        The descriptor is new, and you own it.
+
+    Raises:
+        CudnnError: If cuDNN reports a failure. The subclass tells which kind.
+
+    In C: `cudnnStatus_t cudnnCopyAlgorithmDescriptor(const cudnnAlgorithmDescriptor_t src,
     cudnnAlgorithmDescriptor_t dest)`
     """
     dest = AlgorithmDescriptor()
@@ -82,12 +141,37 @@ def copy_algorithm_descriptor(src: AlgorithmDescriptor) -> AlgorithmDescriptor:
 
 
 def destroy_algorithm_descriptor(algo_desc: AlgorithmDescriptor) -> None:
-    """`cudnnStatus_t cudnnDestroyAlgorithmDescriptor(cudnnAlgorithmDescriptor_t algoDesc)`"""
+    """Free the holder of a choice of algorithm, as its `close` does.
+
+    Available since cuDNN 7.6.5 or earlier. cuDNN 9.0.0 and later do not have it. It has no
+    replacement.
+
+    Args:
+        algo_desc: The algorithm descriptor. It cannot be used afterwards.
+
+    In C: `cudnnStatus_t cudnnDestroyAlgorithmDescriptor(cudnnAlgorithmDescriptor_t algoDesc)`
+    """
     _arg.checked(algo_desc, AlgorithmDescriptor, "algo_desc").close()
 
 
-def create_algorithm_performance(number_to_create: int) -> list[AlgorithmPerformance]:
-    """`cudnnStatus_t cudnnCreateAlgorithmPerformance(cudnnAlgorithmPerformance_t *algoPerf,
+def create_algorithm_performance(number_to_create: Integer) -> list[AlgorithmPerformance]:
+    """Make several blank records of algorithm trials at once.
+
+    The search wrappers make their own, so you seldom need this.
+
+    Available since cuDNN 7.6.5 or earlier. cuDNN 9.0.0 and later do not have it. It has no
+    replacement.
+
+    Args:
+        number_to_create: How many records to make.
+
+    Returns:
+        The record of a trial. You own the new object.
+
+    Raises:
+        CudnnError: If cuDNN reports a failure. The subclass tells which kind.
+
+    In C: `cudnnStatus_t cudnnCreateAlgorithmPerformance(cudnnAlgorithmPerformance_t *algoPerf,
     int numberToCreate)`
     """
     algo_perf = _arg.room("cudnnAlgorithmPerformance_t", number_to_create, "number_to_create")
@@ -103,11 +187,28 @@ def create_algorithm_performance(number_to_create: int) -> list[AlgorithmPerform
 def set_algorithm_performance(
     algo_perf: AlgorithmPerformance,
     algo_desc: AlgorithmDescriptor,
-    status: Status,
+    status: Status | PlainInt,
     time: float,
-    memory: int,
+    memory: Integer,
 ) -> None:
-    """`cudnnStatus_t cudnnSetAlgorithmPerformance(cudnnAlgorithmPerformance_t algoPerf,
+    """Fill in the record of a trial with an algorithm and what you measured for it.
+
+    As the method `AlgorithmPerformance.set`, it takes the object for `algo_perf`.
+
+    Available since cuDNN 7.6.5 or earlier. cuDNN 9.0.0 and later do not have it. It has no
+    replacement.
+
+    Args:
+        algo_perf: The record of a trial.
+        algo_desc: The algorithm descriptor. cuDNN keeps a copy of it.
+        status: How the trial ended.
+        time: The running time, in milliseconds.
+        memory: The workspace that was needed, in bytes.
+
+    Raises:
+        CudnnError: If cuDNN reports a failure. The subclass tells which kind.
+
+    In C: `cudnnStatus_t cudnnSetAlgorithmPerformance(cudnnAlgorithmPerformance_t algoPerf,
     cudnnAlgorithmDescriptor_t algoDesc, cudnnStatus_t status, float time, size_t memory)`
     """
     algo_desc_copy = copy_algorithm_descriptor(_arg.checked(algo_desc, AlgorithmDescriptor, "algo_desc"))
@@ -124,6 +225,15 @@ def set_algorithm_performance(
 
 
 class GetAlgorithmPerformanceResult(NamedTuple):
+    """The values that `get_algorithm_performance` returns.
+
+    Attributes:
+        algo_desc: The algorithm descriptor. A view of what `algo_perf` holds.
+        status: How the trial ended.
+        time: The running time, in milliseconds.
+        memory: The workspace that was needed, in bytes.
+    """
+
     algo_desc: AlgorithmDescriptor
     status: Status
     time: float
@@ -131,7 +241,24 @@ class GetAlgorithmPerformanceResult(NamedTuple):
 
 
 def get_algorithm_performance(algo_perf: AlgorithmPerformance) -> GetAlgorithmPerformanceResult:
-    """`cudnnStatus_t cudnnGetAlgorithmPerformance(const cudnnAlgorithmPerformance_t algoPerf,
+    """Read the algorithm, status, time and memory from the record of a trial.
+
+    As the method `AlgorithmPerformance.get`, it takes the object for `algo_perf`.
+
+    Available since cuDNN 7.6.5 or earlier. cuDNN 9.0.0 and later do not have it. It has no
+    replacement.
+
+    Args:
+        algo_perf: The record of a trial.
+
+    Returns:
+        The named tuple `GetAlgorithmPerformanceResult`, of `algo_desc`, `status`, `time` and
+            `memory`.
+
+    Raises:
+        CudnnError: If cuDNN reports a failure. The subclass tells which kind.
+
+    In C: `cudnnStatus_t cudnnGetAlgorithmPerformance(const cudnnAlgorithmPerformance_t algoPerf,
     cudnnAlgorithmDescriptor_t *algoDesc, cudnnStatus_t *status, float *time, size_t *memory)`
     """
     algo_desc = ffi.new("cudnnAlgorithmDescriptor_t *")
@@ -156,7 +283,15 @@ def get_algorithm_performance(algo_perf: AlgorithmPerformance) -> GetAlgorithmPe
 
 
 def destroy_algorithm_performance(algo_perf: Sequence[AlgorithmPerformance]) -> None:
-    """`cudnnStatus_t cudnnDestroyAlgorithmPerformance(cudnnAlgorithmPerformance_t *algoPerf,
+    """Free several records of algorithm trials, as each one's `close` does.
+
+    Available since cuDNN 7.6.5 or earlier. cuDNN 9.0.0 and later do not have it. It has no
+    replacement.
+
+    Args:
+        algo_perf: The records to free. It cannot be used afterwards.
+
+    In C: `cudnnStatus_t cudnnDestroyAlgorithmPerformance(cudnnAlgorithmPerformance_t *algoPerf,
     int numberToDestroy)`
     """
     for each in algo_perf:
@@ -164,7 +299,22 @@ def destroy_algorithm_performance(algo_perf: Sequence[AlgorithmPerformance]) -> 
 
 
 def get_algorithm_space_size(handle: Handle, algo_desc: AlgorithmDescriptor) -> int:
-    """`cudnnStatus_t cudnnGetAlgorithmSpaceSize(cudnnHandle_t handle,
+    """Return how many bytes of host memory `save_algorithm` needs.
+
+    Available since cuDNN 7.6.5 or earlier. cuDNN 9.0.0 and later do not have it. It has no
+    replacement.
+
+    Args:
+        handle: The cuDNN context, which gives the GPU and the stream.
+        algo_desc: The algorithm descriptor.
+
+    Returns:
+        The size, in bytes.
+
+    Raises:
+        CudnnError: If cuDNN reports a failure. The subclass tells which kind.
+
+    In C: `cudnnStatus_t cudnnGetAlgorithmSpaceSize(cudnnHandle_t handle,
     cudnnAlgorithmDescriptor_t algoDesc, size_t *algoSpaceSizeInBytes)`
     """
     algo_space_size_in_bytes = ffi.new("size_t *")
@@ -179,8 +329,21 @@ def get_algorithm_space_size(handle: Handle, algo_desc: AlgorithmDescriptor) -> 
 
 
 def save_algorithm(handle: Handle, algo_desc: AlgorithmDescriptor, algo_space: HostBuffer) -> None:
-    """`cudnnStatus_t cudnnSaveAlgorithm(cudnnHandle_t handle, cudnnAlgorithmDescriptor_t algoDesc,
-    void *algoSpace, size_t algoSpaceSizeInBytes)`
+    """Write a choice of algorithm into a host buffer, so that a later run can skip the search.
+
+    Available since cuDNN 7.6.5 or earlier. cuDNN 9.0.0 and later do not have it. It has no
+    replacement.
+
+    Args:
+        handle: The cuDNN context, which gives the GPU and the stream.
+        algo_desc: The algorithm descriptor.
+        algo_space: The saved form of the algorithm. Host memory that is written.
+
+    Raises:
+        CudnnError: If cuDNN reports a failure. The subclass tells which kind.
+
+    In C: `cudnnStatus_t cudnnSaveAlgorithm(cudnnHandle_t handle,
+    cudnnAlgorithmDescriptor_t algoDesc, void *algoSpace, size_t algoSpaceSizeInBytes)`
     """
     c_algo_space = _arg.host_buffer(algo_space, "algo_space", written=True)
     status = _c.cudnnSaveAlgorithm(
@@ -194,10 +357,25 @@ def save_algorithm(handle: Handle, algo_desc: AlgorithmDescriptor, algo_space: H
 
 
 def restore_algorithm(handle: Handle, algo_space: HostBuffer) -> AlgorithmDescriptor:
-    """`cudnnStatus_t cudnnRestoreAlgorithm(cudnnHandle_t handle, void *algoSpace,
+    """Rebuild an algorithm descriptor from the bytes that `save_algorithm` wrote.
+
+    Available since cuDNN 7.6.5 or earlier. cuDNN 9.0.0 and later do not have it. It has no
+    replacement.
+
+    Args:
+        handle: The cuDNN context, which gives the GPU and the stream.
+        algo_space: The saved form of the algorithm. Host memory that is read.
+
+    Returns:
+        The descriptor is new, and you own it.
+
+    Raises:
+        CudnnError: If cuDNN reports a failure. The subclass tells which kind.
+
+    In C: `cudnnStatus_t cudnnRestoreAlgorithm(cudnnHandle_t handle, void *algoSpace,
     size_t algoSpaceSizeInBytes, cudnnAlgorithmDescriptor_t algoDesc)`
     """
-    c_algo_space = _arg.host_buffer(algo_space, "algo_space", written=True)
+    c_algo_space = _arg.host_buffer(algo_space, "algo_space")
     algo_desc = AlgorithmDescriptor()
     status = _c.cudnnRestoreAlgorithm(
         _arg.descriptor(handle, Handle, "handle"), c_algo_space, len(c_algo_space), algo_desc._ptr
@@ -208,7 +386,15 @@ def restore_algorithm(handle: Handle, algo_space: HostBuffer) -> AlgorithmDescri
 
 
 class AlgorithmDescriptor(Descriptor):
-    """Owns a `cudnnAlgorithmDescriptor_t`."""
+    """A choice of algorithm that can be saved and restored, as the RNN searches return it.
+
+    It owns its C object until `close`, the end of a `with` block or garbage collection.
+
+    Available since cuDNN 7.6.5 or earlier. cuDNN 9.0.0 and later do not have it. It has no
+    replacement.
+
+    In C: `cudnnAlgorithmDescriptor_t`
+    """
 
     __slots__ = ()
     _library = _library
@@ -224,7 +410,15 @@ class AlgorithmDescriptor(Descriptor):
 
 
 class AlgorithmPerformance(Descriptor):
-    """Owns a `cudnnAlgorithmPerformance_t`."""
+    """The record of one algorithm's trial in an RNN search: its status, time and memory.
+
+    It owns its C object until `close`, the end of a `with` block or garbage collection.
+
+    Available since cuDNN 7.6.5 or earlier. cuDNN 9.0.0 and later do not have it. It has no
+    replacement.
+
+    In C: `cudnnAlgorithmPerformance_t`
+    """
 
     __slots__ = ()
     _library = _library

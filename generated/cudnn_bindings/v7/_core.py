@@ -11,6 +11,7 @@ from ._enums import LibraryPropertyType, Severity, SeverityMask
 from ._ffi import ffi
 from ._handle import Handle
 from ._state import _arg, _c, _callbacks, _library, _structs
+from ._types import PlainInt
 
 __all__ = [
     "GetCallbackResult",
@@ -21,8 +22,22 @@ __all__ = [
 ]
 
 
-def get_property(type: LibraryPropertyType) -> int:
-    """`cudnnStatus_t cudnnGetProperty(libraryPropertyType type, int *value)`"""
+def get_property(type: LibraryPropertyType | PlainInt) -> int:
+    """Return one part of the loaded cuDNN's version: the major, minor or patch number.
+
+    Available since cuDNN 7.6.5 or earlier.
+
+    Args:
+        type: The part to return.
+
+    Returns:
+        That number.
+
+    Raises:
+        CudnnError: If cuDNN reports a failure. The subclass tells which kind.
+
+    In C: `cudnnStatus_t cudnnGetProperty(libraryPropertyType type, int *value)`
+    """
     value = ffi.new("int *")
     status = _c.cudnnGetProperty(_arg.enum(type, LibraryPropertyType, "type"), value)
     if status:
@@ -31,16 +46,41 @@ def get_property(type: LibraryPropertyType) -> int:
 
 
 def destroy(handle: Handle) -> None:
-    """`cudnnStatus_t cudnnDestroy(cudnnHandle_t handle)`"""
+    """Release a cuDNN context and its GPU resources, as `Handle.close` does.
+
+    Available since cuDNN 7.6.5 or earlier.
+
+    Args:
+        handle: The context to release. It cannot be used afterwards.
+
+    In C: `cudnnStatus_t cudnnDestroy(cudnnHandle_t handle)`
+    """
     _arg.checked(handle, Handle, "handle").close()
 
 
 def set_callback(
-    mask: SeverityMask,
+    mask: SeverityMask | PlainInt,
     udata: object,
     fptr: Callable[[Severity, Any, _structs.Debug, str], object] | None,
 ) -> None:
-    """`cudnnStatus_t cudnnSetCallback(unsigned int mask, void *udata, cudnnCallback_t fptr)`"""
+    """Choose which log messages cuDNN produces, and a Python function to receive them.
+
+    Use it to trace calls, or to learn why cuDNN refuses one. The setting holds for the whole
+    process.
+
+    Available since cuDNN 7.6.5 or earlier.
+
+    Args:
+        mask: The severities to log; 0 turns the log off.
+        udata: Any object of yours. It is passed on to the callback.
+        fptr: Gets the severity, your object, a `Debug` record and the text of each message. With
+            None, cuDNN writes to its own log destination.
+
+    Raises:
+        CudnnError: If cuDNN reports a failure. The subclass tells which kind.
+
+    In C: `cudnnStatus_t cudnnSetCallback(unsigned int mask, void *udata, cudnnCallback_t fptr)`
+    """
 
     def adapt(sev: Any, udata_: Any, dbg: Any, msg: Any) -> tuple[Any, ...]:
         return (
@@ -60,13 +100,32 @@ def set_callback(
 
 
 class GetCallbackResult(NamedTuple):
+    """The values that `get_callback` returns.
+
+    Attributes:
+        mask: The severities that are logged.
+        udata: The object that the callback gets.
+        fptr: The callback.
+    """
+
     mask: SeverityMask
     udata: Any
     fptr: Any
 
 
 def get_callback() -> GetCallbackResult:
-    """`cudnnStatus_t cudnnGetCallback(unsigned int *mask, void **udata, cudnnCallback_t *fptr)`"""
+    """Return the logging settings that are in force, so that you can restore them later.
+
+    Available since cuDNN 7.6.5 or earlier.
+
+    Returns:
+        The named tuple `GetCallbackResult`, of `mask`, `udata` and `fptr`.
+
+    Raises:
+        CudnnError: If cuDNN reports a failure. The subclass tells which kind.
+
+    In C: `cudnnStatus_t cudnnGetCallback(unsigned int *mask, void **udata, cudnnCallback_t *fptr)`
+    """
     mask = ffi.new("unsigned int *")
     udata = ffi.new("void **")
     fptr = ffi.new("cudnnCallback_t *")

@@ -4,7 +4,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 from typing import NamedTuple
 
 from .._runtime.addresses import DevicePointer
@@ -14,6 +13,7 @@ from ._ffi import ffi
 from ._handle import Handle
 from ._state import _arg, _c, _library
 from ._tensors import TensorDescriptor, get_tensor_nd_descriptor
+from ._types import HostArray, Integer, PlainInt
 
 __all__ = [
     "CTCLossDescriptor",
@@ -30,7 +30,18 @@ __all__ = [
 
 
 def create_ctc_loss_descriptor() -> CTCLossDescriptor:
-    """`cudnnStatus_t cudnnCreateCTCLossDescriptor(cudnnCTCLossDescriptor_t *ctcLossDesc)`"""
+    """Make blank settings for the CTC loss, as `CTCLossDescriptor()` does.
+
+    Available since cuDNN 7.6.5 or earlier.
+
+    Returns:
+        The settings of the loss. You own the new object.
+
+    Raises:
+        CudnnError: If cuDNN reports a failure. The subclass tells which kind.
+
+    In C: `cudnnStatus_t cudnnCreateCTCLossDescriptor(cudnnCTCLossDescriptor_t *ctcLossDesc)`
+    """
     ctc_loss_desc = ffi.new("cudnnCTCLossDescriptor_t *")
     status = _c.cudnnCreateCTCLossDescriptor(ctc_loss_desc)
     if status:
@@ -38,8 +49,23 @@ def create_ctc_loss_descriptor() -> CTCLossDescriptor:
     return CTCLossDescriptor._own(ctc_loss_desc[0])
 
 
-def set_ctc_loss_descriptor(ctc_loss_desc: CTCLossDescriptor, comp_type: DataType) -> None:
-    """`cudnnStatus_t cudnnSetCTCLossDescriptor(cudnnCTCLossDescriptor_t ctcLossDesc,
+def set_ctc_loss_descriptor(
+    ctc_loss_desc: CTCLossDescriptor, comp_type: DataType | PlainInt
+) -> None:
+    """Set the precision of a CTC loss whose input is already probabilities.
+
+    As the method `CTCLossDescriptor.set`, it takes the object for `ctc_loss_desc`.
+
+    Available since cuDNN 7.6.5 or earlier.
+
+    Args:
+        ctc_loss_desc: The settings of the loss.
+        comp_type: The type in which to compute.
+
+    Raises:
+        CudnnError: If cuDNN reports a failure. The subclass tells which kind.
+
+    In C: `cudnnStatus_t cudnnSetCTCLossDescriptor(cudnnCTCLossDescriptor_t ctcLossDesc,
     cudnnDataType_t compType)`
     """
     status = _c.cudnnSetCTCLossDescriptor(
@@ -52,11 +78,26 @@ def set_ctc_loss_descriptor(ctc_loss_desc: CTCLossDescriptor, comp_type: DataTyp
 
 def set_ctc_loss_descriptor_ex(
     ctc_loss_desc: CTCLossDescriptor,
-    comp_type: DataType,
-    norm_mode: LossNormalizationMode,
-    grad_mode: NanPropagation,
+    comp_type: DataType | PlainInt,
+    norm_mode: LossNormalizationMode | PlainInt,
+    grad_mode: NanPropagation | PlainInt,
 ) -> None:
-    """`cudnnStatus_t cudnnSetCTCLossDescriptorEx(cudnnCTCLossDescriptor_t ctcLossDesc,
+    """Set a CTC loss's precision, its softmax setting and how it treats impossible labels.
+
+    As the method `CTCLossDescriptor.set_ex`, it takes the object for `ctc_loss_desc`.
+
+    Available since cuDNN 7.6.5 or earlier.
+
+    Args:
+        ctc_loss_desc: The settings of the loss.
+        comp_type: The type in which to compute.
+        norm_mode: Whether cuDNN applies a softmax to the input.
+        grad_mode: What becomes of the gradient of a sample whose labels cannot fit its input.
+
+    Raises:
+        CudnnError: If cuDNN reports a failure. The subclass tells which kind.
+
+    In C: `cudnnStatus_t cudnnSetCTCLossDescriptorEx(cudnnCTCLossDescriptor_t ctcLossDesc,
     cudnnDataType_t compType, cudnnLossNormalizationMode_t normMode,
     cudnnNanPropagation_t gradMode)`
     """
@@ -71,7 +112,22 @@ def set_ctc_loss_descriptor_ex(
 
 
 def get_ctc_loss_descriptor(ctc_loss_desc: CTCLossDescriptor) -> DataType:
-    """`cudnnStatus_t cudnnGetCTCLossDescriptor(cudnnCTCLossDescriptor_t ctcLossDesc,
+    """Return the type in which a CTC loss computes.
+
+    As the method `CTCLossDescriptor.get`, it takes the object for `ctc_loss_desc`.
+
+    Available since cuDNN 7.6.5 or earlier.
+
+    Args:
+        ctc_loss_desc: The settings of the loss.
+
+    Returns:
+        The type in which to compute.
+
+    Raises:
+        CudnnError: If cuDNN reports a failure. The subclass tells which kind.
+
+    In C: `cudnnStatus_t cudnnGetCTCLossDescriptor(cudnnCTCLossDescriptor_t ctcLossDesc,
     cudnnDataType_t *compType)`
     """
     comp_type = ffi.new("cudnnDataType_t *")
@@ -84,13 +140,36 @@ def get_ctc_loss_descriptor(ctc_loss_desc: CTCLossDescriptor) -> DataType:
 
 
 class GetCTCLossDescriptorExResult(NamedTuple):
+    """The values that `get_ctc_loss_descriptor_ex` returns.
+
+    Attributes:
+        comp_type: The type in which to compute.
+        norm_mode: Whether cuDNN applies a softmax to the input.
+        grad_mode: What becomes of the gradient of a sample whose labels cannot fit its input.
+    """
+
     comp_type: DataType
     norm_mode: LossNormalizationMode
     grad_mode: NanPropagation
 
 
 def get_ctc_loss_descriptor_ex(ctc_loss_desc: CTCLossDescriptor) -> GetCTCLossDescriptorExResult:
-    """`cudnnStatus_t cudnnGetCTCLossDescriptorEx(cudnnCTCLossDescriptor_t ctcLossDesc,
+    """Read back a CTC loss's precision, its softmax setting and how it treats impossible labels.
+
+    As the method `CTCLossDescriptor.get_ex`, it takes the object for `ctc_loss_desc`.
+
+    Available since cuDNN 7.6.5 or earlier.
+
+    Args:
+        ctc_loss_desc: The settings of the loss.
+
+    Returns:
+        The named tuple `GetCTCLossDescriptorExResult`, of `comp_type`, `norm_mode` and `grad_mode`.
+
+    Raises:
+        CudnnError: If cuDNN reports a failure. The subclass tells which kind.
+
+    In C: `cudnnStatus_t cudnnGetCTCLossDescriptorEx(cudnnCTCLossDescriptor_t ctcLossDesc,
     cudnnDataType_t *compType, cudnnLossNormalizationMode_t *normMode,
     cudnnNanPropagation_t *gradMode)`
     """
@@ -113,7 +192,15 @@ def get_ctc_loss_descriptor_ex(ctc_loss_desc: CTCLossDescriptor) -> GetCTCLossDe
 
 
 def destroy_ctc_loss_descriptor(ctc_loss_desc: CTCLossDescriptor) -> None:
-    """`cudnnStatus_t cudnnDestroyCTCLossDescriptor(cudnnCTCLossDescriptor_t ctcLossDesc)`"""
+    """Free the settings of a CTC loss, as their `close` does.
+
+    Available since cuDNN 7.6.5 or earlier.
+
+    Args:
+        ctc_loss_desc: The settings of the loss. It cannot be used afterwards.
+
+    In C: `cudnnStatus_t cudnnDestroyCTCLossDescriptor(cudnnCTCLossDescriptor_t ctcLossDesc)`
+    """
     _arg.checked(ctc_loss_desc, CTCLossDescriptor, "ctc_loss_desc").close()
 
 
@@ -121,18 +208,47 @@ def ctc_loss(
     handle: Handle,
     probs_desc: TensorDescriptor,
     probs: DevicePointer,
-    labels: Sequence[int],
-    label_lengths: Sequence[int],
-    input_lengths: Sequence[int],
+    labels: HostArray[Integer],
+    label_lengths: HostArray[Integer],
+    input_lengths: HostArray[Integer],
     costs: DevicePointer,
     gradients_desc: TensorDescriptor | None,
     gradients: DevicePointer | None,
-    algo: CTCLossAlgo,
+    algo: CTCLossAlgo | PlainInt,
     ctc_loss_desc: CTCLossDescriptor,
     workspace: DevicePointer | None,
-    workspace_size_in_bytes: int,
+    workspace_size_in_bytes: Integer,
 ) -> None:
-    """`cudnnStatus_t cudnnCTCLoss(cudnnHandle_t handle, const cudnnTensorDescriptor_t probsDesc,
+    """Compute each sample's CTC loss and its gradient, with the labels and lengths on the host.
+
+    Use it to train speech or handwriting models on transcripts that are not aligned in time.
+
+    Available since cuDNN 7.6.5 or earlier.
+
+    Args:
+        handle: The cuDNN context, which gives the GPU and the stream.
+        probs_desc: The layout of the input: steps, batch, classes.
+        probs: The probabilities of the classes at each step, or their scores under `SOFTMAX`.
+            Device memory that is read.
+        labels: All label sequences, one after the other. Class 0 is the blank. A host sequence with
+            at least `sum(label_lengths)` items.
+        label_lengths: The number of labels of each sample. A host sequence with at least
+            `get_tensor_nd_descriptor(probs_desc).dims[1]` items.
+        input_lengths: The number of steps of each sample. A host sequence with at least
+            `get_tensor_nd_descriptor(probs_desc).dims[1]` items.
+        costs: The loss of each sample. Device memory that is written.
+        gradients_desc: The layout of the gradient. Optional: it may be None.
+        gradients: The gradient of the input. Device memory that is written. Optional: it may be
+            None.
+        algo: Whether the result must be repeatable.
+        ctc_loss_desc: The settings of the loss.
+        workspace: Scratch space. Device memory that is written. Optional: it may be None.
+        workspace_size_in_bytes: The size of the workspace, in bytes.
+
+    Raises:
+        CudnnError: If cuDNN reports a failure. The subclass tells which kind.
+
+    In C: `cudnnStatus_t cudnnCTCLoss(cudnnHandle_t handle, const cudnnTensorDescriptor_t probsDesc,
     const void *probs, const int *labels, const int *labelLengths, const int *inputLengths,
     void *costs, const cudnnTensorDescriptor_t gradientsDesc, const void *gradients,
     cudnnCTCLossAlgo_t algo, cudnnCTCLossDescriptor_t ctcLossDesc, void *workspace,
@@ -157,7 +273,7 @@ def ctc_loss(
         c_input_lengths,
         _arg.device(costs, "costs", written=True),
         _arg.optional_descriptor(gradients_desc, TensorDescriptor, "gradients_desc"),
-        _arg.device(gradients, "gradients", nullable=True),
+        _arg.device(gradients, "gradients", written=True, nullable=True),
         _arg.enum(algo, CTCLossAlgo, "algo"),
         _arg.descriptor(ctc_loss_desc, CTCLossDescriptor, "ctc_loss_desc"),
         _arg.device(workspace, "workspace", written=True, nullable=True),
@@ -171,13 +287,36 @@ def get_ctc_loss_workspace_size(
     handle: Handle,
     probs_desc: TensorDescriptor,
     gradients_desc: TensorDescriptor | None,
-    labels: Sequence[int],
-    label_lengths: Sequence[int],
-    input_lengths: Sequence[int],
-    algo: CTCLossAlgo,
+    labels: HostArray[Integer],
+    label_lengths: HostArray[Integer],
+    input_lengths: HostArray[Integer],
+    algo: CTCLossAlgo | PlainInt,
     ctc_loss_desc: CTCLossDescriptor,
 ) -> int:
-    """`cudnnStatus_t cudnnGetCTCLossWorkspaceSize(cudnnHandle_t handle,
+    """Return how many bytes of scratch space `ctc_loss` needs for these labels and lengths.
+
+    Available since cuDNN 7.6.5 or earlier.
+
+    Args:
+        handle: The cuDNN context, which gives the GPU and the stream.
+        probs_desc: The layout of the input: steps, batch, classes.
+        gradients_desc: The layout of the gradient. Optional: it may be None.
+        labels: All label sequences, one after the other. Class 0 is the blank. A host sequence with
+            at least `sum(label_lengths)` items.
+        label_lengths: The number of labels of each sample. A host sequence with at least
+            `get_tensor_nd_descriptor(probs_desc).dims[1]` items.
+        input_lengths: The number of steps of each sample. A host sequence with at least
+            `get_tensor_nd_descriptor(probs_desc).dims[1]` items.
+        algo: Whether the result must be repeatable.
+        ctc_loss_desc: The settings of the loss.
+
+    Returns:
+        The size, in bytes.
+
+    Raises:
+        CudnnError: If cuDNN reports a failure. The subclass tells which kind.
+
+    In C: `cudnnStatus_t cudnnGetCTCLossWorkspaceSize(cudnnHandle_t handle,
     const cudnnTensorDescriptor_t probsDesc, const cudnnTensorDescriptor_t gradientsDesc,
     const int *labels, const int *labelLengths, const int *inputLengths, cudnnCTCLossAlgo_t algo,
     cudnnCTCLossDescriptor_t ctcLossDesc, size_t *sizeInBytes)`
@@ -210,7 +349,14 @@ def get_ctc_loss_workspace_size(
 
 
 class CTCLossDescriptor(Descriptor):
-    """Owns a `cudnnCTCLossDescriptor_t`."""
+    """The settings of the CTC loss, which trains on label sequences that are not aligned in time.
+
+    It owns its C object until `close`, the end of a `with` block or garbage collection.
+
+    Available since cuDNN 7.6.5 or earlier.
+
+    In C: `cudnnCTCLossDescriptor_t`
+    """
 
     __slots__ = ()
     _library = _library

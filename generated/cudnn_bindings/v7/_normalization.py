@@ -14,6 +14,7 @@ from ._ffi import ffi
 from ._handle import Handle
 from ._state import _arg, _c, _library
 from ._tensors import TensorDescriptor, get_tensor_nd_descriptor
+from ._types import Integer, PlainInt
 
 __all__ = [
     "GetLRNDescriptorResult",
@@ -38,7 +39,18 @@ __all__ = [
 
 
 def create_lrn_descriptor() -> LRNDescriptor:
-    """`cudnnStatus_t cudnnCreateLRNDescriptor(cudnnLRNDescriptor_t *normDesc)`"""
+    """Make settings for local response normalization, as `LRNDescriptor()` does.
+
+    Available since cuDNN 7.6.5 or earlier.
+
+    Returns:
+        The window and constants of the normalization. You own the new object.
+
+    Raises:
+        CudnnError: If cuDNN reports a failure. The subclass tells which kind.
+
+    In C: `cudnnStatus_t cudnnCreateLRNDescriptor(cudnnLRNDescriptor_t *normDesc)`
+    """
     norm_desc = ffi.new("cudnnLRNDescriptor_t *")
     status = _c.cudnnCreateLRNDescriptor(norm_desc)
     if status:
@@ -47,9 +59,28 @@ def create_lrn_descriptor() -> LRNDescriptor:
 
 
 def set_lrn_descriptor(
-    norm_desc: LRNDescriptor, lrn_n: int, lrn_alpha: float, lrn_beta: float, lrn_k: float
+    norm_desc: LRNDescriptor, lrn_n: Integer, lrn_alpha: float, lrn_beta: float, lrn_k: float
 ) -> None:
-    """`cudnnStatus_t cudnnSetLRNDescriptor(cudnnLRNDescriptor_t normDesc, unsigned int lrnN,
+    """Set the window and constants of a local response normalization.
+
+    Each value is divided by `(k + alpha * s / n) ** beta`, where s is the sum of squares in its
+    window of n.
+
+    As the method `LRNDescriptor.set`, it takes the object for `norm_desc`.
+
+    Available since cuDNN 7.6.5 or earlier.
+
+    Args:
+        norm_desc: The window and constants of the normalization.
+        lrn_n: The width of the window.
+        lrn_alpha: The factor on the window's mean square.
+        lrn_beta: The exponent of the divisor.
+        lrn_k: The constant that is added in the divisor.
+
+    Raises:
+        CudnnError: If cuDNN reports a failure. The subclass tells which kind.
+
+    In C: `cudnnStatus_t cudnnSetLRNDescriptor(cudnnLRNDescriptor_t normDesc, unsigned int lrnN,
     double lrnAlpha, double lrnBeta, double lrnK)`
     """
     status = _c.cudnnSetLRNDescriptor(
@@ -64,6 +95,15 @@ def set_lrn_descriptor(
 
 
 class GetLRNDescriptorResult(NamedTuple):
+    """The values that `get_lrn_descriptor` returns.
+
+    Attributes:
+        lrn_n: The width of the window.
+        lrn_alpha: The factor on the window's mean square.
+        lrn_beta: The exponent of the divisor.
+        lrn_k: The constant that is added in the divisor.
+    """
+
     lrn_n: int
     lrn_alpha: float
     lrn_beta: float
@@ -71,7 +111,22 @@ class GetLRNDescriptorResult(NamedTuple):
 
 
 def get_lrn_descriptor(norm_desc: LRNDescriptor) -> GetLRNDescriptorResult:
-    """`cudnnStatus_t cudnnGetLRNDescriptor(cudnnLRNDescriptor_t normDesc, unsigned int *lrnN,
+    """Read back the window and constants of a local response normalization.
+
+    As the method `LRNDescriptor.get`, it takes the object for `norm_desc`.
+
+    Available since cuDNN 7.6.5 or earlier.
+
+    Args:
+        norm_desc: The window and constants of the normalization.
+
+    Returns:
+        The named tuple `GetLRNDescriptorResult`, of `lrn_n`, `lrn_alpha`, `lrn_beta` and `lrn_k`.
+
+    Raises:
+        CudnnError: If cuDNN reports a failure. The subclass tells which kind.
+
+    In C: `cudnnStatus_t cudnnGetLRNDescriptor(cudnnLRNDescriptor_t normDesc, unsigned int *lrnN,
     double *lrnAlpha, double *lrnBeta, double *lrnK)`
     """
     lrn_n = ffi.new("unsigned int *")
@@ -89,14 +144,22 @@ def get_lrn_descriptor(norm_desc: LRNDescriptor) -> GetLRNDescriptorResult:
 
 
 def destroy_lrn_descriptor(lrn_desc: LRNDescriptor) -> None:
-    """`cudnnStatus_t cudnnDestroyLRNDescriptor(cudnnLRNDescriptor_t lrnDesc)`"""
+    """Free the settings of a local response normalization, as their `close` does.
+
+    Available since cuDNN 7.6.5 or earlier.
+
+    Args:
+        lrn_desc: The window and constants of the normalization. It cannot be used afterwards.
+
+    In C: `cudnnStatus_t cudnnDestroyLRNDescriptor(cudnnLRNDescriptor_t lrnDesc)`
+    """
     _arg.checked(lrn_desc, LRNDescriptor, "lrn_desc").close()
 
 
 def lrn_cross_channel_forward(
     handle: Handle,
     norm_desc: LRNDescriptor,
-    lrn_mode: LRNMode,
+    lrn_mode: LRNMode | PlainInt,
     alpha: float,
     x_desc: TensorDescriptor,
     x: DevicePointer,
@@ -104,7 +167,26 @@ def lrn_cross_channel_forward(
     y_desc: TensorDescriptor,
     y: DevicePointer,
 ) -> None:
-    """`cudnnStatus_t cudnnLRNCrossChannelForward(cudnnHandle_t handle,
+    """Damp each value by the energy of its neighbouring channels, as AlexNet's LRN layer does.
+
+    Available since cuDNN 7.6.5 or earlier.
+
+    Args:
+        handle: The cuDNN context, which gives the GPU and the stream.
+        norm_desc: The window and constants of the normalization.
+        lrn_mode: The variant, of which there is only one.
+        alpha: The factor on the result. A host number.
+        x_desc: The layout of the input.
+        x: The input. Device memory that is read.
+        beta: The factor on the destination's old contents, which are added to the result; 0
+            overwrites them. A host number.
+        y_desc: The layout of the output.
+        y: The output. Device memory that is written.
+
+    Raises:
+        CudnnError: If cuDNN reports a failure. The subclass tells which kind.
+
+    In C: `cudnnStatus_t cudnnLRNCrossChannelForward(cudnnHandle_t handle,
     cudnnLRNDescriptor_t normDesc, cudnnLRNMode_t lrnMode, const void *alpha,
     const cudnnTensorDescriptor_t xDesc, const void *x, const void *beta,
     const cudnnTensorDescriptor_t yDesc, void *y)`
@@ -128,7 +210,7 @@ def lrn_cross_channel_forward(
 def lrn_cross_channel_backward(
     handle: Handle,
     norm_desc: LRNDescriptor,
-    lrn_mode: LRNMode,
+    lrn_mode: LRNMode | PlainInt,
     alpha: float,
     y_desc: TensorDescriptor,
     y: DevicePointer,
@@ -140,7 +222,30 @@ def lrn_cross_channel_backward(
     dx_desc: TensorDescriptor,
     dx: DevicePointer,
 ) -> None:
-    """`cudnnStatus_t cudnnLRNCrossChannelBackward(cudnnHandle_t handle,
+    """Compute the gradient of the input of `lrn_cross_channel_forward` from that of its output.
+
+    Available since cuDNN 7.6.5 or earlier.
+
+    Args:
+        handle: The cuDNN context, which gives the GPU and the stream.
+        norm_desc: The window and constants of the normalization.
+        lrn_mode: The variant, of which there is only one.
+        alpha: The factor on the result. A host number.
+        y_desc: The layout of the output.
+        y: The output of the forward pass. Device memory that is read.
+        dy_desc: The layout of the output's gradient.
+        dy: The gradient of the output. Device memory that is read.
+        x_desc: The layout of the input.
+        x: The input of the forward pass. Device memory that is read.
+        beta: The factor on the destination's old contents, which are added to the result; 0
+            overwrites them. A host number.
+        dx_desc: The layout of the input's gradient.
+        dx: The gradient of the input. Device memory that is written.
+
+    Raises:
+        CudnnError: If cuDNN reports a failure. The subclass tells which kind.
+
+    In C: `cudnnStatus_t cudnnLRNCrossChannelBackward(cudnnHandle_t handle,
     cudnnLRNDescriptor_t normDesc, cudnnLRNMode_t lrnMode, const void *alpha,
     const cudnnTensorDescriptor_t yDesc, const void *y, const cudnnTensorDescriptor_t dyDesc,
     const void *dy, const cudnnTensorDescriptor_t xDesc, const void *x, const void *beta,
@@ -169,7 +274,7 @@ def lrn_cross_channel_backward(
 def divisive_normalization_forward(
     handle: Handle,
     norm_desc: LRNDescriptor,
-    mode: DivNormMode,
+    mode: DivNormMode | PlainInt,
     alpha: float,
     x_desc: TensorDescriptor,
     x: DevicePointer,
@@ -180,7 +285,32 @@ def divisive_normalization_forward(
     y_desc: TensorDescriptor,
     y: DevicePointer,
 ) -> None:
-    """`cudnnStatus_t cudnnDivisiveNormalizationForward(cudnnHandle_t handle,
+    """Divide each value by a measure of the spread in its spatial neighbourhood.
+
+    Together with subtracting the local means, this gives local contrast normalization.
+
+    Available since cuDNN 7.6.5 or earlier.
+
+    Args:
+        handle: The cuDNN context, which gives the GPU and the stream.
+        norm_desc: The window and constants of the normalization.
+        mode: The variant, of which there is only one.
+        alpha: The factor on the result. A host number.
+        x_desc: The layout of the input.
+        x: The input. Device memory that is read.
+        means: The local means to subtract, shaped like `x`; without them they count as zero. Device
+            memory that is read. Optional: it may be None.
+        temp: Scratch space as large as `x`. Device memory that is written.
+        temp2: Scratch space as large as `x`. Device memory that is written.
+        beta: The factor on the destination's old contents, which are added to the result; 0
+            overwrites them. A host number.
+        y_desc: The layout of the output.
+        y: The output. Device memory that is written.
+
+    Raises:
+        CudnnError: If cuDNN reports a failure. The subclass tells which kind.
+
+    In C: `cudnnStatus_t cudnnDivisiveNormalizationForward(cudnnHandle_t handle,
     cudnnLRNDescriptor_t normDesc, cudnnDivNormMode_t mode, const void *alpha,
     const cudnnTensorDescriptor_t xDesc, const void *x, const void *means, void *temp, void *temp2,
     const void *beta, const cudnnTensorDescriptor_t yDesc, void *y)`
@@ -207,7 +337,7 @@ def divisive_normalization_forward(
 def divisive_normalization_backward(
     handle: Handle,
     norm_desc: LRNDescriptor,
-    mode: DivNormMode,
+    mode: DivNormMode | PlainInt,
     alpha: float,
     x_desc: TensorDescriptor,
     x: DevicePointer,
@@ -220,7 +350,32 @@ def divisive_normalization_backward(
     dx: DevicePointer,
     dmeans: DevicePointer | None,
 ) -> None:
-    """`cudnnStatus_t cudnnDivisiveNormalizationBackward(cudnnHandle_t handle,
+    """Compute the gradients of the input and the means of `divisive_normalization_forward`.
+
+    Available since cuDNN 7.6.5 or earlier.
+
+    Args:
+        handle: The cuDNN context, which gives the GPU and the stream.
+        norm_desc: The window and constants of the normalization.
+        mode: The variant, of which there is only one.
+        alpha: The factor on the result. A host number.
+        x_desc: The layout of the input.
+        x: The input of the forward pass. Device memory that is read.
+        means: The local means to subtract, shaped like `x`; without them they count as zero. Device
+            memory that is read. Optional: it may be None.
+        dy: The gradient of the output. Device memory that is read.
+        temp: Scratch space as large as `x`. Device memory that is written.
+        temp2: Scratch space as large as `x`. Device memory that is written.
+        beta: The factor on the destination's old contents, which are added to the result; 0
+            overwrites them. A host number.
+        dx_dmeans_desc: The layout of both gradients that are computed.
+        dx: The gradient of the input. Device memory that is written.
+        dmeans: The gradient of the means. Device memory that is written. Optional: it may be None.
+
+    Raises:
+        CudnnError: If cuDNN reports a failure. The subclass tells which kind.
+
+    In C: `cudnnStatus_t cudnnDivisiveNormalizationBackward(cudnnHandle_t handle,
     cudnnLRNDescriptor_t normDesc, cudnnDivNormMode_t mode, const void *alpha,
     const cudnnTensorDescriptor_t xDesc, const void *x, const void *means, const void *dy,
     void *temp, void *temp2, const void *beta, const cudnnTensorDescriptor_t dXdMeansDesc, void *dx,
@@ -249,15 +404,35 @@ def divisive_normalization_backward(
 
 def get_batch_normalization_forward_training_ex_workspace_size(
     handle: Handle,
-    mode: BatchNormMode,
-    bn_ops: BatchNormOps,
+    mode: BatchNormMode | PlainInt,
+    bn_ops: BatchNormOps | PlainInt,
     x_desc: TensorDescriptor,
     z_desc: TensorDescriptor | None,
     y_desc: TensorDescriptor,
     bn_scale_bias_mean_var_desc: TensorDescriptor,
     activation_desc: ActivationDescriptor | None,
 ) -> int:
-    """`cudnnStatus_t cudnnGetBatchNormalizationForwardTrainingExWorkspaceSize(cudnnHandle_t handle,
+    """Return how many bytes of scratch space `batch_normalization_forward_training_ex` needs.
+
+    Available since cuDNN 7.6.5 or earlier.
+
+    Args:
+        handle: The cuDNN context, which gives the GPU and the stream.
+        mode: The axes over which statistics are taken.
+        bn_ops: What is fused after the normalization.
+        x_desc: The layout of the input.
+        z_desc: The layout of the residual. Optional: it may be None.
+        y_desc: The layout of the output.
+        bn_scale_bias_mean_var_desc: The layout of the scale, the bias and the statistics.
+        activation_desc: The fused activation. Optional: it may be None.
+
+    Returns:
+        The size, in bytes.
+
+    Raises:
+        CudnnError: If cuDNN reports a failure. The subclass tells which kind.
+
+    In C: `cudnnStatus_t cudnnGetBatchNormalizationForwardTrainingExWorkspaceSize(cudnnHandle_t handle,
     cudnnBatchNormMode_t mode, cudnnBatchNormOps_t bnOps, const cudnnTensorDescriptor_t xDesc,
     const cudnnTensorDescriptor_t zDesc, const cudnnTensorDescriptor_t yDesc,
     const cudnnTensorDescriptor_t bnScaleBiasMeanVarDesc,
@@ -282,8 +457,8 @@ def get_batch_normalization_forward_training_ex_workspace_size(
 
 def get_batch_normalization_backward_ex_workspace_size(
     handle: Handle,
-    mode: BatchNormMode,
-    bn_ops: BatchNormOps,
+    mode: BatchNormMode | PlainInt,
+    bn_ops: BatchNormOps | PlainInt,
     x_desc: TensorDescriptor,
     y_desc: TensorDescriptor | None,
     dy_desc: TensorDescriptor,
@@ -292,7 +467,29 @@ def get_batch_normalization_backward_ex_workspace_size(
     dbn_scale_bias_desc: TensorDescriptor,
     activation_desc: ActivationDescriptor | None,
 ) -> int:
-    """`cudnnStatus_t cudnnGetBatchNormalizationBackwardExWorkspaceSize(cudnnHandle_t handle,
+    """Return how many bytes of scratch space `batch_normalization_backward_ex` needs.
+
+    Available since cuDNN 7.6.5 or earlier.
+
+    Args:
+        handle: The cuDNN context, which gives the GPU and the stream.
+        mode: The axes over which statistics are taken.
+        bn_ops: What is fused after the normalization.
+        x_desc: The layout of the input.
+        y_desc: The layout of the output. Optional: it may be None.
+        dy_desc: The layout of the output's gradient.
+        dz_desc: The layout of the residual's gradient. Optional: it may be None.
+        dx_desc: The layout of the input's gradient.
+        dbn_scale_bias_desc: The layout of the scale, the bias and the statistics.
+        activation_desc: The fused activation. Optional: it may be None.
+
+    Returns:
+        The size, in bytes.
+
+    Raises:
+        CudnnError: If cuDNN reports a failure. The subclass tells which kind.
+
+    In C: `cudnnStatus_t cudnnGetBatchNormalizationBackwardExWorkspaceSize(cudnnHandle_t handle,
     cudnnBatchNormMode_t mode, cudnnBatchNormOps_t bnOps, const cudnnTensorDescriptor_t xDesc,
     const cudnnTensorDescriptor_t yDesc, const cudnnTensorDescriptor_t dyDesc,
     const cudnnTensorDescriptor_t dzDesc, const cudnnTensorDescriptor_t dxDesc,
@@ -320,12 +517,29 @@ def get_batch_normalization_backward_ex_workspace_size(
 
 def get_batch_normalization_training_ex_reserve_space_size(
     handle: Handle,
-    mode: BatchNormMode,
-    bn_ops: BatchNormOps,
+    mode: BatchNormMode | PlainInt,
+    bn_ops: BatchNormOps | PlainInt,
     activation_desc: ActivationDescriptor | None,
     x_desc: TensorDescriptor,
 ) -> int:
-    """`cudnnStatus_t cudnnGetBatchNormalizationTrainingExReserveSpaceSize(cudnnHandle_t handle,
+    """Return how many bytes the extended batch normalization keeps between its two passes.
+
+    Available since cuDNN 7.6.5 or earlier.
+
+    Args:
+        handle: The cuDNN context, which gives the GPU and the stream.
+        mode: The axes over which statistics are taken.
+        bn_ops: What is fused after the normalization.
+        activation_desc: The fused activation. Optional: it may be None.
+        x_desc: The layout of the input.
+
+    Returns:
+        The size, in bytes.
+
+    Raises:
+        CudnnError: If cuDNN reports a failure. The subclass tells which kind.
+
+    In C: `cudnnStatus_t cudnnGetBatchNormalizationTrainingExReserveSpaceSize(cudnnHandle_t handle,
     cudnnBatchNormMode_t mode, cudnnBatchNormOps_t bnOps,
     const cudnnActivationDescriptor_t activationDesc, const cudnnTensorDescriptor_t xDesc,
     size_t *sizeInBytes)`
@@ -346,7 +560,7 @@ def get_batch_normalization_training_ex_reserve_space_size(
 
 def batch_normalization_forward_training(
     handle: Handle,
-    mode: BatchNormMode,
+    mode: BatchNormMode | PlainInt,
     alpha: float,
     beta: float,
     x_desc: TensorDescriptor,
@@ -363,7 +577,42 @@ def batch_normalization_forward_training(
     result_save_mean: DevicePointer | None,
     result_save_inv_variance: DevicePointer | None,
 ) -> None:
-    """`cudnnStatus_t cudnnBatchNormalizationForwardTraining(cudnnHandle_t handle,
+    """Normalize a batch by its own mean and variance, then scale and shift it.
+
+    The call also updates the running statistics, and can save the batch's own for the backward
+    pass.
+
+    Available since cuDNN 7.6.5 or earlier.
+
+    Args:
+        handle: The cuDNN context, which gives the GPU and the stream.
+        mode: The axes over which statistics are taken.
+        alpha: The factor on the result. A host number.
+        beta: The factor on the destination's old contents, which are added to the result; 0
+            overwrites them. A host number.
+        x_desc: The layout of the input.
+        x: The input. Device memory that is read.
+        y_desc: The layout of the output.
+        y: The output. Device memory that is written.
+        bn_scale_bias_mean_var_desc: The layout of the scale, the bias and the statistics.
+        bn_scale: The learned scale. Device memory that is read.
+        bn_bias: The learned bias. Device memory that is read.
+        exponential_average_factor: The weight of this batch in the running statistics, which
+            PyTorch calls momentum.
+        result_running_mean: The running mean, which is updated in place. Device memory that is
+            written. Optional: it may be None.
+        result_running_variance: The running variance, which is updated in place. Device memory that
+            is written. Optional: it may be None.
+        epsilon: What is added to the variance, so that the divisor is never zero.
+        result_save_mean: This batch's mean, for the backward pass. Device memory that is written.
+            Optional: it may be None.
+        result_save_inv_variance: One over this batch's standard deviation, for the backward pass.
+            Device memory that is written. Optional: it may be None.
+
+    Raises:
+        CudnnError: If cuDNN reports a failure. The subclass tells which kind.
+
+    In C: `cudnnStatus_t cudnnBatchNormalizationForwardTraining(cudnnHandle_t handle,
     cudnnBatchNormMode_t mode, const void *alpha, const void *beta,
     const cudnnTensorDescriptor_t xDesc, const void *x, const cudnnTensorDescriptor_t yDesc,
     void *y, const cudnnTensorDescriptor_t bnScaleBiasMeanVarDesc, const void *bnScale,
@@ -396,8 +645,8 @@ def batch_normalization_forward_training(
 
 def batch_normalization_forward_training_ex(
     handle: Handle,
-    mode: BatchNormMode,
-    bn_ops: BatchNormOps,
+    mode: BatchNormMode | PlainInt,
+    bn_ops: BatchNormOps | PlainInt,
     alpha: float,
     beta: float,
     x_desc: TensorDescriptor,
@@ -417,11 +666,55 @@ def batch_normalization_forward_training_ex(
     result_save_inv_variance: DevicePointer | None,
     activation_desc: ActivationDescriptor | None,
     workspace: DevicePointer | None,
-    workspace_size_in_bytes: int,
+    workspace_size_in_bytes: Integer,
     reserve_space: DevicePointer | None,
-    reserve_space_size_in_bytes: int,
+    reserve_space_size_in_bytes: Integer,
 ) -> None:
-    """`cudnnStatus_t cudnnBatchNormalizationForwardTrainingEx(cudnnHandle_t handle,
+    """Run batch normalization for training, with an optional residual and activation fused in.
+
+    Its fast kernels are for half data with the channels last, in the mode `SPATIAL_PERSISTENT`.
+
+    Available since cuDNN 7.6.5 or earlier.
+
+    Args:
+        handle: The cuDNN context, which gives the GPU and the stream.
+        mode: The axes over which statistics are taken.
+        bn_ops: What is fused after the normalization.
+        alpha: The factor on the result. A host number.
+        beta: The factor on the destination's old contents, which are added to the result; 0
+            overwrites them. A host number.
+        x_desc: The layout of the input.
+        x_data: The input. Device memory that is read.
+        z_desc: The layout of the residual. Optional: it may be None.
+        z_data: The residual, which is added before the activation. Device memory that is read.
+            Optional: it may be None.
+        y_desc: The layout of the output.
+        y_data: The output. Device memory that is written.
+        bn_scale_bias_mean_var_desc: The layout of the scale, the bias and the statistics.
+        bn_scale: The learned scale. Device memory that is read.
+        bn_bias: The learned bias. Device memory that is read.
+        exponential_average_factor: The weight of this batch in the running statistics, which
+            PyTorch calls momentum.
+        result_running_mean: The running mean, which is updated in place. Device memory that is
+            written. Optional: it may be None.
+        result_running_variance: The running variance, which is updated in place. Device memory that
+            is written. Optional: it may be None.
+        epsilon: What is added to the variance, so that the divisor is never zero.
+        result_save_mean: This batch's mean, for the backward pass. Device memory that is written.
+            Optional: it may be None.
+        result_save_inv_variance: One over this batch's standard deviation, for the backward pass.
+            Device memory that is written. Optional: it may be None.
+        activation_desc: The fused activation. Optional: it may be None.
+        workspace: Scratch space. Device memory that is written. Optional: it may be None.
+        workspace_size_in_bytes: The size of the workspace, in bytes.
+        reserve_space: What the forward pass of training keeps for the backward pass. Device memory
+            that is written. Optional: it may be None.
+        reserve_space_size_in_bytes: The size of the reserve space, in bytes.
+
+    Raises:
+        CudnnError: If cuDNN reports a failure. The subclass tells which kind.
+
+    In C: `cudnnStatus_t cudnnBatchNormalizationForwardTrainingEx(cudnnHandle_t handle,
     cudnnBatchNormMode_t mode, cudnnBatchNormOps_t bnOps, const void *alpha, const void *beta,
     const cudnnTensorDescriptor_t xDesc, const void *xData, const cudnnTensorDescriptor_t zDesc,
     const void *zData, const cudnnTensorDescriptor_t yDesc, void *yData,
@@ -465,7 +758,7 @@ def batch_normalization_forward_training_ex(
 
 def batch_normalization_forward_inference(
     handle: Handle,
-    mode: BatchNormMode,
+    mode: BatchNormMode | PlainInt,
     alpha: float,
     beta: float,
     x_desc: TensorDescriptor,
@@ -479,7 +772,31 @@ def batch_normalization_forward_inference(
     estimated_variance: DevicePointer,
     epsilon: float,
 ) -> None:
-    """`cudnnStatus_t cudnnBatchNormalizationForwardInference(cudnnHandle_t handle,
+    """Normalize a batch by statistics that training gathered, then scale and shift it.
+
+    Available since cuDNN 7.6.5 or earlier.
+
+    Args:
+        handle: The cuDNN context, which gives the GPU and the stream.
+        mode: The axes over which statistics are taken.
+        alpha: The factor on the result. A host number.
+        beta: The factor on the destination's old contents, which are added to the result; 0
+            overwrites them. A host number.
+        x_desc: The layout of the input.
+        x: The input. Device memory that is read.
+        y_desc: The layout of the output.
+        y: The output. Device memory that is written.
+        bn_scale_bias_mean_var_desc: The layout of the scale, the bias and the statistics.
+        bn_scale: The learned scale. Device memory that is read.
+        bn_bias: The learned bias. Device memory that is read.
+        estimated_mean: The running mean from training. Device memory that is read.
+        estimated_variance: The running variance from training. Device memory that is read.
+        epsilon: What is added to the variance, so that the divisor is never zero.
+
+    Raises:
+        CudnnError: If cuDNN reports a failure. The subclass tells which kind.
+
+    In C: `cudnnStatus_t cudnnBatchNormalizationForwardInference(cudnnHandle_t handle,
     cudnnBatchNormMode_t mode, const void *alpha, const void *beta,
     const cudnnTensorDescriptor_t xDesc, const void *x, const cudnnTensorDescriptor_t yDesc,
     void *y, const cudnnTensorDescriptor_t bnScaleBiasMeanVarDesc, const void *bnScale,
@@ -508,7 +825,7 @@ def batch_normalization_forward_inference(
 
 def batch_normalization_backward(
     handle: Handle,
-    mode: BatchNormMode,
+    mode: BatchNormMode | PlainInt,
     alpha_data_diff: float,
     beta_data_diff: float,
     alpha_param_diff: float,
@@ -527,7 +844,41 @@ def batch_normalization_backward(
     saved_mean: DevicePointer | None,
     saved_inv_variance: DevicePointer | None,
 ) -> None:
-    """`cudnnStatus_t cudnnBatchNormalizationBackward(cudnnHandle_t handle,
+    """Compute the gradients of batch normalization's input, scale and bias.
+
+    Pass both saved statistics, or neither to have them worked out again.
+
+    Available since cuDNN 7.6.5 or earlier.
+
+    Args:
+        handle: The cuDNN context, which gives the GPU and the stream.
+        mode: The axes over which statistics are taken.
+        alpha_data_diff: The factor on the input's gradient. A host number.
+        beta_data_diff: The factor on the old contents of the input's gradient; 0 overwrites them. A
+            host number.
+        alpha_param_diff: The factor on the gradients of the scale and bias. A host number.
+        beta_param_diff: The factor on the old contents of those two gradients; 0 overwrites them. A
+            host number.
+        x_desc: The layout of the input.
+        x: The input of the forward pass. Device memory that is read.
+        dy_desc: The layout of the output's gradient.
+        dy: The gradient of the output. Device memory that is read.
+        dx_desc: The layout of the input's gradient.
+        dx: The gradient of the input. Device memory that is written.
+        dbn_scale_bias_desc: The layout of the scale, the bias and the statistics.
+        bn_scale: The learned scale. Device memory that is read.
+        dbn_scale_result: The gradient of the scale. Device memory that is written.
+        dbn_bias_result: The gradient of the bias. Device memory that is written.
+        epsilon: What is added to the variance, so that the divisor is never zero.
+        saved_mean: The mean that the forward pass saved. Device memory that is read. Optional: it
+            may be None.
+        saved_inv_variance: The inverse standard deviation that the forward pass saved. Device
+            memory that is read. Optional: it may be None.
+
+    Raises:
+        CudnnError: If cuDNN reports a failure. The subclass tells which kind.
+
+    In C: `cudnnStatus_t cudnnBatchNormalizationBackward(cudnnHandle_t handle,
     cudnnBatchNormMode_t mode, const void *alphaDataDiff, const void *betaDataDiff,
     const void *alphaParamDiff, const void *betaParamDiff, const cudnnTensorDescriptor_t xDesc,
     const void *x, const cudnnTensorDescriptor_t dyDesc, const void *dy,
@@ -563,8 +914,8 @@ def batch_normalization_backward(
 
 def batch_normalization_backward_ex(
     handle: Handle,
-    mode: BatchNormMode,
-    bn_ops: BatchNormOps,
+    mode: BatchNormMode | PlainInt,
+    bn_ops: BatchNormOps | PlainInt,
     alpha_data_diff: float,
     beta_data_diff: float,
     alpha_param_diff: float,
@@ -589,11 +940,59 @@ def batch_normalization_backward_ex(
     saved_inv_variance: DevicePointer | None,
     activation_desc: ActivationDescriptor | None,
     workspace: DevicePointer | None,
-    workspace_size_in_bytes: int,
+    workspace_size_in_bytes: Integer,
     reserve_space: DevicePointer | None,
-    reserve_space_size_in_bytes: int,
+    reserve_space_size_in_bytes: Integer,
 ) -> None:
-    """`cudnnStatus_t cudnnBatchNormalizationBackwardEx(cudnnHandle_t handle,
+    """Compute the gradients of `batch_normalization_forward_training_ex`, with what it fused.
+
+    Pass the reserve space as that call left it.
+
+    Available since cuDNN 7.6.5 or earlier.
+
+    Args:
+        handle: The cuDNN context, which gives the GPU and the stream.
+        mode: The axes over which statistics are taken.
+        bn_ops: What is fused after the normalization.
+        alpha_data_diff: The factor on the input's gradient. A host number.
+        beta_data_diff: The factor on the old contents of the input's gradient; 0 overwrites them. A
+            host number.
+        alpha_param_diff: The factor on the gradients of the scale and bias. A host number.
+        beta_param_diff: The factor on the old contents of those two gradients; 0 overwrites them. A
+            host number.
+        x_desc: The layout of the input.
+        x_data: The input of the forward pass. Device memory that is read.
+        y_desc: The layout of the output. Optional: it may be None.
+        y_data: The output of the forward pass. Device memory that is read. Optional: it may be
+            None.
+        dy_desc: The layout of the output's gradient.
+        dy_data: The gradient of the output. Device memory that is read.
+        dz_desc: The layout of the residual's gradient. Optional: it may be None.
+        dz_data: The gradient of the residual. Device memory that is written. Optional: it may be
+            None.
+        dx_desc: The layout of the input's gradient.
+        dx_data: The gradient of the input. Device memory that is written.
+        dbn_scale_bias_desc: The layout of the scale, the bias and the statistics.
+        bn_scale_data: The learned scale. Device memory that is read.
+        bn_bias_data: The learned bias. Device memory that is read. Optional: it may be None.
+        dbn_scale_data: The gradient of the scale. Device memory that is written.
+        dbn_bias_data: The gradient of the bias. Device memory that is written.
+        epsilon: What is added to the variance, so that the divisor is never zero.
+        saved_mean: The mean that the forward pass saved. Device memory that is read. Optional: it
+            may be None.
+        saved_inv_variance: The inverse standard deviation that the forward pass saved. Device
+            memory that is read. Optional: it may be None.
+        activation_desc: The fused activation. Optional: it may be None.
+        workspace: Scratch space. Device memory that is written. Optional: it may be None.
+        workspace_size_in_bytes: The size of the workspace, in bytes.
+        reserve_space: What the forward pass of training keeps for the backward pass. Device memory
+            that is written. Optional: it may be None.
+        reserve_space_size_in_bytes: The size of the reserve space, in bytes.
+
+    Raises:
+        CudnnError: If cuDNN reports a failure. The subclass tells which kind.
+
+    In C: `cudnnStatus_t cudnnBatchNormalizationBackwardEx(cudnnHandle_t handle,
     cudnnBatchNormMode_t mode, cudnnBatchNormOps_t bnOps, const void *alphaDataDiff,
     const void *betaDataDiff, const void *alphaParamDiff, const void *betaParamDiff,
     const cudnnTensorDescriptor_t xDesc, const void *xData, const cudnnTensorDescriptor_t yDesc,
@@ -643,7 +1042,14 @@ def batch_normalization_backward_ex(
 
 
 class LRNDescriptor(Descriptor):
-    """Owns a `cudnnLRNDescriptor_t`."""
+    """The window and constants of local response normalization or divisive normalization.
+
+    It owns its C object until `close`, the end of a `with` block or garbage collection.
+
+    Available since cuDNN 7.6.5 or earlier.
+
+    In C: `cudnnLRNDescriptor_t`
+    """
 
     __slots__ = ()
     _library = _library

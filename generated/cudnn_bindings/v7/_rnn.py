@@ -34,6 +34,7 @@ from ._ffi import ffi
 from ._handle import Handle
 from ._state import _arg, _c, _library, _out
 from ._tensors import TensorDescriptor
+from ._types import HostArray, Integer, PlainInt
 
 __all__ = [
     "GetRNNDataDescriptorResult",
@@ -94,7 +95,18 @@ __all__ = [
 
 
 def create_rnn_descriptor() -> RNNDescriptor:
-    """`cudnnStatus_t cudnnCreateRNNDescriptor(cudnnRNNDescriptor_t *rnnDesc)`"""
+    """Make blank settings for a recurrent network, as `RNNDescriptor()` does.
+
+    Available since cuDNN 7.6.5 or earlier.
+
+    Returns:
+        The settings of the network. You own the new object.
+
+    Raises:
+        CudnnError: If cuDNN reports a failure. The subclass tells which kind.
+
+    In C: `cudnnStatus_t cudnnCreateRNNDescriptor(cudnnRNNDescriptor_t *rnnDesc)`
+    """
     rnn_desc = ffi.new("cudnnRNNDescriptor_t *")
     status = _c.cudnnCreateRNNDescriptor(rnn_desc)
     if status:
@@ -103,28 +115,57 @@ def create_rnn_descriptor() -> RNNDescriptor:
 
 
 def destroy_rnn_descriptor(rnn_desc: RNNDescriptor) -> None:
-    """`cudnnStatus_t cudnnDestroyRNNDescriptor(cudnnRNNDescriptor_t rnnDesc)`"""
+    """Free the settings of a recurrent network, as their `close` does. Its weights are untouched.
+
+    Available since cuDNN 7.6.5 or earlier.
+
+    Args:
+        rnn_desc: The settings of the network. It cannot be used afterwards.
+
+    In C: `cudnnStatus_t cudnnDestroyRNNDescriptor(cudnnRNNDescriptor_t rnnDesc)`
+    """
     _arg.checked(rnn_desc, RNNDescriptor, "rnn_desc").close()
 
 
 def set_rnn_descriptor(
     handle: Handle,
     rnn_desc: RNNDescriptor,
-    hidden_size: int,
-    num_layers: int,
+    hidden_size: Integer,
+    num_layers: Integer,
     dropout_desc: DropoutDescriptor,
-    input_mode: RNNInputMode,
-    direction: DirectionMode,
-    mode: RNNMode,
-    algo: RNNAlgo,
-    math_prec: DataType,
+    input_mode: RNNInputMode | PlainInt,
+    direction: DirectionMode | PlainInt,
+    mode: RNNMode | PlainInt,
+    algo: RNNAlgo | PlainInt,
+    math_prec: DataType | PlainInt,
 ) -> None:
-    """`cudnnStatus_t cudnnSetRNNDescriptor(cudnnHandle_t handle, cudnnRNNDescriptor_t rnnDesc,
+    """Set a recurrent network's cell, hidden size, layers, directions and algorithm.
+
+    Biases, projection, padding and tensor cores each have a setter of their own, to call
+    afterwards.
+
+    Available since cuDNN 7.6.5 or earlier. cuDNN 8.0.5 and later do not have it. Use
+    `set_rnn_descriptor_v6` instead.
+
+    Args:
+        handle: The cuDNN context, which gives the GPU and the stream.
+        rnn_desc: The settings of the network.
+        hidden_size: The features of the hidden state, or of an LSTM's cell state.
+        num_layers: The number of stacked layers.
+        dropout_desc: The dropout between layers, in training. `rnn_desc` keeps it alive.
+        input_mode: Whether the first layer multiplies its input by weights.
+        direction: Whether the network also runs backwards in time.
+        mode: The kind of cell.
+        algo: The kind of kernel.
+        math_prec: The type in which to compute.
+
+    Raises:
+        CudnnError: If cuDNN reports a failure. The subclass tells which kind.
+
+    In C: `cudnnStatus_t cudnnSetRNNDescriptor(cudnnHandle_t handle, cudnnRNNDescriptor_t rnnDesc,
     const int hiddenSize, const int numLayers, cudnnDropoutDescriptor_t dropoutDesc,
     cudnnRNNInputMode_t inputMode, cudnnDirectionMode_t direction, cudnnRNNMode_t mode,
     cudnnRNNAlgo_t algo, cudnnDataType_t mathPrec)`
-
-    `rnn_desc` keeps `dropout_desc` alive.
     """
     status = _c.cudnnSetRNNDescriptor(
         _arg.descriptor(handle, Handle, "handle"),
@@ -144,6 +185,20 @@ def set_rnn_descriptor(
 
 
 class GetRNNDescriptorResult(NamedTuple):
+    """The values that `get_rnn_descriptor` returns.
+
+    Attributes:
+        hidden_size: The features of the hidden state, or of an LSTM's cell state.
+        num_layers: The number of stacked layers.
+        dropout_desc: The dropout between layers, in training. A view of what `rnn_desc` holds, or
+            None.
+        input_mode: Whether the first layer multiplies its input by weights.
+        direction: Whether the network also runs backwards in time.
+        mode: The kind of cell.
+        algo: The kind of kernel.
+        math_prec: The type in which to compute.
+    """
+
     hidden_size: int
     num_layers: int
     dropout_desc: DropoutDescriptor | None
@@ -155,7 +210,22 @@ class GetRNNDescriptorResult(NamedTuple):
 
 
 def get_rnn_descriptor(handle: Handle, rnn_desc: RNNDescriptor) -> GetRNNDescriptorResult:
-    """`cudnnStatus_t cudnnGetRNNDescriptor(cudnnHandle_t handle, cudnnRNNDescriptor_t rnnDesc,
+    """Read back a recurrent network's cell, hidden size, layers, directions and algorithm.
+
+    Available since cuDNN 7.6.5 or earlier. cuDNN 8.0.5 and later do not have it.
+
+    Args:
+        handle: The cuDNN context, which gives the GPU and the stream.
+        rnn_desc: The settings of the network.
+
+    Returns:
+        The named tuple `GetRNNDescriptorResult`, of `hidden_size`, `num_layers`, `dropout_desc`,
+            `input_mode`, `direction`, `mode`, `algo` and `math_prec`.
+
+    Raises:
+        CudnnError: If cuDNN reports a failure. The subclass tells which kind.
+
+    In C: `cudnnStatus_t cudnnGetRNNDescriptor(cudnnHandle_t handle, cudnnRNNDescriptor_t rnnDesc,
     int *hiddenSize, int *numLayers, cudnnDropoutDescriptor_t *dropoutDesc,
     cudnnRNNInputMode_t *inputMode, cudnnDirectionMode_t *direction, cudnnRNNMode_t *mode,
     cudnnRNNAlgo_t *algo, cudnnDataType_t *mathPrec)`
@@ -194,8 +264,21 @@ def get_rnn_descriptor(handle: Handle, rnn_desc: RNNDescriptor) -> GetRNNDescrip
     )
 
 
-def set_rnn_matrix_math_type(rnn_desc: RNNDescriptor, m_type: MathType) -> None:
-    """`cudnnStatus_t cudnnSetRNNMatrixMathType(cudnnRNNDescriptor_t rnnDesc,
+def set_rnn_matrix_math_type(rnn_desc: RNNDescriptor, m_type: MathType | PlainInt) -> None:
+    """Allow or forbid tensor cores for the matrix products of a recurrent network.
+
+    As the method `RNNDescriptor.set_matrix_math_type`, it takes the object for `rnn_desc`.
+
+    Available since cuDNN 7.6.5 or earlier. cuDNN 9.0.0 and later do not have it.
+
+    Args:
+        rnn_desc: The settings of the network.
+        m_type: Whether tensor cores may be used.
+
+    Raises:
+        CudnnError: If cuDNN reports a failure. The subclass tells which kind.
+
+    In C: `cudnnStatus_t cudnnSetRNNMatrixMathType(cudnnRNNDescriptor_t rnnDesc,
     cudnnMathType_t mType)`
     """
     status = _c.cudnnSetRNNMatrixMathType(
@@ -206,7 +289,22 @@ def set_rnn_matrix_math_type(rnn_desc: RNNDescriptor, m_type: MathType) -> None:
 
 
 def get_rnn_matrix_math_type(rnn_desc: RNNDescriptor) -> MathType:
-    """`cudnnStatus_t cudnnGetRNNMatrixMathType(cudnnRNNDescriptor_t rnnDesc,
+    """Return whether a recurrent network may use tensor cores.
+
+    As the method `RNNDescriptor.get_matrix_math_type`, it takes the object for `rnn_desc`.
+
+    Available since cuDNN 7.6.5 or earlier. cuDNN 9.0.0 and later do not have it.
+
+    Args:
+        rnn_desc: The settings of the network.
+
+    Returns:
+        Whether tensor cores may be used.
+
+    Raises:
+        CudnnError: If cuDNN reports a failure. The subclass tells which kind.
+
+    In C: `cudnnStatus_t cudnnGetRNNMatrixMathType(cudnnRNNDescriptor_t rnnDesc,
     cudnnMathType_t *mType)`
     """
     m_type = ffi.new("cudnnMathType_t *")
@@ -218,8 +316,21 @@ def get_rnn_matrix_math_type(rnn_desc: RNNDescriptor) -> MathType:
     return MathType._from_c(m_type[0])
 
 
-def set_rnn_bias_mode(rnn_desc: RNNDescriptor, bias_mode: RNNBiasMode) -> None:
-    """`cudnnStatus_t cudnnSetRNNBiasMode(cudnnRNNDescriptor_t rnnDesc,
+def set_rnn_bias_mode(rnn_desc: RNNDescriptor, bias_mode: RNNBiasMode | PlainInt) -> None:
+    """Choose which bias vectors a recurrent network has. This changes the size of its weights.
+
+    As the method `RNNDescriptor.set_bias_mode`, it takes the object for `rnn_desc`.
+
+    Available since cuDNN 7.6.5 or earlier. cuDNN 9.0.0 and later do not have it.
+
+    Args:
+        rnn_desc: The settings of the network.
+        bias_mode: Which bias vectors each gate has.
+
+    Raises:
+        CudnnError: If cuDNN reports a failure. The subclass tells which kind.
+
+    In C: `cudnnStatus_t cudnnSetRNNBiasMode(cudnnRNNDescriptor_t rnnDesc,
     cudnnRNNBiasMode_t biasMode)`
     """
     status = _c.cudnnSetRNNBiasMode(
@@ -231,7 +342,22 @@ def set_rnn_bias_mode(rnn_desc: RNNDescriptor, bias_mode: RNNBiasMode) -> None:
 
 
 def get_rnn_bias_mode(rnn_desc: RNNDescriptor) -> RNNBiasMode:
-    """`cudnnStatus_t cudnnGetRNNBiasMode(cudnnRNNDescriptor_t rnnDesc,
+    """Return which bias vectors a recurrent network has.
+
+    As the method `RNNDescriptor.get_bias_mode`, it takes the object for `rnn_desc`.
+
+    Available since cuDNN 7.6.5 or earlier. cuDNN 9.0.0 and later do not have it.
+
+    Args:
+        rnn_desc: The settings of the network.
+
+    Returns:
+        Which bias vectors each gate has.
+
+    Raises:
+        CudnnError: If cuDNN reports a failure. The subclass tells which kind.
+
+    In C: `cudnnStatus_t cudnnGetRNNBiasMode(cudnnRNNDescriptor_t rnnDesc,
     cudnnRNNBiasMode_t *biasMode)`
     """
     bias_mode = ffi.new("cudnnRNNBiasMode_t *")
@@ -244,12 +370,29 @@ def get_rnn_bias_mode(rnn_desc: RNNDescriptor) -> RNNBiasMode:
 def rnn_set_clip(
     handle: Handle,
     rnn_desc: RNNDescriptor,
-    clip_mode: RNNClipMode,
-    clip_nan_opt: NanPropagation,
+    clip_mode: RNNClipMode | PlainInt,
+    clip_nan_opt: NanPropagation | PlainInt,
     lclip: float,
     rclip: float,
 ) -> None:
-    """`cudnnStatus_t cudnnRNNSetClip(cudnnHandle_t handle, cudnnRNNDescriptor_t rnnDesc,
+    """Clamp an LSTM's cell state to a range, and choose how the clamp treats NaN.
+
+    Clipping keeps the state from growing without bound on long sequences.
+
+    Available since cuDNN 7.6.5 or earlier. cuDNN 9.0.0 and later do not have it.
+
+    Args:
+        handle: The cuDNN context, which gives the GPU and the stream.
+        rnn_desc: The settings of the network.
+        clip_mode: Whether to clip.
+        clip_nan_opt: Whether a NaN in the input reaches the output.
+        lclip: The lower bound.
+        rclip: The upper bound.
+
+    Raises:
+        CudnnError: If cuDNN reports a failure. The subclass tells which kind.
+
+    In C: `cudnnStatus_t cudnnRNNSetClip(cudnnHandle_t handle, cudnnRNNDescriptor_t rnnDesc,
     cudnnRNNClipMode_t clipMode, cudnnNanPropagation_t clipNanOpt, double lclip, double rclip)`
     """
     status = _c.cudnnRNNSetClip(
@@ -265,6 +408,15 @@ def rnn_set_clip(
 
 
 class RNNGetClipResult(NamedTuple):
+    """The values that `rnn_get_clip` returns.
+
+    Attributes:
+        clip_mode: Whether to clip.
+        clip_nan_opt: Whether a NaN in the input reaches the output.
+        lclip: The lower bound.
+        rclip: The upper bound.
+    """
+
     clip_mode: RNNClipMode
     clip_nan_opt: NanPropagation
     lclip: float
@@ -272,7 +424,21 @@ class RNNGetClipResult(NamedTuple):
 
 
 def rnn_get_clip(handle: Handle, rnn_desc: RNNDescriptor) -> RNNGetClipResult:
-    """`cudnnStatus_t cudnnRNNGetClip(cudnnHandle_t handle, cudnnRNNDescriptor_t rnnDesc,
+    """Read back the range to which an LSTM clamps its cell state, and how it treats NaN.
+
+    Available since cuDNN 7.6.5 or earlier. cuDNN 9.0.0 and later do not have it.
+
+    Args:
+        handle: The cuDNN context, which gives the GPU and the stream.
+        rnn_desc: The settings of the network.
+
+    Returns:
+        The named tuple `RNNGetClipResult`, of `clip_mode`, `clip_nan_opt`, `lclip` and `rclip`.
+
+    Raises:
+        CudnnError: If cuDNN reports a failure. The subclass tells which kind.
+
+    In C: `cudnnStatus_t cudnnRNNGetClip(cudnnHandle_t handle, cudnnRNNDescriptor_t rnnDesc,
     cudnnRNNClipMode_t *clipMode, cudnnNanPropagation_t *clipNanOpt, double *lclip, double *rclip)`
     """
     clip_mode = ffi.new("cudnnRNNClipMode_t *")
@@ -298,9 +464,22 @@ def rnn_get_clip(handle: Handle, rnn_desc: RNNDescriptor) -> RNNGetClipResult:
 
 
 def set_rnn_projection_layers(
-    handle: Handle, rnn_desc: RNNDescriptor, rec_proj_size: int, out_proj_size: int
+    handle: Handle, rnn_desc: RNNDescriptor, rec_proj_size: Integer, out_proj_size: Integer
 ) -> None:
-    """`cudnnStatus_t cudnnSetRNNProjectionLayers(cudnnHandle_t handle,
+    """Make an LSTM project its hidden state to fewer features, which shrinks its recurrent weights.
+
+    Available since cuDNN 7.6.5 or earlier. cuDNN 9.0.0 and later do not have it.
+
+    Args:
+        handle: The cuDNN context, which gives the GPU and the stream.
+        rnn_desc: The settings of the network.
+        rec_proj_size: The features after the projection; the hidden size means none.
+        out_proj_size: Unused, and 0.
+
+    Raises:
+        CudnnError: If cuDNN reports a failure. The subclass tells which kind.
+
+    In C: `cudnnStatus_t cudnnSetRNNProjectionLayers(cudnnHandle_t handle,
     cudnnRNNDescriptor_t rnnDesc, const int recProjSize, const int outProjSize)`
     """
     status = _c.cudnnSetRNNProjectionLayers(
@@ -314,6 +493,13 @@ def set_rnn_projection_layers(
 
 
 class GetRNNProjectionLayersResult(NamedTuple):
+    """The values that `get_rnn_projection_layers` returns.
+
+    Attributes:
+        rec_proj_size: The features after the projection; the hidden size means none.
+        out_proj_size: Unused, and 0.
+    """
+
     rec_proj_size: int
     out_proj_size: int
 
@@ -321,7 +507,21 @@ class GetRNNProjectionLayersResult(NamedTuple):
 def get_rnn_projection_layers(
     handle: Handle, rnn_desc: RNNDescriptor
 ) -> GetRNNProjectionLayersResult:
-    """`cudnnStatus_t cudnnGetRNNProjectionLayers(cudnnHandle_t handle,
+    """Return to how many features an LSTM projects its hidden state.
+
+    Available since cuDNN 7.6.5 or earlier. cuDNN 9.0.0 and later do not have it.
+
+    Args:
+        handle: The cuDNN context, which gives the GPU and the stream.
+        rnn_desc: The settings of the network.
+
+    Returns:
+        The named tuple `GetRNNProjectionLayersResult`, of `rec_proj_size` and `out_proj_size`.
+
+    Raises:
+        CudnnError: If cuDNN reports a failure. The subclass tells which kind.
+
+    In C: `cudnnStatus_t cudnnGetRNNProjectionLayers(cudnnHandle_t handle,
     const cudnnRNNDescriptor_t rnnDesc, int *recProjSize, int *outProjSize)`
     """
     rec_proj_size = ffi.new("int *")
@@ -340,9 +540,26 @@ def get_rnn_projection_layers(
 
 
 def create_persistent_rnn_plan(
-    rnn_desc: RNNDescriptor, minibatch: int, data_type: DataType
+    rnn_desc: RNNDescriptor, minibatch: Integer, data_type: DataType | PlainInt
 ) -> PersistentRNNPlan:
-    """`cudnnStatus_t cudnnCreatePersistentRNNPlan(cudnnRNNDescriptor_t rnnDesc,
+    """Compile the kernels of the algorithm `PERSIST_DYNAMIC` for one network and batch size.
+
+    This is slow, so keep the plan, and attach it with `set_persistent_rnn_plan`.
+
+    Available since cuDNN 7.6.5 or earlier. cuDNN 9.0.0 and later do not have it.
+
+    Args:
+        rnn_desc: The settings of the network.
+        minibatch: The batch size to compile for.
+        data_type: The type of the elements.
+
+    Returns:
+        The compiled kernels. You own the new object.
+
+    Raises:
+        CudnnError: If cuDNN reports a failure. The subclass tells which kind.
+
+    In C: `cudnnStatus_t cudnnCreatePersistentRNNPlan(cudnnRNNDescriptor_t rnnDesc,
     const int minibatch, const cudnnDataType_t dataType, cudnnPersistentRNNPlan_t *plan)`
     """
     plan = ffi.new("cudnnPersistentRNNPlan_t *")
@@ -358,15 +575,34 @@ def create_persistent_rnn_plan(
 
 
 def destroy_persistent_rnn_plan(plan: PersistentRNNPlan) -> None:
-    """`cudnnStatus_t cudnnDestroyPersistentRNNPlan(cudnnPersistentRNNPlan_t plan)`"""
+    """Free the compiled kernels of a persistent RNN, as the plan's `close` does.
+
+    Available since cuDNN 7.6.5 or earlier. cuDNN 9.0.0 and later do not have it.
+
+    Args:
+        plan: The compiled kernels. It cannot be used afterwards.
+
+    In C: `cudnnStatus_t cudnnDestroyPersistentRNNPlan(cudnnPersistentRNNPlan_t plan)`
+    """
     _arg.checked(plan, PersistentRNNPlan, "plan").close()
 
 
 def set_persistent_rnn_plan(rnn_desc: RNNDescriptor, plan: PersistentRNNPlan) -> None:
-    """`cudnnStatus_t cudnnSetPersistentRNNPlan(cudnnRNNDescriptor_t rnnDesc,
-    cudnnPersistentRNNPlan_t plan)`
+    """Attach compiled kernels to a network that uses the algorithm `PERSIST_DYNAMIC`.
 
-    `rnn_desc` keeps `plan` alive.
+    As the method `RNNDescriptor.set_persistent_plan`, it takes the object for `rnn_desc`.
+
+    Available since cuDNN 7.6.5 or earlier. cuDNN 9.0.0 and later do not have it.
+
+    Args:
+        rnn_desc: The settings of the network.
+        plan: The compiled kernels. `rnn_desc` keeps it alive.
+
+    Raises:
+        CudnnError: If cuDNN reports a failure. The subclass tells which kind.
+
+    In C: `cudnnStatus_t cudnnSetPersistentRNNPlan(cudnnRNNDescriptor_t rnnDesc,
+    cudnnPersistentRNNPlan_t plan)`
     """
     status = _c.cudnnSetPersistentRNNPlan(
         _arg.descriptor(rnn_desc, RNNDescriptor, "rnn_desc"),
@@ -380,7 +616,22 @@ def set_persistent_rnn_plan(rnn_desc: RNNDescriptor, plan: PersistentRNNPlan) ->
 def get_rnn_workspace_size(
     handle: Handle, rnn_desc: RNNDescriptor, x_desc: Sequence[TensorDescriptor]
 ) -> int:
-    """`cudnnStatus_t cudnnGetRNNWorkspaceSize(cudnnHandle_t handle,
+    """Return how many bytes of scratch space the older RNN passes need for these time steps.
+
+    Available since cuDNN 7.6.5 or earlier. cuDNN 9.0.0 and later do not have it.
+
+    Args:
+        handle: The cuDNN context, which gives the GPU and the stream.
+        rnn_desc: The settings of the network.
+        x_desc: The layout of the input at each time step. A host sequence.
+
+    Returns:
+        The size, in bytes.
+
+    Raises:
+        CudnnError: If cuDNN reports a failure. The subclass tells which kind.
+
+    In C: `cudnnStatus_t cudnnGetRNNWorkspaceSize(cudnnHandle_t handle,
     const cudnnRNNDescriptor_t rnnDesc, const int seqLength, const cudnnTensorDescriptor_t *xDesc,
     size_t *sizeInBytes)`
     """
@@ -401,7 +652,22 @@ def get_rnn_workspace_size(
 def get_rnn_training_reserve_size(
     handle: Handle, rnn_desc: RNNDescriptor, x_desc: Sequence[TensorDescriptor]
 ) -> int:
-    """`cudnnStatus_t cudnnGetRNNTrainingReserveSize(cudnnHandle_t handle,
+    """Return how many bytes `rnn_forward_training` keeps for the backward passes.
+
+    Available since cuDNN 7.6.5 or earlier. cuDNN 9.0.0 and later do not have it.
+
+    Args:
+        handle: The cuDNN context, which gives the GPU and the stream.
+        rnn_desc: The settings of the network.
+        x_desc: The layout of the input at each time step. A host sequence.
+
+    Returns:
+        The size, in bytes.
+
+    Raises:
+        CudnnError: If cuDNN reports a failure. The subclass tells which kind.
+
+    In C: `cudnnStatus_t cudnnGetRNNTrainingReserveSize(cudnnHandle_t handle,
     const cudnnRNNDescriptor_t rnnDesc, const int seqLength, const cudnnTensorDescriptor_t *xDesc,
     size_t *sizeInBytes)`
     """
@@ -420,9 +686,28 @@ def get_rnn_training_reserve_size(
 
 
 def get_rnn_params_size(
-    handle: Handle, rnn_desc: RNNDescriptor, x_desc: TensorDescriptor, data_type: DataType
+    handle: Handle,
+    rnn_desc: RNNDescriptor,
+    x_desc: TensorDescriptor,
+    data_type: DataType | PlainInt,
 ) -> int:
-    """`cudnnStatus_t cudnnGetRNNParamsSize(cudnnHandle_t handle,
+    """Return how many bytes hold all weights and biases of a network, for a given input size.
+
+    Available since cuDNN 7.6.5 or earlier. cuDNN 9.0.0 and later do not have it.
+
+    Args:
+        handle: The cuDNN context, which gives the GPU and the stream.
+        rnn_desc: The settings of the network.
+        x_desc: The layout of the input.
+        data_type: The type of the elements.
+
+    Returns:
+        The size, in bytes.
+
+    Raises:
+        CudnnError: If cuDNN reports a failure. The subclass tells which kind.
+
+    In C: `cudnnStatus_t cudnnGetRNNParamsSize(cudnnHandle_t handle,
     const cudnnRNNDescriptor_t rnnDesc, const cudnnTensorDescriptor_t xDesc, size_t *sizeInBytes,
     cudnnDataType_t dataType)`
     """
@@ -440,6 +725,13 @@ def get_rnn_params_size(
 
 
 class GetRNNLinLayerMatrixParamsResult(NamedTuple):
+    """The values that `get_rnn_lin_layer_matrix_params` returns.
+
+    Attributes:
+        lin_layer_mat_desc: The shape of the matrix. The descriptor is new, and you own it.
+        lin_layer_mat: The device address of the matrix.
+    """
+
     lin_layer_mat_desc: FilterDescriptor
     lin_layer_mat: int
 
@@ -447,13 +739,36 @@ class GetRNNLinLayerMatrixParamsResult(NamedTuple):
 def get_rnn_lin_layer_matrix_params(
     handle: Handle,
     rnn_desc: RNNDescriptor,
-    pseudo_layer: int,
+    pseudo_layer: Integer,
     x_desc: TensorDescriptor,
     w_desc: FilterDescriptor,
     w: DevicePointer | None,
-    lin_layer_id: int,
+    lin_layer_id: Integer,
 ) -> GetRNNLinLayerMatrixParamsResult:
-    """`cudnnStatus_t cudnnGetRNNLinLayerMatrixParams(cudnnHandle_t handle,
+    """Locate one gate's matrix within an RNN's weights, so that you can fill or read it.
+
+    With None for `w`, the address is an offset in bytes.
+
+    Available since cuDNN 7.6.5 or earlier. cuDNN 9.0.0 and later do not have it.
+
+    Args:
+        handle: The cuDNN context, which gives the GPU and the stream.
+        rnn_desc: The settings of the network.
+        pseudo_layer: The layer, where each direction counts as a layer of its own.
+        x_desc: The layout of the input.
+        w_desc: The layout of the weights.
+        w: All weights and biases. Device memory that is read. Optional: it may be None.
+        lin_layer_id: The gate: first those on the input, then those on the state. An LSTM's order
+            is input, forget, cell, output, and a GRU's is reset, update, new.
+
+    Returns:
+        The named tuple `GetRNNLinLayerMatrixParamsResult`, of `lin_layer_mat_desc` and
+            `lin_layer_mat`.
+
+    Raises:
+        CudnnError: If cuDNN reports a failure. The subclass tells which kind.
+
+    In C: `cudnnStatus_t cudnnGetRNNLinLayerMatrixParams(cudnnHandle_t handle,
     const cudnnRNNDescriptor_t rnnDesc, const int pseudoLayer, const cudnnTensorDescriptor_t xDesc,
     const cudnnFilterDescriptor_t wDesc, const void *w, const int linLayerID,
     cudnnFilterDescriptor_t linLayerMatDesc, void **linLayerMat)`
@@ -479,6 +794,13 @@ def get_rnn_lin_layer_matrix_params(
 
 
 class GetRNNLinLayerBiasParamsResult(NamedTuple):
+    """The values that `get_rnn_lin_layer_bias_params` returns.
+
+    Attributes:
+        lin_layer_bias_desc: The shape of the bias. The descriptor is new, and you own it.
+        lin_layer_bias: The device address of the bias.
+    """
+
     lin_layer_bias_desc: FilterDescriptor
     lin_layer_bias: int
 
@@ -486,13 +808,36 @@ class GetRNNLinLayerBiasParamsResult(NamedTuple):
 def get_rnn_lin_layer_bias_params(
     handle: Handle,
     rnn_desc: RNNDescriptor,
-    pseudo_layer: int,
+    pseudo_layer: Integer,
     x_desc: TensorDescriptor,
     w_desc: FilterDescriptor,
     w: DevicePointer | None,
-    lin_layer_id: int,
+    lin_layer_id: Integer,
 ) -> GetRNNLinLayerBiasParamsResult:
-    """`cudnnStatus_t cudnnGetRNNLinLayerBiasParams(cudnnHandle_t handle,
+    """Locate one gate's bias within an RNN's weights, so that you can fill or read it.
+
+    With None for `w`, the address is an offset in bytes.
+
+    Available since cuDNN 7.6.5 or earlier. cuDNN 9.0.0 and later do not have it.
+
+    Args:
+        handle: The cuDNN context, which gives the GPU and the stream.
+        rnn_desc: The settings of the network.
+        pseudo_layer: The layer, where each direction counts as a layer of its own.
+        x_desc: The layout of the input.
+        w_desc: The layout of the weights.
+        w: All weights and biases. Device memory that is read. Optional: it may be None.
+        lin_layer_id: The gate: first those on the input, then those on the state. An LSTM's order
+            is input, forget, cell, output, and a GRU's is reset, update, new.
+
+    Returns:
+        The named tuple `GetRNNLinLayerBiasParamsResult`, of `lin_layer_bias_desc` and
+            `lin_layer_bias`.
+
+    Raises:
+        CudnnError: If cuDNN reports a failure. The subclass tells which kind.
+
+    In C: `cudnnStatus_t cudnnGetRNNLinLayerBiasParams(cudnnHandle_t handle,
     const cudnnRNNDescriptor_t rnnDesc, const int pseudoLayer, const cudnnTensorDescriptor_t xDesc,
     const cudnnFilterDescriptor_t wDesc, const void *w, const int linLayerID,
     cudnnFilterDescriptor_t linLayerBiasDesc, void **linLayerBias)`
@@ -535,9 +880,42 @@ def rnn_forward_inference(
     cy_desc: TensorDescriptor | None,
     cy: DevicePointer | None,
     workspace: DevicePointer | None,
-    workspace_size_in_bytes: int,
+    workspace_size_in_bytes: Integer,
 ) -> None:
-    """`cudnnStatus_t cudnnRNNForwardInference(cudnnHandle_t handle,
+    """Run a recurrent network for inference, with one tensor descriptor for each time step.
+
+    Available since cuDNN 7.6.5 or earlier. cuDNN 9.0.0 and later do not have it.
+
+    Args:
+        handle: The cuDNN context, which gives the GPU and the stream.
+        rnn_desc: The settings of the network.
+        x_desc: The layout of the input at each time step. A host sequence with as many items as
+            `y_desc`.
+        x: The input. Device memory that is read.
+        hx_desc: The layout of a hidden state: layers times directions, batch, features. Optional:
+            it may be None.
+        hx: The first hidden state; without it, zeros. Device memory that is read. Optional: it may
+            be None.
+        cx_desc: The layout of an LSTM's cell state. Optional: it may be None.
+        cx: An LSTM's first cell state; without it, zeros. Device memory that is read. Optional: it
+            may be None.
+        w_desc: The layout of the weights.
+        w: All weights and biases. Device memory that is read.
+        y_desc: The layout of the output at each time step. A host sequence with as many items as
+            `x_desc`.
+        y: The output. Device memory that is written.
+        hy_desc: The layout of a hidden state: layers times directions, batch, features. Optional:
+            it may be None.
+        hy: The last hidden state. Device memory that is written. Optional: it may be None.
+        cy_desc: The layout of an LSTM's cell state. Optional: it may be None.
+        cy: An LSTM's last cell state. Device memory that is written. Optional: it may be None.
+        workspace: Scratch space. Device memory that is written. Optional: it may be None.
+        workspace_size_in_bytes: The size of the workspace, in bytes.
+
+    Raises:
+        CudnnError: If cuDNN reports a failure. The subclass tells which kind.
+
+    In C: `cudnnStatus_t cudnnRNNForwardInference(cudnnHandle_t handle,
     const cudnnRNNDescriptor_t rnnDesc, const int seqLength, const cudnnTensorDescriptor_t *xDesc,
     const void *x, const cudnnTensorDescriptor_t hxDesc, const void *hx,
     const cudnnTensorDescriptor_t cxDesc, const void *cx, const cudnnFilterDescriptor_t wDesc,
@@ -591,11 +969,49 @@ def rnn_forward_training(
     cy_desc: TensorDescriptor | None,
     cy: DevicePointer | None,
     workspace: DevicePointer | None,
-    workspace_size_in_bytes: int,
+    workspace_size_in_bytes: Integer,
     reserve_space: DevicePointer | None,
-    reserve_space_size_in_bytes: int,
+    reserve_space_size_in_bytes: Integer,
 ) -> None:
-    """`cudnnStatus_t cudnnRNNForwardTraining(cudnnHandle_t handle,
+    """Run a recurrent network for training, with one tensor descriptor for each time step.
+
+    It fills the reserve space for `rnn_backward_data` and `rnn_backward_weights`.
+
+    Available since cuDNN 7.6.5 or earlier. cuDNN 9.0.0 and later do not have it.
+
+    Args:
+        handle: The cuDNN context, which gives the GPU and the stream.
+        rnn_desc: The settings of the network.
+        x_desc: The layout of the input at each time step. A host sequence with as many items as
+            `y_desc`.
+        x: The input. Device memory that is read.
+        hx_desc: The layout of a hidden state: layers times directions, batch, features. Optional:
+            it may be None.
+        hx: The first hidden state; without it, zeros. Device memory that is read. Optional: it may
+            be None.
+        cx_desc: The layout of an LSTM's cell state. Optional: it may be None.
+        cx: An LSTM's first cell state; without it, zeros. Device memory that is read. Optional: it
+            may be None.
+        w_desc: The layout of the weights.
+        w: All weights and biases. Device memory that is read.
+        y_desc: The layout of the output at each time step. A host sequence with as many items as
+            `x_desc`.
+        y: The output. Device memory that is written.
+        hy_desc: The layout of a hidden state: layers times directions, batch, features. Optional:
+            it may be None.
+        hy: The last hidden state. Device memory that is written. Optional: it may be None.
+        cy_desc: The layout of an LSTM's cell state. Optional: it may be None.
+        cy: An LSTM's last cell state. Device memory that is written. Optional: it may be None.
+        workspace: Scratch space. Device memory that is written. Optional: it may be None.
+        workspace_size_in_bytes: The size of the workspace, in bytes.
+        reserve_space: What the forward pass of training keeps for the backward pass. Device memory
+            that is written. Optional: it may be None.
+        reserve_space_size_in_bytes: The size of the reserve space, in bytes.
+
+    Raises:
+        CudnnError: If cuDNN reports a failure. The subclass tells which kind.
+
+    In C: `cudnnStatus_t cudnnRNNForwardTraining(cudnnHandle_t handle,
     const cudnnRNNDescriptor_t rnnDesc, const int seqLength, const cudnnTensorDescriptor_t *xDesc,
     const void *x, const cudnnTensorDescriptor_t hxDesc, const void *hx,
     const cudnnTensorDescriptor_t cxDesc, const void *cx, const cudnnFilterDescriptor_t wDesc,
@@ -658,19 +1074,68 @@ def rnn_backward_data(
     dcx_desc: TensorDescriptor | None,
     dcx: DevicePointer | None,
     workspace: DevicePointer | None,
-    workspace_size_in_bytes: int,
+    workspace_size_in_bytes: Integer,
     reserve_space: DevicePointer | None,
-    reserve_space_size_in_bytes: int,
+    reserve_space_size_in_bytes: Integer,
 ) -> None:
-    """`cudnnStatus_t cudnnRNNBackwardData(cudnnHandle_t handle, const cudnnRNNDescriptor_t rnnDesc,
-    const int seqLength, const cudnnTensorDescriptor_t *yDesc, const void *y,
-    const cudnnTensorDescriptor_t *dyDesc, const void *dy, const cudnnTensorDescriptor_t dhyDesc,
-    const void *dhy, const cudnnTensorDescriptor_t dcyDesc, const void *dcy,
-    const cudnnFilterDescriptor_t wDesc, const void *w, const cudnnTensorDescriptor_t hxDesc,
-    const void *hx, const cudnnTensorDescriptor_t cxDesc, const void *cx,
-    const cudnnTensorDescriptor_t *dxDesc, void *dx, const cudnnTensorDescriptor_t dhxDesc,
-    void *dhx, const cudnnTensorDescriptor_t dcxDesc, void *dcx, void *workspace,
-    size_t workSpaceSizeInBytes, void *reserveSpace, size_t reserveSpaceSizeInBytes)`
+    """Compute the gradients of an RNN's input and first states, after `rnn_forward_training`.
+
+    Available since cuDNN 7.6.5 or earlier. cuDNN 9.0.0 and later do not have it.
+
+    Args:
+        handle: The cuDNN context, which gives the GPU and the stream.
+        rnn_desc: The settings of the network.
+        y_desc: The layout of the output at each time step. A host sequence with as many items as
+            `dy_desc` and `dx_desc`.
+        y: The output of the forward pass. Device memory that is read.
+        dy_desc: The layout of the output at each time step. A host sequence with as many items as
+            `y_desc` and `dx_desc`.
+        dy: The gradient of the output. Device memory that is read.
+        dhy_desc: The layout of a hidden state: layers times directions, batch, features. Optional:
+            it may be None.
+        dhy: The gradient of the last hidden state; without it, zeros. Device memory that is read.
+            Optional: it may be None.
+        dcy_desc: The layout of an LSTM's cell state. Optional: it may be None.
+        dcy: The gradient of the last cell state; without it, zeros. Device memory that is read.
+            Optional: it may be None.
+        w_desc: The layout of the weights.
+        w: All weights and biases. Device memory that is read.
+        hx_desc: The layout of a hidden state: layers times directions, batch, features. Optional:
+            it may be None.
+        hx: The first hidden state; without it, zeros. Device memory that is read. Optional: it may
+            be None.
+        cx_desc: The layout of an LSTM's cell state. Optional: it may be None.
+        cx: An LSTM's first cell state; without it, zeros. Device memory that is read. Optional: it
+            may be None.
+        dx_desc: The layout of the input at each time step. A host sequence with as many items as
+            `y_desc` and `dy_desc`.
+        dx: The gradient of the input. Device memory that is written.
+        dhx_desc: The layout of a hidden state: layers times directions, batch, features. Optional:
+            it may be None.
+        dhx: The gradient of the first hidden state. Device memory that is written. Optional: it may
+            be None.
+        dcx_desc: The layout of an LSTM's cell state. Optional: it may be None.
+        dcx: The gradient of the first cell state. Device memory that is written. Optional: it may
+            be None.
+        workspace: Scratch space. Device memory that is written. Optional: it may be None.
+        workspace_size_in_bytes: The size of the workspace, in bytes.
+        reserve_space: What the forward pass of training keeps for the backward pass. Device memory
+            that is written. Optional: it may be None.
+        reserve_space_size_in_bytes: The size of the reserve space, in bytes.
+
+    Raises:
+        CudnnError: If cuDNN reports a failure. The subclass tells which kind.
+
+    In C: `cudnnStatus_t cudnnRNNBackwardData(cudnnHandle_t handle,
+    const cudnnRNNDescriptor_t rnnDesc, const int seqLength, const cudnnTensorDescriptor_t *yDesc,
+    const void *y, const cudnnTensorDescriptor_t *dyDesc, const void *dy,
+    const cudnnTensorDescriptor_t dhyDesc, const void *dhy, const cudnnTensorDescriptor_t dcyDesc,
+    const void *dcy, const cudnnFilterDescriptor_t wDesc, const void *w,
+    const cudnnTensorDescriptor_t hxDesc, const void *hx, const cudnnTensorDescriptor_t cxDesc,
+    const void *cx, const cudnnTensorDescriptor_t *dxDesc, void *dx,
+    const cudnnTensorDescriptor_t dhxDesc, void *dhx, const cudnnTensorDescriptor_t dcxDesc,
+    void *dcx, void *workspace, size_t workSpaceSizeInBytes, void *reserveSpace,
+    size_t reserveSpaceSizeInBytes)`
     """
     c_y_desc = _arg.descriptor_array(y_desc, TensorDescriptor, "y_desc")
     c_dy_desc = _arg.descriptor_array(dy_desc, TensorDescriptor, "dy_desc")
@@ -719,13 +1184,44 @@ def rnn_backward_weights(
     y_desc: Sequence[TensorDescriptor],
     y: DevicePointer,
     workspace: DevicePointer | None,
-    workspace_size_in_bytes: int,
+    workspace_size_in_bytes: Integer,
     dw_desc: FilterDescriptor,
     dw: DevicePointer,
     reserve_space: DevicePointer | None,
-    reserve_space_size_in_bytes: int,
+    reserve_space_size_in_bytes: Integer,
 ) -> None:
-    """`cudnnStatus_t cudnnRNNBackwardWeights(cudnnHandle_t handle,
+    """Add the gradient of an RNN's weights to `dw`.
+
+    Call it after `rnn_backward_data`, with the same reserve space.
+
+    Available since cuDNN 7.6.5 or earlier. cuDNN 9.0.0 and later do not have it.
+
+    Args:
+        handle: The cuDNN context, which gives the GPU and the stream.
+        rnn_desc: The settings of the network.
+        x_desc: The layout of the input at each time step. A host sequence with as many items as
+            `y_desc`.
+        x: The input of the forward pass. Device memory that is read.
+        hx_desc: The layout of a hidden state: layers times directions, batch, features. Optional:
+            it may be None.
+        hx: The first hidden state; without it, zeros. Device memory that is read. Optional: it may
+            be None.
+        y_desc: The layout of the output at each time step. A host sequence with as many items as
+            `x_desc`.
+        y: The output of the forward pass. Device memory that is read.
+        workspace: The workspace of that earlier call. Device memory that is read. Optional: it may
+            be None.
+        workspace_size_in_bytes: The size of the workspace, in bytes.
+        dw_desc: The layout of the weights' gradient.
+        dw: The gradient of all weights and biases. Device memory that is written.
+        reserve_space: What the forward pass of training keeps for the backward pass. Device memory
+            that is read. Optional: it may be None.
+        reserve_space_size_in_bytes: The size of the reserve space, in bytes.
+
+    Raises:
+        CudnnError: If cuDNN reports a failure. The subclass tells which kind.
+
+    In C: `cudnnStatus_t cudnnRNNBackwardWeights(cudnnHandle_t handle,
     const cudnnRNNDescriptor_t rnnDesc, const int seqLength, const cudnnTensorDescriptor_t *xDesc,
     const void *x, const cudnnTensorDescriptor_t hxDesc, const void *hx,
     const cudnnTensorDescriptor_t *yDesc, const void *y, const void *workspace,
@@ -756,8 +1252,21 @@ def rnn_backward_weights(
         raise _library.error(status, "cudnnRNNBackwardWeights")
 
 
-def set_rnn_padding_mode(rnn_desc: RNNDescriptor, padding_mode: RNNPaddingMode) -> None:
-    """`cudnnStatus_t cudnnSetRNNPaddingMode(cudnnRNNDescriptor_t rnnDesc,
+def set_rnn_padding_mode(rnn_desc: RNNDescriptor, padding_mode: RNNPaddingMode | PlainInt) -> None:
+    """Allow or forbid padded sequences, which the unpacked layouts of `RNNDataDescriptor` need.
+
+    As the method `RNNDescriptor.set_padding_mode`, it takes the object for `rnn_desc`.
+
+    Available since cuDNN 7.6.5 or earlier. cuDNN 9.0.0 and later do not have it.
+
+    Args:
+        rnn_desc: The settings of the network.
+        padding_mode: Whether sequences may be padded.
+
+    Raises:
+        CudnnError: If cuDNN reports a failure. The subclass tells which kind.
+
+    In C: `cudnnStatus_t cudnnSetRNNPaddingMode(cudnnRNNDescriptor_t rnnDesc,
     cudnnRNNPaddingMode_t paddingMode)`
     """
     status = _c.cudnnSetRNNPaddingMode(
@@ -769,7 +1278,22 @@ def set_rnn_padding_mode(rnn_desc: RNNDescriptor, padding_mode: RNNPaddingMode) 
 
 
 def get_rnn_padding_mode(rnn_desc: RNNDescriptor) -> RNNPaddingMode:
-    """`cudnnStatus_t cudnnGetRNNPaddingMode(cudnnRNNDescriptor_t rnnDesc,
+    """Return whether a recurrent network accepts padded sequences.
+
+    As the method `RNNDescriptor.get_padding_mode`, it takes the object for `rnn_desc`.
+
+    Available since cuDNN 7.6.5 or earlier. cuDNN 9.0.0 and later do not have it.
+
+    Args:
+        rnn_desc: The settings of the network.
+
+    Returns:
+        Whether sequences may be padded.
+
+    Raises:
+        CudnnError: If cuDNN reports a failure. The subclass tells which kind.
+
+    In C: `cudnnStatus_t cudnnGetRNNPaddingMode(cudnnRNNDescriptor_t rnnDesc,
     cudnnRNNPaddingMode_t *paddingMode)`
     """
     padding_mode = ffi.new("cudnnRNNPaddingMode_t *")
@@ -782,7 +1306,18 @@ def get_rnn_padding_mode(rnn_desc: RNNDescriptor) -> RNNPaddingMode:
 
 
 def create_rnn_data_descriptor() -> RNNDataDescriptor:
-    """`cudnnStatus_t cudnnCreateRNNDataDescriptor(cudnnRNNDataDescriptor_t *rnnDataDesc)`"""
+    """Make a blank descriptor for a batch of sequences, as `RNNDataDescriptor()` does.
+
+    Available since cuDNN 7.6.5 or earlier.
+
+    Returns:
+        The descriptor of the sequences. You own the new object.
+
+    Raises:
+        CudnnError: If cuDNN reports a failure. The subclass tells which kind.
+
+    In C: `cudnnStatus_t cudnnCreateRNNDataDescriptor(cudnnRNNDataDescriptor_t *rnnDataDesc)`
+    """
     rnn_data_desc = ffi.new("cudnnRNNDataDescriptor_t *")
     status = _c.cudnnCreateRNNDataDescriptor(rnn_data_desc)
     if status:
@@ -791,20 +1326,47 @@ def create_rnn_data_descriptor() -> RNNDataDescriptor:
 
 
 def destroy_rnn_data_descriptor(rnn_data_desc: RNNDataDescriptor) -> None:
-    """`cudnnStatus_t cudnnDestroyRNNDataDescriptor(cudnnRNNDataDescriptor_t rnnDataDesc)`"""
+    """Free the descriptor of a batch of sequences, as its `close` does.
+
+    Available since cuDNN 7.6.5 or earlier.
+
+    Args:
+        rnn_data_desc: The descriptor of the sequences. It cannot be used afterwards.
+
+    In C: `cudnnStatus_t cudnnDestroyRNNDataDescriptor(cudnnRNNDataDescriptor_t rnnDataDesc)`
+    """
     _arg.checked(rnn_data_desc, RNNDataDescriptor, "rnn_data_desc").close()
 
 
 def set_rnn_data_descriptor(
     rnn_data_desc: RNNDataDescriptor,
-    data_type: DataType,
-    layout: RNNDataLayout,
-    max_seq_length: int,
-    vector_size: int,
-    seq_length_array: Sequence[int],
+    data_type: DataType | PlainInt,
+    layout: RNNDataLayout | PlainInt,
+    max_seq_length: Integer,
+    vector_size: Integer,
+    seq_length_array: HostArray[Integer],
     padding_fill: float | None,
 ) -> None:
-    """`cudnnStatus_t cudnnSetRNNDataDescriptor(cudnnRNNDataDescriptor_t rnnDataDesc,
+    """Describe an RNN's input or output by its layout, features and the length of each sequence.
+
+    As the method `RNNDataDescriptor.set`, it takes the object for `rnn_data_desc`.
+
+    Available since cuDNN 7.6.5 or earlier.
+
+    Args:
+        rnn_data_desc: The descriptor of the sequences.
+        data_type: The type of the elements.
+        layout: The order of steps and sequences in memory.
+        max_seq_length: The steps of the longest sequence.
+        vector_size: The features of each step.
+        seq_length_array: The length of each sequence. A host sequence.
+        padding_fill: What outputs hold past the end of a sequence. A host number. Optional: it may
+            be None.
+
+    Raises:
+        CudnnError: If cuDNN reports a failure. The subclass tells which kind.
+
+    In C: `cudnnStatus_t cudnnSetRNNDataDescriptor(cudnnRNNDataDescriptor_t rnnDataDesc,
     cudnnDataType_t dataType, cudnnRNNDataLayout_t layout, int maxSeqLength, int batchSize,
     int vectorSize, const int seqLengthArray[], void *paddingFill)`
     """
@@ -824,6 +1386,17 @@ def set_rnn_data_descriptor(
 
 
 class GetRNNDataDescriptorResult(NamedTuple):
+    """The values that `get_rnn_data_descriptor` returns.
+
+    Attributes:
+        data_type: The type of the elements.
+        layout: The order of steps and sequences in memory.
+        max_seq_length: The steps of the longest sequence.
+        vector_size: The features of each step.
+        seq_length_array: The length of each sequence.
+        padding_fill: What outputs hold past the end of a sequence.
+    """
+
     data_type: DataType
     layout: RNNDataLayout
     max_seq_length: int
@@ -833,7 +1406,23 @@ class GetRNNDataDescriptorResult(NamedTuple):
 
 
 def get_rnn_data_descriptor(rnn_data_desc: RNNDataDescriptor) -> GetRNNDataDescriptorResult:
-    """`cudnnStatus_t cudnnGetRNNDataDescriptor(cudnnRNNDataDescriptor_t rnnDataDesc,
+    """Read back the layout, sizes, lengths and padding value of a batch of sequences.
+
+    As the method `RNNDataDescriptor.get`, it takes the object for `rnn_data_desc`.
+
+    Available since cuDNN 7.6.5 or earlier.
+
+    Args:
+        rnn_data_desc: The descriptor of the sequences.
+
+    Returns:
+        The named tuple `GetRNNDataDescriptorResult`, of `data_type`, `layout`, `max_seq_length`,
+            `vector_size`, `seq_length_array` and `padding_fill`.
+
+    Raises:
+        CudnnError: If cuDNN reports a failure. The subclass tells which kind.
+
+    In C: `cudnnStatus_t cudnnGetRNNDataDescriptor(cudnnRNNDataDescriptor_t rnnDataDesc,
     cudnnDataType_t *dataType, cudnnRNNDataLayout_t *layout, int *maxSeqLength, int *batchSize,
     int *vectorSize, int arrayLengthRequested, int seqLengthArray[], void *paddingFill)`
     """
@@ -907,11 +1496,55 @@ def rnn_forward_training_ex(
     q_desc: RNNDataDescriptor | None,
     queries: DevicePointer | None,
     workspace: DevicePointer | None,
-    workspace_size_in_bytes: int,
+    workspace_size_in_bytes: Integer,
     reserve_space: DevicePointer | None,
-    reserve_space_size_in_bytes: int,
+    reserve_space_size_in_bytes: Integer,
 ) -> None:
-    """`cudnnStatus_t cudnnRNNForwardTrainingEx(cudnnHandle_t handle,
+    """Run a recurrent network for training on sequences that an `RNNDataDescriptor` describes.
+
+    Unlike `rnn_forward_training`, it takes padded batches.
+
+    Available since cuDNN 7.6.5 or earlier. cuDNN 9.0.0 and later do not have it.
+
+    Args:
+        handle: The cuDNN context, which gives the GPU and the stream.
+        rnn_desc: The settings of the network.
+        x_desc: The layout of the input.
+        x: The input. Device memory that is read.
+        hx_desc: The layout of a hidden state: layers times directions, batch, features. Optional:
+            it may be None.
+        hx: The first hidden state; without it, zeros. Device memory that is read. Optional: it may
+            be None.
+        cx_desc: The layout of an LSTM's cell state. Optional: it may be None.
+        cx: An LSTM's first cell state; without it, zeros. Device memory that is read. Optional: it
+            may be None.
+        w_desc: The layout of the weights.
+        w: All weights and biases. Device memory that is read.
+        y_desc: The layout of the output.
+        y: The output. Device memory that is written.
+        hy_desc: The layout of a hidden state: layers times directions, batch, features. Optional:
+            it may be None.
+        hy: The last hidden state. Device memory that is written. Optional: it may be None.
+        cy_desc: The layout of an LSTM's cell state. Optional: it may be None.
+        cy: An LSTM's last cell state. Device memory that is written. Optional: it may be None.
+        k_desc: Unused; pass None. Optional: it may be None.
+        keys: Unused; pass None. Device memory that is read. Optional: it may be None.
+        c_desc: Unused; pass None. Optional: it may be None.
+        c_attn: Unused; pass None. Device memory that is read. Optional: it may be None.
+        i_desc: Unused; pass None. Optional: it may be None.
+        i_attn: Unused; pass None. Device memory that is read. Optional: it may be None.
+        q_desc: Unused; pass None. Optional: it may be None.
+        queries: Unused; pass None. Device memory that is read. Optional: it may be None.
+        workspace: Scratch space. Device memory that is written. Optional: it may be None.
+        workspace_size_in_bytes: The size of the workspace, in bytes.
+        reserve_space: What the forward pass of training keeps for the backward pass. Device memory
+            that is written. Optional: it may be None.
+        reserve_space_size_in_bytes: The size of the reserve space, in bytes.
+
+    Raises:
+        CudnnError: If cuDNN reports a failure. The subclass tells which kind.
+
+    In C: `cudnnStatus_t cudnnRNNForwardTrainingEx(cudnnHandle_t handle,
     const cudnnRNNDescriptor_t rnnDesc, const cudnnRNNDataDescriptor_t xDesc, const void *x,
     const cudnnTensorDescriptor_t hxDesc, const void *hx, const cudnnTensorDescriptor_t cxDesc,
     const void *cx, const cudnnFilterDescriptor_t wDesc, const void *w,
@@ -942,11 +1575,11 @@ def rnn_forward_training_ex(
         _arg.optional_descriptor(k_desc, RNNDataDescriptor, "k_desc"),
         _arg.device(keys, "keys", nullable=True),
         _arg.optional_descriptor(c_desc, RNNDataDescriptor, "c_desc"),
-        _arg.device(c_attn, "c_attn", written=True, nullable=True),
+        _arg.device(c_attn, "c_attn", nullable=True),
         _arg.optional_descriptor(i_desc, RNNDataDescriptor, "i_desc"),
-        _arg.device(i_attn, "i_attn", written=True, nullable=True),
+        _arg.device(i_attn, "i_attn", nullable=True),
         _arg.optional_descriptor(q_desc, RNNDataDescriptor, "q_desc"),
-        _arg.device(queries, "queries", written=True, nullable=True),
+        _arg.device(queries, "queries", nullable=True),
         _arg.device(workspace, "workspace", written=True, nullable=True),
         workspace_size_in_bytes if workspace_size_in_bytes.__class__ is int else _arg.integer(workspace_size_in_bytes, "workspace_size_in_bytes"),
         _arg.device(reserve_space, "reserve_space", written=True, nullable=True),
@@ -982,9 +1615,50 @@ def rnn_forward_inference_ex(
     q_desc: RNNDataDescriptor | None,
     queries: DevicePointer | None,
     workspace: DevicePointer | None,
-    workspace_size_in_bytes: int,
+    workspace_size_in_bytes: Integer,
 ) -> None:
-    """`cudnnStatus_t cudnnRNNForwardInferenceEx(cudnnHandle_t handle,
+    """Run a recurrent network for inference on sequences that an `RNNDataDescriptor` describes.
+
+    Unlike `rnn_forward_inference`, it takes padded batches.
+
+    Available since cuDNN 7.6.5 or earlier. cuDNN 9.0.0 and later do not have it.
+
+    Args:
+        handle: The cuDNN context, which gives the GPU and the stream.
+        rnn_desc: The settings of the network.
+        x_desc: The layout of the input.
+        x: The input. Device memory that is read.
+        hx_desc: The layout of a hidden state: layers times directions, batch, features. Optional:
+            it may be None.
+        hx: The first hidden state; without it, zeros. Device memory that is read. Optional: it may
+            be None.
+        cx_desc: The layout of an LSTM's cell state. Optional: it may be None.
+        cx: An LSTM's first cell state; without it, zeros. Device memory that is read. Optional: it
+            may be None.
+        w_desc: The layout of the weights.
+        w: All weights and biases. Device memory that is read.
+        y_desc: The layout of the output.
+        y: The output. Device memory that is written.
+        hy_desc: The layout of a hidden state: layers times directions, batch, features. Optional:
+            it may be None.
+        hy: The last hidden state. Device memory that is written. Optional: it may be None.
+        cy_desc: The layout of an LSTM's cell state. Optional: it may be None.
+        cy: An LSTM's last cell state. Device memory that is written. Optional: it may be None.
+        k_desc: Unused; pass None. Optional: it may be None.
+        keys: Unused; pass None. Device memory that is read. Optional: it may be None.
+        c_desc: Unused; pass None. Optional: it may be None.
+        c_attn: Unused; pass None. Device memory that is read. Optional: it may be None.
+        i_desc: Unused; pass None. Optional: it may be None.
+        i_attn: Unused; pass None. Device memory that is read. Optional: it may be None.
+        q_desc: Unused; pass None. Optional: it may be None.
+        queries: Unused; pass None. Device memory that is read. Optional: it may be None.
+        workspace: Scratch space. Device memory that is written. Optional: it may be None.
+        workspace_size_in_bytes: The size of the workspace, in bytes.
+
+    Raises:
+        CudnnError: If cuDNN reports a failure. The subclass tells which kind.
+
+    In C: `cudnnStatus_t cudnnRNNForwardInferenceEx(cudnnHandle_t handle,
     const cudnnRNNDescriptor_t rnnDesc, const cudnnRNNDataDescriptor_t xDesc, const void *x,
     const cudnnTensorDescriptor_t hxDesc, const void *hx, const cudnnTensorDescriptor_t cxDesc,
     const void *cx, const cudnnFilterDescriptor_t wDesc, const void *w,
@@ -1014,11 +1688,11 @@ def rnn_forward_inference_ex(
         _arg.optional_descriptor(k_desc, RNNDataDescriptor, "k_desc"),
         _arg.device(keys, "keys", nullable=True),
         _arg.optional_descriptor(c_desc, RNNDataDescriptor, "c_desc"),
-        _arg.device(c_attn, "c_attn", written=True, nullable=True),
+        _arg.device(c_attn, "c_attn", nullable=True),
         _arg.optional_descriptor(i_desc, RNNDataDescriptor, "i_desc"),
-        _arg.device(i_attn, "i_attn", written=True, nullable=True),
+        _arg.device(i_attn, "i_attn", nullable=True),
         _arg.optional_descriptor(q_desc, RNNDataDescriptor, "q_desc"),
-        _arg.device(queries, "queries", written=True, nullable=True),
+        _arg.device(queries, "queries", nullable=True),
         _arg.device(workspace, "workspace", written=True, nullable=True),
         workspace_size_in_bytes if workspace_size_in_bytes.__class__ is int else _arg.integer(workspace_size_in_bytes, "workspace_size_in_bytes"),
     )
@@ -1054,11 +1728,60 @@ def rnn_backward_data_ex(
     dk_desc: RNNDataDescriptor | None,
     dkeys: DevicePointer | None,
     workspace: DevicePointer | None,
-    workspace_size_in_bytes: int,
+    workspace_size_in_bytes: Integer,
     reserve_space: DevicePointer | None,
-    reserve_space_size_in_bytes: int,
+    reserve_space_size_in_bytes: Integer,
 ) -> None:
-    """`cudnnStatus_t cudnnRNNBackwardDataEx(cudnnHandle_t handle,
+    """Compute the gradients of an RNN's input and first states, after `rnn_forward_training_ex`.
+
+    Available since cuDNN 7.6.5 or earlier. cuDNN 9.0.0 and later do not have it.
+
+    Args:
+        handle: The cuDNN context, which gives the GPU and the stream.
+        rnn_desc: The settings of the network.
+        y_desc: The layout of the output.
+        y: The output of the forward pass. Device memory that is read.
+        dy_desc: The layout of the output's gradient.
+        dy: The gradient of the output. Device memory that is read.
+        dc_desc: Unused; pass None. Optional: it may be None.
+        dc_attn: Unused; pass None. Device memory that is read. Optional: it may be None.
+        dhy_desc: The layout of a hidden state: layers times directions, batch, features. Optional:
+            it may be None.
+        dhy: The gradient of the last hidden state; without it, zeros. Device memory that is read.
+            Optional: it may be None.
+        dcy_desc: The layout of an LSTM's cell state. Optional: it may be None.
+        dcy: The gradient of the last cell state; without it, zeros. Device memory that is read.
+            Optional: it may be None.
+        w_desc: The layout of the weights.
+        w: All weights and biases. Device memory that is read.
+        hx_desc: The layout of a hidden state: layers times directions, batch, features. Optional:
+            it may be None.
+        hx: The first hidden state; without it, zeros. Device memory that is read. Optional: it may
+            be None.
+        cx_desc: The layout of an LSTM's cell state. Optional: it may be None.
+        cx: An LSTM's first cell state; without it, zeros. Device memory that is read. Optional: it
+            may be None.
+        dx_desc: The layout of the input's gradient.
+        dx: The gradient of the input. Device memory that is written.
+        dhx_desc: The layout of a hidden state: layers times directions, batch, features. Optional:
+            it may be None.
+        dhx: The gradient of the first hidden state. Device memory that is written. Optional: it may
+            be None.
+        dcx_desc: The layout of an LSTM's cell state. Optional: it may be None.
+        dcx: The gradient of the first cell state. Device memory that is written. Optional: it may
+            be None.
+        dk_desc: Unused; pass None. Optional: it may be None.
+        dkeys: Unused; pass None. Device memory that is read. Optional: it may be None.
+        workspace: Scratch space. Device memory that is written. Optional: it may be None.
+        workspace_size_in_bytes: The size of the workspace, in bytes.
+        reserve_space: What the forward pass of training keeps for the backward pass. Device memory
+            that is written. Optional: it may be None.
+        reserve_space_size_in_bytes: The size of the reserve space, in bytes.
+
+    Raises:
+        CudnnError: If cuDNN reports a failure. The subclass tells which kind.
+
+    In C: `cudnnStatus_t cudnnRNNBackwardDataEx(cudnnHandle_t handle,
     const cudnnRNNDescriptor_t rnnDesc, const cudnnRNNDataDescriptor_t yDesc, const void *y,
     const cudnnRNNDataDescriptor_t dyDesc, const void *dy, const cudnnRNNDataDescriptor_t dcDesc,
     const void *dcAttn, const cudnnTensorDescriptor_t dhyDesc, const void *dhy,
@@ -1096,7 +1819,7 @@ def rnn_backward_data_ex(
         _arg.optional_descriptor(dcx_desc, TensorDescriptor, "dcx_desc"),
         _arg.device(dcx, "dcx", written=True, nullable=True),
         _arg.optional_descriptor(dk_desc, RNNDataDescriptor, "dk_desc"),
-        _arg.device(dkeys, "dkeys", written=True, nullable=True),
+        _arg.device(dkeys, "dkeys", nullable=True),
         _arg.device(workspace, "workspace", written=True, nullable=True),
         workspace_size_in_bytes if workspace_size_in_bytes.__class__ is int else _arg.integer(workspace_size_in_bytes, "workspace_size_in_bytes"),
         _arg.device(reserve_space, "reserve_space", written=True, nullable=True),
@@ -1116,13 +1839,41 @@ def rnn_backward_weights_ex(
     y_desc: RNNDataDescriptor,
     y: DevicePointer,
     workspace: DevicePointer | None,
-    workspace_size_in_bytes: int,
+    workspace_size_in_bytes: Integer,
     dw_desc: FilterDescriptor,
     dw: DevicePointer,
     reserve_space: DevicePointer | None,
-    reserve_space_size_in_bytes: int,
+    reserve_space_size_in_bytes: Integer,
 ) -> None:
-    """`cudnnStatus_t cudnnRNNBackwardWeightsEx(cudnnHandle_t handle,
+    """Add the gradient of an RNN's weights to `dw`.
+
+    Call it after `rnn_backward_data_ex`, with the same reserve space.
+
+    Available since cuDNN 7.6.5 or earlier. cuDNN 9.0.0 and later do not have it.
+
+    Args:
+        handle: The cuDNN context, which gives the GPU and the stream.
+        rnn_desc: The settings of the network.
+        x_desc: The layout of the input.
+        x: The input of the forward pass. Device memory that is read.
+        hx_desc: The layout of a hidden state: layers times directions, batch, features. Optional:
+            it may be None.
+        hx: The first hidden state; without it, zeros. Device memory that is read. Optional: it may
+            be None.
+        y_desc: The layout of the output.
+        y: The output of the forward pass. Device memory that is read.
+        workspace: Scratch space. Device memory that is written. Optional: it may be None.
+        workspace_size_in_bytes: The size of the workspace, in bytes.
+        dw_desc: The layout of the weights' gradient.
+        dw: The gradient of all weights and biases. Device memory that is written.
+        reserve_space: What the forward pass of training keeps for the backward pass. Device memory
+            that is written. Optional: it may be None.
+        reserve_space_size_in_bytes: The size of the reserve space, in bytes.
+
+    Raises:
+        CudnnError: If cuDNN reports a failure. The subclass tells which kind.
+
+    In C: `cudnnStatus_t cudnnRNNBackwardWeightsEx(cudnnHandle_t handle,
     const cudnnRNNDescriptor_t rnnDesc, const cudnnRNNDataDescriptor_t xDesc, const void *x,
     const cudnnTensorDescriptor_t hxDesc, const void *hx, const cudnnRNNDataDescriptor_t yDesc,
     const void *y, void *workSpace, size_t workSpaceSizeInBytes,
@@ -1152,10 +1903,21 @@ def rnn_backward_weights_ex(
 def set_rnn_algorithm_descriptor(
     handle: Handle, rnn_desc: RNNDescriptor, algo_desc: AlgorithmDescriptor
 ) -> None:
-    """`cudnnStatus_t cudnnSetRNNAlgorithmDescriptor(cudnnHandle_t handle,
-    cudnnRNNDescriptor_t rnnDesc, cudnnAlgorithmDescriptor_t algoDesc)`
+    """Make a recurrent network use an algorithm that one of the `find_rnn_*` searches returned.
 
-    `rnn_desc` keeps `algo_desc` alive.
+    Available since cuDNN 7.6.5 or earlier. cuDNN 9.0.0 and later do not have it. It has no
+    replacement.
+
+    Args:
+        handle: The cuDNN context, which gives the GPU and the stream.
+        rnn_desc: The settings of the network.
+        algo_desc: The algorithm to use. `rnn_desc` keeps it alive.
+
+    Raises:
+        CudnnError: If cuDNN reports a failure. The subclass tells which kind.
+
+    In C: `cudnnStatus_t cudnnSetRNNAlgorithmDescriptor(cudnnHandle_t handle,
+    cudnnRNNDescriptor_t rnnDesc, cudnnAlgorithmDescriptor_t algoDesc)`
     """
     status = _c.cudnnSetRNNAlgorithmDescriptor(
         _arg.descriptor(handle, Handle, "handle"),
@@ -1168,7 +1930,22 @@ def set_rnn_algorithm_descriptor(
 
 
 def get_rnn_forward_inference_algorithm_max_count(handle: Handle, rnn_desc: RNNDescriptor) -> int:
-    """`cudnnStatus_t cudnnGetRNNForwardInferenceAlgorithmMaxCount(cudnnHandle_t handle,
+    """Return the most results that `find_rnn_forward_inference_algorithm_ex` can give.
+
+    Available since cuDNN 7.6.5 or earlier. cuDNN 9.0.0 and later do not have it. It has no
+    replacement.
+
+    Args:
+        handle: The cuDNN context, which gives the GPU and the stream.
+        rnn_desc: The settings of the network.
+
+    Returns:
+        The number of results.
+
+    Raises:
+        CudnnError: If cuDNN reports a failure. The subclass tells which kind.
+
+    In C: `cudnnStatus_t cudnnGetRNNForwardInferenceAlgorithmMaxCount(cudnnHandle_t handle,
     const cudnnRNNDescriptor_t rnnDesc, int *count)`
     """
     count = ffi.new("int *")
@@ -1200,11 +1977,53 @@ def find_rnn_forward_inference_algorithm_ex(
     cy_desc: TensorDescriptor | None,
     cy: DevicePointer | None,
     find_intensity: float,
-    requested_algo_count: int | None,
+    requested_algo_count: Integer | None,
     workspace: DevicePointer | None,
-    workspace_size_in_bytes: int,
+    workspace_size_in_bytes: Integer,
 ) -> list[GetAlgorithmPerformanceResult]:
-    """`cudnnStatus_t cudnnFindRNNForwardInferenceAlgorithmEx(cudnnHandle_t handle,
+    """Time the algorithms for `rnn_forward_inference` on your own arrays, and rank them.
+
+    The trials overwrite the outputs, and the call waits for the GPU.
+
+    Available since cuDNN 7.6.5 or earlier. cuDNN 9.0.0 and later do not have it. It has no
+    replacement.
+
+    Args:
+        handle: The cuDNN context, which gives the GPU and the stream.
+        rnn_desc: The settings of the network.
+        x_desc: The layout of the input at each time step. A host sequence with as many items as
+            `y_desc`.
+        x: The input. Device memory that is read.
+        hx_desc: The layout of a hidden state: layers times directions, batch, features. Optional:
+            it may be None.
+        hx: The first hidden state; without it, zeros. Device memory that is read. Optional: it may
+            be None.
+        cx_desc: The layout of an LSTM's cell state. Optional: it may be None.
+        cx: An LSTM's first cell state; without it, zeros. Device memory that is read. Optional: it
+            may be None.
+        w_desc: The layout of the weights.
+        w: All weights and biases. Device memory that is read.
+        y_desc: The layout of the output at each time step. A host sequence with as many items as
+            `x_desc`.
+        y: The output. Device memory that is written.
+        hy_desc: The layout of a hidden state: layers times directions, batch, features. Optional:
+            it may be None.
+        hy: The last hidden state. Device memory that is written. Optional: it may be None.
+        cy_desc: The layout of an LSTM's cell state. Optional: it may be None.
+        cy: An LSTM's last cell state. Device memory that is written. Optional: it may be None.
+        find_intensity: How much of the search space to try, in percent.
+        requested_algo_count: The most results to return. Optional: None means
+            `get_rnn_forward_inference_algorithm_max_count(handle, rnn_desc)`.
+        workspace: Scratch space. Device memory that is written. Optional: it may be None.
+        workspace_size_in_bytes: The size of the workspace, in bytes.
+
+    Returns:
+        The algorithm, status, time and memory of each trial.
+
+    Raises:
+        CudnnError: If cuDNN reports a failure. The subclass tells which kind.
+
+    In C: `cudnnStatus_t cudnnFindRNNForwardInferenceAlgorithmEx(cudnnHandle_t handle,
     const cudnnRNNDescriptor_t rnnDesc, const int seqLength, const cudnnTensorDescriptor_t *xDesc,
     const void *x, const cudnnTensorDescriptor_t hxDesc, const void *hx,
     const cudnnTensorDescriptor_t cxDesc, const void *cx, const cudnnFilterDescriptor_t wDesc,
@@ -1212,9 +2031,6 @@ def find_rnn_forward_inference_algorithm_ex(
     const cudnnTensorDescriptor_t hyDesc, void *hy, const cudnnTensorDescriptor_t cyDesc, void *cy,
     const float findIntensity, const int requestedAlgoCount, int *returnedAlgoCount,
     cudnnAlgorithmPerformance_t *perfResults, void *workspace, size_t workSpaceSizeInBytes)`
-
-    None for `requested_algo_count` means `get_rnn_forward_inference_algorithm_max_count(handle,
-    rnn_desc)`.
     """
     c_x_desc = _arg.descriptor_array(x_desc, TensorDescriptor, "x_desc")
     c_y_desc = _arg.descriptor_array(y_desc, TensorDescriptor, "y_desc")
@@ -1255,7 +2071,22 @@ def find_rnn_forward_inference_algorithm_ex(
 
 
 def get_rnn_forward_training_algorithm_max_count(handle: Handle, rnn_desc: RNNDescriptor) -> int:
-    """`cudnnStatus_t cudnnGetRNNForwardTrainingAlgorithmMaxCount(cudnnHandle_t handle,
+    """Return the most results that `find_rnn_forward_training_algorithm_ex` can give.
+
+    Available since cuDNN 7.6.5 or earlier. cuDNN 9.0.0 and later do not have it. It has no
+    replacement.
+
+    Args:
+        handle: The cuDNN context, which gives the GPU and the stream.
+        rnn_desc: The settings of the network.
+
+    Returns:
+        The number of results.
+
+    Raises:
+        CudnnError: If cuDNN reports a failure. The subclass tells which kind.
+
+    In C: `cudnnStatus_t cudnnGetRNNForwardTrainingAlgorithmMaxCount(cudnnHandle_t handle,
     const cudnnRNNDescriptor_t rnnDesc, int *count)`
     """
     count = ffi.new("int *")
@@ -1287,13 +2118,58 @@ def find_rnn_forward_training_algorithm_ex(
     cy_desc: TensorDescriptor | None,
     cy: DevicePointer | None,
     find_intensity: float,
-    requested_algo_count: int | None,
+    requested_algo_count: Integer | None,
     workspace: DevicePointer | None,
-    workspace_size_in_bytes: int,
+    workspace_size_in_bytes: Integer,
     reserve_space: DevicePointer | None,
-    reserve_space_size_in_bytes: int,
+    reserve_space_size_in_bytes: Integer,
 ) -> list[GetAlgorithmPerformanceResult]:
-    """`cudnnStatus_t cudnnFindRNNForwardTrainingAlgorithmEx(cudnnHandle_t handle,
+    """Time the algorithms for `rnn_forward_training` on your own arrays, and rank them.
+
+    The trials overwrite the outputs, and the call waits for the GPU.
+
+    Available since cuDNN 7.6.5 or earlier. cuDNN 9.0.0 and later do not have it. It has no
+    replacement.
+
+    Args:
+        handle: The cuDNN context, which gives the GPU and the stream.
+        rnn_desc: The settings of the network.
+        x_desc: The layout of the input at each time step. A host sequence with as many items as
+            `y_desc`.
+        x: The input. Device memory that is read.
+        hx_desc: The layout of a hidden state: layers times directions, batch, features. Optional:
+            it may be None.
+        hx: The first hidden state; without it, zeros. Device memory that is read. Optional: it may
+            be None.
+        cx_desc: The layout of an LSTM's cell state. Optional: it may be None.
+        cx: An LSTM's first cell state; without it, zeros. Device memory that is read. Optional: it
+            may be None.
+        w_desc: The layout of the weights.
+        w: All weights and biases. Device memory that is read.
+        y_desc: The layout of the output at each time step. A host sequence with as many items as
+            `x_desc`.
+        y: The output. Device memory that is written.
+        hy_desc: The layout of a hidden state: layers times directions, batch, features. Optional:
+            it may be None.
+        hy: The last hidden state. Device memory that is written. Optional: it may be None.
+        cy_desc: The layout of an LSTM's cell state. Optional: it may be None.
+        cy: An LSTM's last cell state. Device memory that is written. Optional: it may be None.
+        find_intensity: How much of the search space to try, in percent.
+        requested_algo_count: The most results to return. Optional: None means
+            `get_rnn_forward_training_algorithm_max_count(handle, rnn_desc)`.
+        workspace: Scratch space. Device memory that is written. Optional: it may be None.
+        workspace_size_in_bytes: The size of the workspace, in bytes.
+        reserve_space: What the forward pass of training keeps for the backward pass. Device memory
+            that is written. Optional: it may be None.
+        reserve_space_size_in_bytes: The size of the reserve space, in bytes.
+
+    Returns:
+        The algorithm, status, time and memory of each trial.
+
+    Raises:
+        CudnnError: If cuDNN reports a failure. The subclass tells which kind.
+
+    In C: `cudnnStatus_t cudnnFindRNNForwardTrainingAlgorithmEx(cudnnHandle_t handle,
     const cudnnRNNDescriptor_t rnnDesc, const int seqLength, const cudnnTensorDescriptor_t *xDesc,
     const void *x, const cudnnTensorDescriptor_t hxDesc, const void *hx,
     const cudnnTensorDescriptor_t cxDesc, const void *cx, const cudnnFilterDescriptor_t wDesc,
@@ -1302,9 +2178,6 @@ def find_rnn_forward_training_algorithm_ex(
     const float findIntensity, const int requestedAlgoCount, int *returnedAlgoCount,
     cudnnAlgorithmPerformance_t *perfResults, void *workspace, size_t workSpaceSizeInBytes,
     void *reserveSpace, size_t reserveSpaceSizeInBytes)`
-
-    None for `requested_algo_count` means `get_rnn_forward_training_algorithm_max_count(handle,
-    rnn_desc)`.
     """
     c_x_desc = _arg.descriptor_array(x_desc, TensorDescriptor, "x_desc")
     c_y_desc = _arg.descriptor_array(y_desc, TensorDescriptor, "y_desc")
@@ -1347,7 +2220,22 @@ def find_rnn_forward_training_algorithm_ex(
 
 
 def get_rnn_backward_data_algorithm_max_count(handle: Handle, rnn_desc: RNNDescriptor) -> int:
-    """`cudnnStatus_t cudnnGetRNNBackwardDataAlgorithmMaxCount(cudnnHandle_t handle,
+    """Return the most results that `find_rnn_backward_data_algorithm_ex` can give.
+
+    Available since cuDNN 7.6.5 or earlier. cuDNN 9.0.0 and later do not have it. It has no
+    replacement.
+
+    Args:
+        handle: The cuDNN context, which gives the GPU and the stream.
+        rnn_desc: The settings of the network.
+
+    Returns:
+        The number of results.
+
+    Raises:
+        CudnnError: If cuDNN reports a failure. The subclass tells which kind.
+
+    In C: `cudnnStatus_t cudnnGetRNNBackwardDataAlgorithmMaxCount(cudnnHandle_t handle,
     const cudnnRNNDescriptor_t rnnDesc, int *count)`
     """
     count = ffi.new("int *")
@@ -1385,13 +2273,70 @@ def find_rnn_backward_data_algorithm_ex(
     dcx_desc: TensorDescriptor | None,
     dcx: DevicePointer | None,
     find_intensity: float,
-    requested_algo_count: int | None,
+    requested_algo_count: Integer | None,
     workspace: DevicePointer | None,
-    workspace_size_in_bytes: int,
+    workspace_size_in_bytes: Integer,
     reserve_space: DevicePointer | None,
-    reserve_space_size_in_bytes: int,
+    reserve_space_size_in_bytes: Integer,
 ) -> list[GetAlgorithmPerformanceResult]:
-    """`cudnnStatus_t cudnnFindRNNBackwardDataAlgorithmEx(cudnnHandle_t handle,
+    """Time the algorithms for `rnn_backward_data` on your own arrays, and rank them.
+
+    The trials overwrite the outputs, and the call waits for the GPU.
+
+    Available since cuDNN 7.6.5 or earlier. cuDNN 9.0.0 and later do not have it. It has no
+    replacement.
+
+    Args:
+        handle: The cuDNN context, which gives the GPU and the stream.
+        rnn_desc: The settings of the network.
+        y_desc: The layout of the output at each time step. A host sequence with as many items as
+            `dy_desc` and `dx_desc`.
+        y: The output of the forward pass. Device memory that is read.
+        dy_desc: The layout of the output at each time step. A host sequence with as many items as
+            `y_desc` and `dx_desc`.
+        dy: The gradient of the output. Device memory that is read.
+        dhy_desc: The layout of a hidden state: layers times directions, batch, features. Optional:
+            it may be None.
+        dhy: The gradient of the last hidden state; without it, zeros. Device memory that is read.
+            Optional: it may be None.
+        dcy_desc: The layout of an LSTM's cell state. Optional: it may be None.
+        dcy: The gradient of the last cell state; without it, zeros. Device memory that is read.
+            Optional: it may be None.
+        w_desc: The layout of the weights.
+        w: All weights and biases. Device memory that is read.
+        hx_desc: The layout of a hidden state: layers times directions, batch, features. Optional:
+            it may be None.
+        hx: The first hidden state; without it, zeros. Device memory that is read. Optional: it may
+            be None.
+        cx_desc: The layout of an LSTM's cell state. Optional: it may be None.
+        cx: An LSTM's first cell state; without it, zeros. Device memory that is read. Optional: it
+            may be None.
+        dx_desc: The layout of the input at each time step. A host sequence with as many items as
+            `y_desc` and `dy_desc`.
+        dx: The gradient of the input. Device memory that is written.
+        dhx_desc: The layout of a hidden state: layers times directions, batch, features. Optional:
+            it may be None.
+        dhx: The gradient of the first hidden state. Device memory that is written. Optional: it may
+            be None.
+        dcx_desc: The layout of an LSTM's cell state. Optional: it may be None.
+        dcx: The gradient of the first cell state. Device memory that is written. Optional: it may
+            be None.
+        find_intensity: How much of the search space to try, in percent.
+        requested_algo_count: The most results to return. Optional: None means
+            `get_rnn_backward_data_algorithm_max_count(handle, rnn_desc)`.
+        workspace: Scratch space. Device memory that is written. Optional: it may be None.
+        workspace_size_in_bytes: The size of the workspace, in bytes.
+        reserve_space: What the forward pass of training keeps for the backward pass. Device memory
+            that is written. Optional: it may be None.
+        reserve_space_size_in_bytes: The size of the reserve space, in bytes.
+
+    Returns:
+        The algorithm, status, time and memory of each trial.
+
+    Raises:
+        CudnnError: If cuDNN reports a failure. The subclass tells which kind.
+
+    In C: `cudnnStatus_t cudnnFindRNNBackwardDataAlgorithmEx(cudnnHandle_t handle,
     const cudnnRNNDescriptor_t rnnDesc, const int seqLength, const cudnnTensorDescriptor_t *yDesc,
     const void *y, const cudnnTensorDescriptor_t *dyDesc, const void *dy,
     const cudnnTensorDescriptor_t dhyDesc, const void *dhy, const cudnnTensorDescriptor_t dcyDesc,
@@ -1402,9 +2347,6 @@ def find_rnn_backward_data_algorithm_ex(
     void *dcx, const float findIntensity, const int requestedAlgoCount, int *returnedAlgoCount,
     cudnnAlgorithmPerformance_t *perfResults, void *workspace, size_t workSpaceSizeInBytes,
     void *reserveSpace, size_t reserveSpaceSizeInBytes)`
-
-    None for `requested_algo_count` means `get_rnn_backward_data_algorithm_max_count(handle,
-    rnn_desc)`.
     """
     c_y_desc = _arg.descriptor_array(y_desc, TensorDescriptor, "y_desc")
     c_dy_desc = _arg.descriptor_array(dy_desc, TensorDescriptor, "dy_desc")
@@ -1454,7 +2396,22 @@ def find_rnn_backward_data_algorithm_ex(
 
 
 def get_rnn_backward_weights_algorithm_max_count(handle: Handle, rnn_desc: RNNDescriptor) -> int:
-    """`cudnnStatus_t cudnnGetRNNBackwardWeightsAlgorithmMaxCount(cudnnHandle_t handle,
+    """Return the most results that `find_rnn_backward_weights_algorithm_ex` can give.
+
+    Available since cuDNN 7.6.5 or earlier. cuDNN 9.0.0 and later do not have it. It has no
+    replacement.
+
+    Args:
+        handle: The cuDNN context, which gives the GPU and the stream.
+        rnn_desc: The settings of the network.
+
+    Returns:
+        The number of results.
+
+    Raises:
+        CudnnError: If cuDNN reports a failure. The subclass tells which kind.
+
+    In C: `cudnnStatus_t cudnnGetRNNBackwardWeightsAlgorithmMaxCount(cudnnHandle_t handle,
     const cudnnRNNDescriptor_t rnnDesc, int *count)`
     """
     count = ffi.new("int *")
@@ -1478,24 +2435,58 @@ def find_rnn_backward_weights_algorithm_ex(
     y_desc: Sequence[TensorDescriptor],
     y: DevicePointer,
     find_intensity: float,
-    requested_algo_count: int | None,
+    requested_algo_count: Integer | None,
     workspace: DevicePointer | None,
-    workspace_size_in_bytes: int,
+    workspace_size_in_bytes: Integer,
     dw_desc: FilterDescriptor,
     dw: DevicePointer,
     reserve_space: DevicePointer | None,
-    reserve_space_size_in_bytes: int,
+    reserve_space_size_in_bytes: Integer,
 ) -> list[GetAlgorithmPerformanceResult]:
-    """`cudnnStatus_t cudnnFindRNNBackwardWeightsAlgorithmEx(cudnnHandle_t handle,
+    """Time the algorithms for `rnn_backward_weights` on your own arrays, and rank them.
+
+    The trials overwrite the outputs, and the call waits for the GPU.
+
+    Available since cuDNN 7.6.5 or earlier. cuDNN 9.0.0 and later do not have it. It has no
+    replacement.
+
+    Args:
+        handle: The cuDNN context, which gives the GPU and the stream.
+        rnn_desc: The settings of the network.
+        x_desc: The layout of the input at each time step. A host sequence with as many items as
+            `y_desc`.
+        x: The input of the forward pass. Device memory that is read.
+        hx_desc: The layout of a hidden state: layers times directions, batch, features. Optional:
+            it may be None.
+        hx: The first hidden state; without it, zeros. Device memory that is read. Optional: it may
+            be None.
+        y_desc: The layout of the output at each time step. A host sequence with as many items as
+            `x_desc`.
+        y: The output of the forward pass. Device memory that is read.
+        find_intensity: How much of the search space to try, in percent.
+        requested_algo_count: The most results to return. Optional: None means
+            `get_rnn_backward_weights_algorithm_max_count(handle, rnn_desc)`.
+        workspace: Scratch space. Device memory that is read. Optional: it may be None.
+        workspace_size_in_bytes: The size of the workspace, in bytes.
+        dw_desc: The layout of the weights' gradient.
+        dw: The gradient of all weights and biases. Device memory that is written.
+        reserve_space: What the forward pass of training keeps for the backward pass. Device memory
+            that is read. Optional: it may be None.
+        reserve_space_size_in_bytes: The size of the reserve space, in bytes.
+
+    Returns:
+        The algorithm, status, time and memory of each trial.
+
+    Raises:
+        CudnnError: If cuDNN reports a failure. The subclass tells which kind.
+
+    In C: `cudnnStatus_t cudnnFindRNNBackwardWeightsAlgorithmEx(cudnnHandle_t handle,
     const cudnnRNNDescriptor_t rnnDesc, const int seqLength, const cudnnTensorDescriptor_t *xDesc,
     const void *x, const cudnnTensorDescriptor_t hxDesc, const void *hx,
     const cudnnTensorDescriptor_t *yDesc, const void *y, const float findIntensity,
     const int requestedAlgoCount, int *returnedAlgoCount, cudnnAlgorithmPerformance_t *perfResults,
     const void *workspace, size_t workSpaceSizeInBytes, const cudnnFilterDescriptor_t dwDesc,
     void *dw, const void *reserveSpace, size_t reserveSpaceSizeInBytes)`
-
-    None for `requested_algo_count` means `get_rnn_backward_weights_algorithm_max_count(handle,
-    rnn_desc)`.
     """
     c_x_desc = _arg.descriptor_array(x_desc, TensorDescriptor, "x_desc")
     c_y_desc = _arg.descriptor_array(y_desc, TensorDescriptor, "y_desc")
@@ -1534,21 +2525,42 @@ def find_rnn_backward_weights_algorithm_ex(
 def set_rnn_descriptor_v6(
     handle: Handle,
     rnn_desc: RNNDescriptor,
-    hidden_size: int,
-    num_layers: int,
+    hidden_size: Integer,
+    num_layers: Integer,
     dropout_desc: DropoutDescriptor,
-    input_mode: RNNInputMode,
-    direction: DirectionMode,
-    cell_mode: RNNMode,
-    algo: RNNAlgo,
-    math_prec: DataType,
+    input_mode: RNNInputMode | PlainInt,
+    direction: DirectionMode | PlainInt,
+    cell_mode: RNNMode | PlainInt,
+    algo: RNNAlgo | PlainInt,
+    math_prec: DataType | PlainInt,
 ) -> None:
-    """`cudnnStatus_t cudnnSetRNNDescriptor_v6(cudnnHandle_t handle, cudnnRNNDescriptor_t rnnDesc,
-    const int hiddenSize, const int numLayers, cudnnDropoutDescriptor_t dropoutDesc,
-    cudnnRNNInputMode_t inputMode, cudnnDirectionMode_t direction, cudnnRNNMode_t mode,
-    cudnnRNNAlgo_t algo, cudnnDataType_t mathPrec)`
+    """Set a recurrent network's cell, hidden size, layers, directions and algorithm.
 
-    `rnn_desc` keeps `dropout_desc` alive.
+    Biases, projection, padding and tensor cores each have a setter of their own, to call
+    afterwards.
+
+    Available since cuDNN 7.6.5 or earlier. cuDNN 9.0.0 and later do not have it.
+
+    Args:
+        handle: The cuDNN context, which gives the GPU and the stream.
+        rnn_desc: The settings of the network.
+        hidden_size: The features of the hidden state, or of an LSTM's cell state.
+        num_layers: The number of stacked layers.
+        dropout_desc: The dropout between layers, in training. `rnn_desc` keeps it alive.
+        input_mode: Whether the first layer multiplies its input by weights.
+        direction: Whether the network also runs backwards in time.
+        cell_mode: The kind of cell.
+        algo: The kind of kernel.
+        math_prec: The type in which to compute.
+
+    Raises:
+        CudnnError: If cuDNN reports a failure. The subclass tells which kind.
+
+    In C: `cudnnStatus_t cudnnSetRNNDescriptor_v6(cudnnHandle_t handle,
+    cudnnRNNDescriptor_t rnnDesc, const int hiddenSize, const int numLayers,
+    cudnnDropoutDescriptor_t dropoutDesc, cudnnRNNInputMode_t inputMode,
+    cudnnDirectionMode_t direction, cudnnRNNMode_t mode, cudnnRNNAlgo_t algo,
+    cudnnDataType_t mathPrec)`
     """
     status = _c.cudnnSetRNNDescriptor_v6(
         _arg.descriptor(handle, Handle, "handle"),
@@ -1569,19 +2581,37 @@ def set_rnn_descriptor_v6(
 
 def set_rnn_descriptor_v5(
     rnn_desc: RNNDescriptor,
-    hidden_size: int,
-    num_layers: int,
+    hidden_size: Integer,
+    num_layers: Integer,
     dropout_desc: DropoutDescriptor,
-    input_mode: RNNInputMode,
-    direction: DirectionMode,
-    mode: RNNMode,
-    math_prec: DataType,
+    input_mode: RNNInputMode | PlainInt,
+    direction: DirectionMode | PlainInt,
+    mode: RNNMode | PlainInt,
+    math_prec: DataType | PlainInt,
 ) -> None:
-    """`cudnnStatus_t cudnnSetRNNDescriptor_v5(cudnnRNNDescriptor_t rnnDesc, int hiddenSize,
+    """Set up a recurrent network in the oldest form, which always uses the standard algorithm.
+
+    As the method `RNNDescriptor.set_v5`, it takes the object for `rnn_desc`.
+
+    Available since cuDNN 7.6.5 or earlier. cuDNN 8.0.5 and later do not have it. Use
+    `set_rnn_descriptor_v6` instead.
+
+    Args:
+        rnn_desc: The settings of the network.
+        hidden_size: The features of the hidden state, or of an LSTM's cell state.
+        num_layers: The number of stacked layers.
+        dropout_desc: The dropout between layers, in training. `rnn_desc` keeps it alive.
+        input_mode: Whether the first layer multiplies its input by weights.
+        direction: Whether the network also runs backwards in time.
+        mode: The kind of cell.
+        math_prec: The type in which to compute.
+
+    Raises:
+        CudnnError: If cuDNN reports a failure. The subclass tells which kind.
+
+    In C: `cudnnStatus_t cudnnSetRNNDescriptor_v5(cudnnRNNDescriptor_t rnnDesc, int hiddenSize,
     int numLayers, cudnnDropoutDescriptor_t dropoutDesc, cudnnRNNInputMode_t inputMode,
     cudnnDirectionMode_t direction, cudnnRNNMode_t mode, cudnnDataType_t mathPrec)`
-
-    `rnn_desc` keeps `dropout_desc` alive.
     """
     status = _c.cudnnSetRNNDescriptor_v5(
         _arg.descriptor(rnn_desc, RNNDescriptor, "rnn_desc"),
@@ -1599,7 +2629,16 @@ def set_rnn_descriptor_v5(
 
 
 class RNNDescriptor(Descriptor):
-    """Owns a `cudnnRNNDescriptor_t`."""
+    """The architecture of a recurrent network: its cell, sizes, layers, directions and dropout.
+
+    It holds no weights, which live in one device array of yours.
+
+    It owns its C object until `close`, the end of a `with` block or garbage collection.
+
+    Available since cuDNN 7.6.5 or earlier.
+
+    In C: `cudnnRNNDescriptor_t`
+    """
 
     __slots__ = ()
     _library = _library
@@ -1620,19 +2659,40 @@ class RNNDescriptor(Descriptor):
 
 
 class PersistentRNNPlan(Descriptor):
-    """Owns a `cudnnPersistentRNNPlan_t`."""
+    """Kernels compiled for one network and batch size, which the algorithm `PERSIST_DYNAMIC` needs.
+
+    It owns its C object until `close`, the end of a `with` block or garbage collection.
+
+    Available since cuDNN 7.6.5 or earlier. cuDNN 9.0.0 and later do not have it.
+
+    Args:
+        rnn_desc: The settings of the network.
+        minibatch: The batch size to compile for.
+        data_type: The type of the elements.
+
+    In C: `cudnnPersistentRNNPlan_t`
+    """
 
     __slots__ = ()
     _library = _library
     _c_type = "cudnnPersistentRNNPlan_t"
     _destroy = "cudnnDestroyPersistentRNNPlan"
 
-    def __init__(self, rnn_desc: RNNDescriptor, minibatch: int, data_type: DataType) -> None:
+    def __init__(
+        self, rnn_desc: RNNDescriptor, minibatch: Integer, data_type: DataType | PlainInt
+    ) -> None:
         self._become(create_persistent_rnn_plan(rnn_desc, minibatch, data_type))
 
 
 class RNNDataDescriptor(Descriptor):
-    """Owns a `cudnnRNNDataDescriptor_t`."""
+    """The layout of a batch of sequences, with each one's length, as an RNN reads or writes it.
+
+    It owns its C object until `close`, the end of a `with` block or garbage collection.
+
+    Available since cuDNN 7.6.5 or earlier.
+
+    In C: `cudnnRNNDataDescriptor_t`
+    """
 
     __slots__ = ()
     _library = _library

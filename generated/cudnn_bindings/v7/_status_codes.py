@@ -8,6 +8,7 @@ from ._enums import ErrQueryMode, Status
 from ._ffi import ffi
 from ._handle import Handle
 from ._state import _arg, _c, _library, _out
+from ._types import PlainInt
 
 __all__ = [
     "get_error_string",
@@ -15,14 +16,42 @@ __all__ = [
 ]
 
 
-def get_error_string(status: Status) -> str:
-    """`const char *cudnnGetErrorString(cudnnStatus_t status)`"""
+def get_error_string(status: Status | PlainInt) -> str:
+    """Return the C name of a status, such as "CUDNN_STATUS_BAD_PARAM", for use in a message.
+
+    Available since cuDNN 7.6.5 or earlier.
+
+    Args:
+        status: The status to name.
+
+    Returns:
+        The name.
+
+    In C: `const char *cudnnGetErrorString(cudnnStatus_t status)`
+    """
     result = _c.cudnnGetErrorString(_arg.enum(status, Status, "status"))
     return _out.text(result)
 
 
-def query_runtime_error(handle: Handle, mode: ErrQueryMode) -> Status:
-    """`cudnnStatus_t cudnnQueryRuntimeError(cudnnHandle_t handle, cudnnStatus_t *rstatus,
+def query_runtime_error(handle: Handle, mode: ErrQueryMode | PlainInt) -> Status:
+    """Ask whether a kernel has met a numerical overflow since the last query.
+
+    Only batch normalization in the mode `SPATIAL_PERSISTENT` reports one, and it cannot do so when
+    it is launched.
+
+    Available since cuDNN 7.6.5 or earlier.
+
+    Args:
+        handle: The cuDNN context, which gives the GPU and the stream.
+        mode: Whether to wait for running kernels.
+
+    Returns:
+        What the kernels reported.
+
+    Raises:
+        CudnnError: If cuDNN reports a failure. The subclass tells which kind.
+
+    In C: `cudnnStatus_t cudnnQueryRuntimeError(cudnnHandle_t handle, cudnnStatus_t *rstatus,
     cudnnErrQueryMode_t mode, cudnnRuntimeTag_t *tag)`
     """
     runtime_status = ffi.new("cudnnStatus_t *")

@@ -13,10 +13,28 @@ __all__ = [
 
 
 def get_version() -> int:
-    """`size_t cudnnGetVersion(void)`"""
+    """Return the release of the loaded cuDNN as one number.
+
+    cuDNN 9.1.0 gives 90100, whereas before 9 the major counts thousands, so that 8.9.7 gives 8907.
+
+    Available since cuDNN 7.6.5 or earlier.
+
+    Returns:
+        The release.
+
+    In C: `size_t cudnnGetVersion(void)`
+    """
     return _c.cudnnGetVersion()
 
 
 def get_cudart_version() -> int:
-    """`size_t cudnnGetCudartVersion(void)`"""
+    """Return the CUDA runtime version that the loaded cuDNN was built with. CUDA 12.4 gives 12040.
+
+    Available since cuDNN 7.6.5 or earlier.
+
+    Returns:
+        The CUDA version.
+
+    In C: `size_t cudnnGetCudartVersion(void)`
+    """
     return _c.cudnnGetCudartVersion()

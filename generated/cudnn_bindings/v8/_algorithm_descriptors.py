@@ -14,6 +14,7 @@ from ._enums import Status
 from ._ffi import ffi
 from ._handle import Handle
 from ._state import _arg, _c, _library, _structs
+from ._types import Integer, PlainInt
 
 __all__ = [
     "AlgorithmDescriptor",
@@ -36,7 +37,19 @@ __all__ = [
 
 @deprecated("Deprecated in cuDNN 8, with no replacement")
 def create_algorithm_descriptor() -> AlgorithmDescriptor:
-    """`cudnnStatus_t cudnnCreateAlgorithmDescriptor(cudnnAlgorithmDescriptor_t *algoDesc)`"""
+    """Make a blank holder for a choice of algorithm, as `AlgorithmDescriptor()` does.
+
+    Available since cuDNN 7.6.5 or earlier. Deprecated since cuDNN 8.0.5. cuDNN 9.0.0 and later do
+    not have it. It has no replacement.
+
+    Returns:
+        The algorithm descriptor. You own the new object.
+
+    Raises:
+        CudnnError: If cuDNN reports a failure. The subclass tells which kind.
+
+    In C: `cudnnStatus_t cudnnCreateAlgorithmDescriptor(cudnnAlgorithmDescriptor_t *algoDesc)`
+    """
     algo_desc = ffi.new("cudnnAlgorithmDescriptor_t *")
     status = _c.cudnnCreateAlgorithmDescriptor(algo_desc)
     if status:
@@ -46,7 +59,21 @@ def create_algorithm_descriptor() -> AlgorithmDescriptor:
 
 @deprecated("Deprecated in cuDNN 8, with no replacement")
 def set_algorithm_descriptor(algo_desc: AlgorithmDescriptor, algorithm: _structs.Algorithm) -> None:
-    """`cudnnStatus_t cudnnSetAlgorithmDescriptor(cudnnAlgorithmDescriptor_t algoDesc,
+    """Put a choice of algorithm into a descriptor, in order to save it or give it to an RNN.
+
+    As the method `AlgorithmDescriptor.set`, it takes the object for `algo_desc`.
+
+    Available since cuDNN 7.6.5 or earlier. Deprecated since cuDNN 8.0.5. cuDNN 9.0.0 and later do
+    not have it. It has no replacement.
+
+    Args:
+        algo_desc: The algorithm descriptor.
+        algorithm: The choice of algorithm.
+
+    Raises:
+        CudnnError: If cuDNN reports a failure. The subclass tells which kind.
+
+    In C: `cudnnStatus_t cudnnSetAlgorithmDescriptor(cudnnAlgorithmDescriptor_t algoDesc,
     cudnnAlgorithm_t algorithm)`
     """
     c_algorithm = _arg.instance(algorithm, _structs.Algorithm, "algorithm")._to_c()
@@ -60,7 +87,23 @@ def set_algorithm_descriptor(algo_desc: AlgorithmDescriptor, algorithm: _structs
 
 @deprecated("Deprecated in cuDNN 8, with no replacement")
 def get_algorithm_descriptor(algo_desc: AlgorithmDescriptor) -> _structs.Algorithm:
-    """`cudnnStatus_t cudnnGetAlgorithmDescriptor(const cudnnAlgorithmDescriptor_t algoDesc,
+    """Return the choice of algorithm that a descriptor holds.
+
+    As the method `AlgorithmDescriptor.get`, it takes the object for `algo_desc`.
+
+    Available since cuDNN 7.6.5 or earlier. Deprecated since cuDNN 8.0.5. cuDNN 9.0.0 and later do
+    not have it. It has no replacement.
+
+    Args:
+        algo_desc: The algorithm descriptor.
+
+    Returns:
+        The choice of algorithm.
+
+    Raises:
+        CudnnError: If cuDNN reports a failure. The subclass tells which kind.
+
+    In C: `cudnnStatus_t cudnnGetAlgorithmDescriptor(const cudnnAlgorithmDescriptor_t algoDesc,
     cudnnAlgorithm_t *algorithm)`
     """
     algorithm = ffi.new("cudnnAlgorithm_t *")
@@ -74,7 +117,23 @@ def get_algorithm_descriptor(algo_desc: AlgorithmDescriptor) -> _structs.Algorit
 
 @deprecated("Deprecated in cuDNN 8, with no replacement")
 def copy_algorithm_descriptor(src: AlgorithmDescriptor) -> AlgorithmDescriptor:
-    """`cudnnStatus_t cudnnCopyAlgorithmDescriptor(const cudnnAlgorithmDescriptor_t src,
+    """Return an independent descriptor with the same choice of algorithm.
+
+    As the method `AlgorithmDescriptor.copy`, it takes the object for `src`.
+
+    Available since cuDNN 7.6.5 or earlier. Deprecated since cuDNN 8.0.5. cuDNN 9.0.0 and later do
+    not have it. It has no replacement.
+
+    Args:
+        src: The descriptor to copy.
+
+    Returns:
+        The descriptor is new, and you own it.
+
+    Raises:
+        CudnnError: If cuDNN reports a failure. The subclass tells which kind.
+
+    In C: `cudnnStatus_t cudnnCopyAlgorithmDescriptor(const cudnnAlgorithmDescriptor_t src,
     cudnnAlgorithmDescriptor_t dest)`
     """
     dest = AlgorithmDescriptor()
@@ -88,13 +147,38 @@ def copy_algorithm_descriptor(src: AlgorithmDescriptor) -> AlgorithmDescriptor:
 
 @deprecated("Deprecated in cuDNN 8, with no replacement")
 def destroy_algorithm_descriptor(algo_desc: AlgorithmDescriptor) -> None:
-    """`cudnnStatus_t cudnnDestroyAlgorithmDescriptor(cudnnAlgorithmDescriptor_t algoDesc)`"""
+    """Free the holder of a choice of algorithm, as its `close` does.
+
+    Available since cuDNN 7.6.5 or earlier. Deprecated since cuDNN 8.0.5. cuDNN 9.0.0 and later do
+    not have it. It has no replacement.
+
+    Args:
+        algo_desc: The algorithm descriptor. It cannot be used afterwards.
+
+    In C: `cudnnStatus_t cudnnDestroyAlgorithmDescriptor(cudnnAlgorithmDescriptor_t algoDesc)`
+    """
     _arg.checked(algo_desc, AlgorithmDescriptor, "algo_desc").close()
 
 
 @deprecated("Deprecated in cuDNN 8, with no replacement")
-def create_algorithm_performance(number_to_create: int) -> list[AlgorithmPerformance]:
-    """`cudnnStatus_t cudnnCreateAlgorithmPerformance(cudnnAlgorithmPerformance_t *algoPerf,
+def create_algorithm_performance(number_to_create: Integer) -> list[AlgorithmPerformance]:
+    """Make several blank records of algorithm trials at once.
+
+    The search wrappers make their own, so you seldom need this.
+
+    Available since cuDNN 7.6.5 or earlier. Deprecated since cuDNN 8.0.5. cuDNN 9.0.0 and later do
+    not have it. It has no replacement.
+
+    Args:
+        number_to_create: How many records to make.
+
+    Returns:
+        The record of a trial. You own the new object.
+
+    Raises:
+        CudnnError: If cuDNN reports a failure. The subclass tells which kind.
+
+    In C: `cudnnStatus_t cudnnCreateAlgorithmPerformance(cudnnAlgorithmPerformance_t *algoPerf,
     int numberToCreate)`
     """
     algo_perf = _arg.room("cudnnAlgorithmPerformance_t", number_to_create, "number_to_create")
@@ -111,11 +195,28 @@ def create_algorithm_performance(number_to_create: int) -> list[AlgorithmPerform
 def set_algorithm_performance(
     algo_perf: AlgorithmPerformance,
     algo_desc: AlgorithmDescriptor,
-    status: Status,
+    status: Status | PlainInt,
     time: float,
-    memory: int,
+    memory: Integer,
 ) -> None:
-    """`cudnnStatus_t cudnnSetAlgorithmPerformance(cudnnAlgorithmPerformance_t algoPerf,
+    """Fill in the record of a trial with an algorithm and what you measured for it.
+
+    As the method `AlgorithmPerformance.set`, it takes the object for `algo_perf`.
+
+    Available since cuDNN 7.6.5 or earlier. Deprecated since cuDNN 8.0.5. cuDNN 9.0.0 and later do
+    not have it. It has no replacement.
+
+    Args:
+        algo_perf: The record of a trial.
+        algo_desc: The algorithm descriptor. cuDNN keeps a copy of it.
+        status: How the trial ended.
+        time: The running time, in milliseconds.
+        memory: The workspace that was needed, in bytes.
+
+    Raises:
+        CudnnError: If cuDNN reports a failure. The subclass tells which kind.
+
+    In C: `cudnnStatus_t cudnnSetAlgorithmPerformance(cudnnAlgorithmPerformance_t algoPerf,
     cudnnAlgorithmDescriptor_t algoDesc, cudnnStatus_t status, float time, size_t memory)`
     """
     algo_desc_copy = copy_algorithm_descriptor(_arg.checked(algo_desc, AlgorithmDescriptor, "algo_desc"))
@@ -132,6 +233,15 @@ def set_algorithm_performance(
 
 
 class GetAlgorithmPerformanceResult(NamedTuple):
+    """The values that `get_algorithm_performance` returns.
+
+    Attributes:
+        algo_desc: The algorithm descriptor. A view of what `algo_perf` holds.
+        status: How the trial ended.
+        time: The running time, in milliseconds.
+        memory: The workspace that was needed, in bytes.
+    """
+
     algo_desc: AlgorithmDescriptor
     status: Status
     time: float
@@ -140,7 +250,24 @@ class GetAlgorithmPerformanceResult(NamedTuple):
 
 @deprecated("Deprecated in cuDNN 8, with no replacement")
 def get_algorithm_performance(algo_perf: AlgorithmPerformance) -> GetAlgorithmPerformanceResult:
-    """`cudnnStatus_t cudnnGetAlgorithmPerformance(const cudnnAlgorithmPerformance_t algoPerf,
+    """Read the algorithm, status, time and memory from the record of a trial.
+
+    As the method `AlgorithmPerformance.get`, it takes the object for `algo_perf`.
+
+    Available since cuDNN 7.6.5 or earlier. Deprecated since cuDNN 8.0.5. cuDNN 9.0.0 and later do
+    not have it. It has no replacement.
+
+    Args:
+        algo_perf: The record of a trial.
+
+    Returns:
+        The named tuple `GetAlgorithmPerformanceResult`, of `algo_desc`, `status`, `time` and
+            `memory`.
+
+    Raises:
+        CudnnError: If cuDNN reports a failure. The subclass tells which kind.
+
+    In C: `cudnnStatus_t cudnnGetAlgorithmPerformance(const cudnnAlgorithmPerformance_t algoPerf,
     cudnnAlgorithmDescriptor_t *algoDesc, cudnnStatus_t *status, float *time, size_t *memory)`
     """
     algo_desc = ffi.new("cudnnAlgorithmDescriptor_t *")
@@ -166,7 +293,15 @@ def get_algorithm_performance(algo_perf: AlgorithmPerformance) -> GetAlgorithmPe
 
 @deprecated("Deprecated in cuDNN 8, with no replacement")
 def destroy_algorithm_performance(algo_perf: Sequence[AlgorithmPerformance]) -> None:
-    """`cudnnStatus_t cudnnDestroyAlgorithmPerformance(cudnnAlgorithmPerformance_t *algoPerf,
+    """Free several records of algorithm trials, as each one's `close` does.
+
+    Available since cuDNN 7.6.5 or earlier. Deprecated since cuDNN 8.0.5. cuDNN 9.0.0 and later do
+    not have it. It has no replacement.
+
+    Args:
+        algo_perf: The records to free. It cannot be used afterwards.
+
+    In C: `cudnnStatus_t cudnnDestroyAlgorithmPerformance(cudnnAlgorithmPerformance_t *algoPerf,
     int numberToDestroy)`
     """
     for each in algo_perf:
@@ -175,7 +310,22 @@ def destroy_algorithm_performance(algo_perf: Sequence[AlgorithmPerformance]) -> 
 
 @deprecated("Deprecated in cuDNN 8, with no replacement")
 def get_algorithm_space_size(handle: Handle, algo_desc: AlgorithmDescriptor) -> int:
-    """`cudnnStatus_t cudnnGetAlgorithmSpaceSize(cudnnHandle_t handle,
+    """Return how many bytes of host memory `save_algorithm` needs.
+
+    Available since cuDNN 7.6.5 or earlier. Deprecated since cuDNN 8.0.5. cuDNN 9.0.0 and later do
+    not have it. It has no replacement.
+
+    Args:
+        handle: The cuDNN context, which gives the GPU and the stream.
+        algo_desc: The algorithm descriptor.
+
+    Returns:
+        The size, in bytes.
+
+    Raises:
+        CudnnError: If cuDNN reports a failure. The subclass tells which kind.
+
+    In C: `cudnnStatus_t cudnnGetAlgorithmSpaceSize(cudnnHandle_t handle,
     cudnnAlgorithmDescriptor_t algoDesc, size_t *algoSpaceSizeInBytes)`
     """
     algo_space_size_in_bytes = ffi.new("size_t *")
@@ -191,8 +341,21 @@ def get_algorithm_space_size(handle: Handle, algo_desc: AlgorithmDescriptor) -> 
 
 @deprecated("Deprecated in cuDNN 8, with no replacement")
 def save_algorithm(handle: Handle, algo_desc: AlgorithmDescriptor, algo_space: HostBuffer) -> None:
-    """`cudnnStatus_t cudnnSaveAlgorithm(cudnnHandle_t handle, cudnnAlgorithmDescriptor_t algoDesc,
-    void *algoSpace, size_t algoSpaceSizeInBytes)`
+    """Write a choice of algorithm into a host buffer, so that a later run can skip the search.
+
+    Available since cuDNN 7.6.5 or earlier. Deprecated since cuDNN 8.0.5. cuDNN 9.0.0 and later do
+    not have it. It has no replacement.
+
+    Args:
+        handle: The cuDNN context, which gives the GPU and the stream.
+        algo_desc: The algorithm descriptor.
+        algo_space: The saved form of the algorithm. Host memory that is written.
+
+    Raises:
+        CudnnError: If cuDNN reports a failure. The subclass tells which kind.
+
+    In C: `cudnnStatus_t cudnnSaveAlgorithm(cudnnHandle_t handle,
+    cudnnAlgorithmDescriptor_t algoDesc, void *algoSpace, size_t algoSpaceSizeInBytes)`
     """
     c_algo_space = _arg.host_buffer(algo_space, "algo_space", written=True)
     status = _c.cudnnSaveAlgorithm(
@@ -207,10 +370,25 @@ def save_algorithm(handle: Handle, algo_desc: AlgorithmDescriptor, algo_space: H
 
 @deprecated("Deprecated in cuDNN 8, with no replacement")
 def restore_algorithm(handle: Handle, algo_space: HostBuffer) -> AlgorithmDescriptor:
-    """`cudnnStatus_t cudnnRestoreAlgorithm(cudnnHandle_t handle, void *algoSpace,
+    """Rebuild an algorithm descriptor from the bytes that `save_algorithm` wrote.
+
+    Available since cuDNN 7.6.5 or earlier. Deprecated since cuDNN 8.0.5. cuDNN 9.0.0 and later do
+    not have it. It has no replacement.
+
+    Args:
+        handle: The cuDNN context, which gives the GPU and the stream.
+        algo_space: The saved form of the algorithm. Host memory that is read.
+
+    Returns:
+        The descriptor is new, and you own it.
+
+    Raises:
+        CudnnError: If cuDNN reports a failure. The subclass tells which kind.
+
+    In C: `cudnnStatus_t cudnnRestoreAlgorithm(cudnnHandle_t handle, void *algoSpace,
     size_t algoSpaceSizeInBytes, cudnnAlgorithmDescriptor_t algoDesc)`
     """
-    c_algo_space = _arg.host_buffer(algo_space, "algo_space", written=True)
+    c_algo_space = _arg.host_buffer(algo_space, "algo_space")
     algo_desc = AlgorithmDescriptor()
     status = _c.cudnnRestoreAlgorithm(
         _arg.descriptor(handle, Handle, "handle"), c_algo_space, len(c_algo_space), algo_desc._ptr
@@ -222,7 +400,15 @@ def restore_algorithm(handle: Handle, algo_space: HostBuffer) -> AlgorithmDescri
 
 @deprecated("Deprecated in cuDNN 8, with no replacement")
 class AlgorithmDescriptor(Descriptor):
-    """Owns a `cudnnAlgorithmDescriptor_t`."""
+    """A choice of algorithm that can be saved and restored, as the RNN searches return it.
+
+    It owns its C object until `close`, the end of a `with` block or garbage collection.
+
+    Available since cuDNN 7.6.5 or earlier. Deprecated since cuDNN 8.0.5. cuDNN 9.0.0 and later do
+    not have it. It has no replacement.
+
+    In C: `cudnnAlgorithmDescriptor_t`
+    """
 
     __slots__ = ()
     _library = _library
@@ -239,7 +425,15 @@ class AlgorithmDescriptor(Descriptor):
 
 @deprecated("Deprecated in cuDNN 8, with no replacement")
 class AlgorithmPerformance(Descriptor):
-    """Owns a `cudnnAlgorithmPerformance_t`."""
+    """The record of one algorithm's trial in an RNN search: its status, time and memory.
+
+    It owns its C object until `close`, the end of a `with` block or garbage collection.
+
+    Available since cuDNN 7.6.5 or earlier. Deprecated since cuDNN 8.0.5. cuDNN 9.0.0 and later do
+    not have it. It has no replacement.
+
+    In C: `cudnnAlgorithmPerformance_t`
+    """
 
     __slots__ = ()
     _library = _library

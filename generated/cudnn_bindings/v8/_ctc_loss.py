@@ -4,7 +4,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 from typing import NamedTuple
 
 from .._runtime.addresses import DevicePointer
@@ -14,6 +13,7 @@ from ._ffi import ffi
 from ._handle import Handle
 from ._state import _arg, _c, _library
 from ._tensors import TensorDescriptor, get_tensor_nd_descriptor
+from ._types import HostArray, Integer, PlainInt
 
 __all__ = [
     "CTCLossDescriptor",
@@ -35,7 +35,18 @@ __all__ = [
 
 
 def create_ctc_loss_descriptor() -> CTCLossDescriptor:
-    """`cudnnStatus_t cudnnCreateCTCLossDescriptor(cudnnCTCLossDescriptor_t *ctcLossDesc)`"""
+    """Make blank settings for the CTC loss, as `CTCLossDescriptor()` does.
+
+    Available since cuDNN 7.6.5 or earlier.
+
+    Returns:
+        The settings of the loss. You own the new object.
+
+    Raises:
+        CudnnError: If cuDNN reports a failure. The subclass tells which kind.
+
+    In C: `cudnnStatus_t cudnnCreateCTCLossDescriptor(cudnnCTCLossDescriptor_t *ctcLossDesc)`
+    """
     ctc_loss_desc = ffi.new("cudnnCTCLossDescriptor_t *")
     status = _c.cudnnCreateCTCLossDescriptor(ctc_loss_desc)
     if status:
@@ -43,8 +54,23 @@ def create_ctc_loss_descriptor() -> CTCLossDescriptor:
     return CTCLossDescriptor._own(ctc_loss_desc[0])
 
 
-def set_ctc_loss_descriptor(ctc_loss_desc: CTCLossDescriptor, comp_type: DataType) -> None:
-    """`cudnnStatus_t cudnnSetCTCLossDescriptor(cudnnCTCLossDescriptor_t ctcLossDesc,
+def set_ctc_loss_descriptor(
+    ctc_loss_desc: CTCLossDescriptor, comp_type: DataType | PlainInt
+) -> None:
+    """Set the precision of a CTC loss whose input is already probabilities.
+
+    As the method `CTCLossDescriptor.set`, it takes the object for `ctc_loss_desc`.
+
+    Available since cuDNN 7.6.5 or earlier.
+
+    Args:
+        ctc_loss_desc: The settings of the loss.
+        comp_type: The type in which to compute.
+
+    Raises:
+        CudnnError: If cuDNN reports a failure. The subclass tells which kind.
+
+    In C: `cudnnStatus_t cudnnSetCTCLossDescriptor(cudnnCTCLossDescriptor_t ctcLossDesc,
     cudnnDataType_t compType)`
     """
     status = _c.cudnnSetCTCLossDescriptor(
@@ -57,11 +83,26 @@ def set_ctc_loss_descriptor(ctc_loss_desc: CTCLossDescriptor, comp_type: DataTyp
 
 def set_ctc_loss_descriptor_ex(
     ctc_loss_desc: CTCLossDescriptor,
-    comp_type: DataType,
-    norm_mode: LossNormalizationMode,
-    grad_mode: NanPropagation,
+    comp_type: DataType | PlainInt,
+    norm_mode: LossNormalizationMode | PlainInt,
+    grad_mode: NanPropagation | PlainInt,
 ) -> None:
-    """`cudnnStatus_t cudnnSetCTCLossDescriptorEx(cudnnCTCLossDescriptor_t ctcLossDesc,
+    """Set a CTC loss's precision, its softmax setting and how it treats impossible labels.
+
+    As the method `CTCLossDescriptor.set_ex`, it takes the object for `ctc_loss_desc`.
+
+    Available since cuDNN 7.6.5 or earlier.
+
+    Args:
+        ctc_loss_desc: The settings of the loss.
+        comp_type: The type in which to compute.
+        norm_mode: Whether cuDNN applies a softmax to the input.
+        grad_mode: What becomes of the gradient of a sample whose labels cannot fit its input.
+
+    Raises:
+        CudnnError: If cuDNN reports a failure. The subclass tells which kind.
+
+    In C: `cudnnStatus_t cudnnSetCTCLossDescriptorEx(cudnnCTCLossDescriptor_t ctcLossDesc,
     cudnnDataType_t compType, cudnnLossNormalizationMode_t normMode,
     cudnnNanPropagation_t gradMode)`
     """
@@ -77,12 +118,28 @@ def set_ctc_loss_descriptor_ex(
 
 def set_ctc_loss_descriptor_v8(
     ctc_loss_desc: CTCLossDescriptor,
-    comp_type: DataType,
-    norm_mode: LossNormalizationMode,
-    grad_mode: NanPropagation,
-    max_label_length: int,
+    comp_type: DataType | PlainInt,
+    norm_mode: LossNormalizationMode | PlainInt,
+    grad_mode: NanPropagation | PlainInt,
+    max_label_length: Integer,
 ) -> None:
-    """`cudnnStatus_t cudnnSetCTCLossDescriptor_v8(cudnnCTCLossDescriptor_t ctcLossDesc,
+    """Set up a CTC loss with the longest label's length, which `ctc_loss_v8` must know in advance.
+
+    As the method `CTCLossDescriptor.set_v8`, it takes the object for `ctc_loss_desc`.
+
+    Available since cuDNN 8.0.5.
+
+    Args:
+        ctc_loss_desc: The settings of the loss.
+        comp_type: The type in which to compute.
+        norm_mode: Whether cuDNN applies a softmax to the input.
+        grad_mode: What becomes of the gradient of a sample whose labels cannot fit its input.
+        max_label_length: The length of the longest label sequence.
+
+    Raises:
+        CudnnError: If cuDNN reports a failure. The subclass tells which kind.
+
+    In C: `cudnnStatus_t cudnnSetCTCLossDescriptor_v8(cudnnCTCLossDescriptor_t ctcLossDesc,
     cudnnDataType_t compType, cudnnLossNormalizationMode_t normMode, cudnnNanPropagation_t gradMode,
     int maxLabelLength)`
     """
@@ -98,7 +155,22 @@ def set_ctc_loss_descriptor_v8(
 
 
 def get_ctc_loss_descriptor(ctc_loss_desc: CTCLossDescriptor) -> DataType:
-    """`cudnnStatus_t cudnnGetCTCLossDescriptor(cudnnCTCLossDescriptor_t ctcLossDesc,
+    """Return the type in which a CTC loss computes.
+
+    As the method `CTCLossDescriptor.get`, it takes the object for `ctc_loss_desc`.
+
+    Available since cuDNN 7.6.5 or earlier.
+
+    Args:
+        ctc_loss_desc: The settings of the loss.
+
+    Returns:
+        The type in which to compute.
+
+    Raises:
+        CudnnError: If cuDNN reports a failure. The subclass tells which kind.
+
+    In C: `cudnnStatus_t cudnnGetCTCLossDescriptor(cudnnCTCLossDescriptor_t ctcLossDesc,
     cudnnDataType_t *compType)`
     """
     comp_type = ffi.new("cudnnDataType_t *")
@@ -111,13 +183,36 @@ def get_ctc_loss_descriptor(ctc_loss_desc: CTCLossDescriptor) -> DataType:
 
 
 class GetCTCLossDescriptorExResult(NamedTuple):
+    """The values that `get_ctc_loss_descriptor_ex` returns.
+
+    Attributes:
+        comp_type: The type in which to compute.
+        norm_mode: Whether cuDNN applies a softmax to the input.
+        grad_mode: What becomes of the gradient of a sample whose labels cannot fit its input.
+    """
+
     comp_type: DataType
     norm_mode: LossNormalizationMode
     grad_mode: NanPropagation
 
 
 def get_ctc_loss_descriptor_ex(ctc_loss_desc: CTCLossDescriptor) -> GetCTCLossDescriptorExResult:
-    """`cudnnStatus_t cudnnGetCTCLossDescriptorEx(cudnnCTCLossDescriptor_t ctcLossDesc,
+    """Read back a CTC loss's precision, its softmax setting and how it treats impossible labels.
+
+    As the method `CTCLossDescriptor.get_ex`, it takes the object for `ctc_loss_desc`.
+
+    Available since cuDNN 7.6.5 or earlier.
+
+    Args:
+        ctc_loss_desc: The settings of the loss.
+
+    Returns:
+        The named tuple `GetCTCLossDescriptorExResult`, of `comp_type`, `norm_mode` and `grad_mode`.
+
+    Raises:
+        CudnnError: If cuDNN reports a failure. The subclass tells which kind.
+
+    In C: `cudnnStatus_t cudnnGetCTCLossDescriptorEx(cudnnCTCLossDescriptor_t ctcLossDesc,
     cudnnDataType_t *compType, cudnnLossNormalizationMode_t *normMode,
     cudnnNanPropagation_t *gradMode)`
     """
@@ -140,6 +235,15 @@ def get_ctc_loss_descriptor_ex(ctc_loss_desc: CTCLossDescriptor) -> GetCTCLossDe
 
 
 class GetCTCLossDescriptorV8Result(NamedTuple):
+    """The values that `get_ctc_loss_descriptor_v8` returns.
+
+    Attributes:
+        comp_type: The type in which to compute.
+        norm_mode: Whether cuDNN applies a softmax to the input.
+        grad_mode: What becomes of the gradient of a sample whose labels cannot fit its input.
+        max_label_length: The length of the longest label sequence.
+    """
+
     comp_type: DataType
     norm_mode: LossNormalizationMode
     grad_mode: NanPropagation
@@ -147,7 +251,23 @@ class GetCTCLossDescriptorV8Result(NamedTuple):
 
 
 def get_ctc_loss_descriptor_v8(ctc_loss_desc: CTCLossDescriptor) -> GetCTCLossDescriptorV8Result:
-    """`cudnnStatus_t cudnnGetCTCLossDescriptor_v8(cudnnCTCLossDescriptor_t ctcLossDesc,
+    """Read back what `set_ctc_loss_descriptor_v8` set, with the longest label's length.
+
+    As the method `CTCLossDescriptor.get_v8`, it takes the object for `ctc_loss_desc`.
+
+    Available since cuDNN 8.0.5.
+
+    Args:
+        ctc_loss_desc: The settings of the loss.
+
+    Returns:
+        The named tuple `GetCTCLossDescriptorV8Result`, of `comp_type`, `norm_mode`, `grad_mode` and
+            `max_label_length`.
+
+    Raises:
+        CudnnError: If cuDNN reports a failure. The subclass tells which kind.
+
+    In C: `cudnnStatus_t cudnnGetCTCLossDescriptor_v8(cudnnCTCLossDescriptor_t ctcLossDesc,
     cudnnDataType_t *compType, cudnnLossNormalizationMode_t *normMode,
     cudnnNanPropagation_t *gradMode, int *maxLabelLength)`
     """
@@ -173,7 +293,15 @@ def get_ctc_loss_descriptor_v8(ctc_loss_desc: CTCLossDescriptor) -> GetCTCLossDe
 
 
 def destroy_ctc_loss_descriptor(ctc_loss_desc: CTCLossDescriptor) -> None:
-    """`cudnnStatus_t cudnnDestroyCTCLossDescriptor(cudnnCTCLossDescriptor_t ctcLossDesc)`"""
+    """Free the settings of a CTC loss, as their `close` does.
+
+    Available since cuDNN 7.6.5 or earlier.
+
+    Args:
+        ctc_loss_desc: The settings of the loss. It cannot be used afterwards.
+
+    In C: `cudnnStatus_t cudnnDestroyCTCLossDescriptor(cudnnCTCLossDescriptor_t ctcLossDesc)`
+    """
     _arg.checked(ctc_loss_desc, CTCLossDescriptor, "ctc_loss_desc").close()
 
 
@@ -181,18 +309,47 @@ def ctc_loss(
     handle: Handle,
     probs_desc: TensorDescriptor,
     probs: DevicePointer,
-    labels: Sequence[int],
-    label_lengths: Sequence[int],
-    input_lengths: Sequence[int],
+    labels: HostArray[Integer],
+    label_lengths: HostArray[Integer],
+    input_lengths: HostArray[Integer],
     costs: DevicePointer,
     gradients_desc: TensorDescriptor | None,
     gradients: DevicePointer | None,
-    algo: CTCLossAlgo,
+    algo: CTCLossAlgo | PlainInt,
     ctc_loss_desc: CTCLossDescriptor,
     workspace: DevicePointer | None,
-    workspace_size_in_bytes: int,
+    workspace_size_in_bytes: Integer,
 ) -> None:
-    """`cudnnStatus_t cudnnCTCLoss(cudnnHandle_t handle, const cudnnTensorDescriptor_t probsDesc,
+    """Compute each sample's CTC loss and its gradient, with the labels and lengths on the host.
+
+    Use it to train speech or handwriting models on transcripts that are not aligned in time.
+
+    Available since cuDNN 7.6.5 or earlier.
+
+    Args:
+        handle: The cuDNN context, which gives the GPU and the stream.
+        probs_desc: The layout of the input: steps, batch, classes.
+        probs: The probabilities of the classes at each step, or their scores under `SOFTMAX`.
+            Device memory that is read.
+        labels: All label sequences, one after the other. Class 0 is the blank. A host sequence with
+            at least `sum(label_lengths)` items.
+        label_lengths: The number of labels of each sample. A host sequence with at least
+            `get_tensor_nd_descriptor(probs_desc).dims[1]` items.
+        input_lengths: The number of steps of each sample. A host sequence with at least
+            `get_tensor_nd_descriptor(probs_desc).dims[1]` items.
+        costs: The loss of each sample. Device memory that is written.
+        gradients_desc: The layout of the gradient. Optional: it may be None.
+        gradients: The gradient of the input. Device memory that is written. Optional: it may be
+            None.
+        algo: Whether the result must be repeatable.
+        ctc_loss_desc: The settings of the loss.
+        workspace: Scratch space. Device memory that is written. Optional: it may be None.
+        workspace_size_in_bytes: The size of the workspace, in bytes.
+
+    Raises:
+        CudnnError: If cuDNN reports a failure. The subclass tells which kind.
+
+    In C: `cudnnStatus_t cudnnCTCLoss(cudnnHandle_t handle, const cudnnTensorDescriptor_t probsDesc,
     const void *probs, const int hostLabels[], const int hostLabelLengths[],
     const int hostInputLengths[], void *costs, const cudnnTensorDescriptor_t gradientsDesc,
     void *gradients, cudnnCTCLossAlgo_t algo, cudnnCTCLossDescriptor_t ctcLossDesc, void *workspace,
@@ -229,7 +386,7 @@ def ctc_loss(
 
 def ctc_loss_v8(
     handle: Handle,
-    algo: CTCLossAlgo,
+    algo: CTCLossAlgo | PlainInt,
     ctc_loss_desc: CTCLossDescriptor,
     probs_desc: TensorDescriptor,
     probs: DevicePointer,
@@ -239,10 +396,37 @@ def ctc_loss_v8(
     costs: DevicePointer,
     gradients_desc: TensorDescriptor | None,
     gradients: DevicePointer | None,
-    workspace_size_in_bytes: int,
+    workspace_size_in_bytes: Integer,
     workspace: DevicePointer | None,
 ) -> None:
-    """`cudnnStatus_t cudnnCTCLoss_v8(cudnnHandle_t handle, cudnnCTCLossAlgo_t algo,
+    """Compute each sample's CTC loss and its gradient, with the labels and lengths on the GPU.
+
+    They are 32-bit integers. Unlike `ctc_loss`, it can be captured in a CUDA graph.
+
+    Available since cuDNN 8.0.5.
+
+    Args:
+        handle: The cuDNN context, which gives the GPU and the stream.
+        algo: Whether the result must be repeatable.
+        ctc_loss_desc: The settings of the loss.
+        probs_desc: The layout of the input: steps, batch, classes.
+        probs: The probabilities of the classes at each step, or their scores under `SOFTMAX`.
+            Device memory that is read.
+        labels: All label sequences, one after the other. Class 0 is the blank. Device memory that
+            is read.
+        label_lengths: The number of labels of each sample. Device memory that is read.
+        input_lengths: The number of steps of each sample. Device memory that is read.
+        costs: The loss of each sample. Device memory that is written.
+        gradients_desc: The layout of the gradient. Optional: it may be None.
+        gradients: The gradient of the input. Device memory that is written. Optional: it may be
+            None.
+        workspace_size_in_bytes: The size of the workspace, in bytes.
+        workspace: Scratch space. Device memory that is written. Optional: it may be None.
+
+    Raises:
+        CudnnError: If cuDNN reports a failure. The subclass tells which kind.
+
+    In C: `cudnnStatus_t cudnnCTCLoss_v8(cudnnHandle_t handle, cudnnCTCLossAlgo_t algo,
     cudnnCTCLossDescriptor_t ctcLossDesc, const cudnnTensorDescriptor_t probsDesc,
     const void *probs, const int labels[], const int labelLengths[], const int inputLengths[],
     void *costs, const cudnnTensorDescriptor_t gradientsDesc, void *gradients,
@@ -271,13 +455,36 @@ def get_ctc_loss_workspace_size(
     handle: Handle,
     probs_desc: TensorDescriptor,
     gradients_desc: TensorDescriptor | None,
-    labels: Sequence[int],
-    label_lengths: Sequence[int],
-    input_lengths: Sequence[int],
-    algo: CTCLossAlgo,
+    labels: HostArray[Integer],
+    label_lengths: HostArray[Integer],
+    input_lengths: HostArray[Integer],
+    algo: CTCLossAlgo | PlainInt,
     ctc_loss_desc: CTCLossDescriptor,
 ) -> int:
-    """`cudnnStatus_t cudnnGetCTCLossWorkspaceSize(cudnnHandle_t handle,
+    """Return how many bytes of scratch space `ctc_loss` needs for these labels and lengths.
+
+    Available since cuDNN 7.6.5 or earlier.
+
+    Args:
+        handle: The cuDNN context, which gives the GPU and the stream.
+        probs_desc: The layout of the input: steps, batch, classes.
+        gradients_desc: The layout of the gradient. Optional: it may be None.
+        labels: All label sequences, one after the other. Class 0 is the blank. A host sequence with
+            at least `sum(label_lengths)` items.
+        label_lengths: The number of labels of each sample. A host sequence with at least
+            `get_tensor_nd_descriptor(probs_desc).dims[1]` items.
+        input_lengths: The number of steps of each sample. A host sequence with at least
+            `get_tensor_nd_descriptor(probs_desc).dims[1]` items.
+        algo: Whether the result must be repeatable.
+        ctc_loss_desc: The settings of the loss.
+
+    Returns:
+        The size, in bytes.
+
+    Raises:
+        CudnnError: If cuDNN reports a failure. The subclass tells which kind.
+
+    In C: `cudnnStatus_t cudnnGetCTCLossWorkspaceSize(cudnnHandle_t handle,
     const cudnnTensorDescriptor_t probsDesc, const cudnnTensorDescriptor_t gradientsDesc,
     const int *labels, const int *labelLengths, const int *inputLengths, cudnnCTCLossAlgo_t algo,
     cudnnCTCLossDescriptor_t ctcLossDesc, size_t *sizeInBytes)`
@@ -311,14 +518,32 @@ def get_ctc_loss_workspace_size(
 
 def get_ctc_loss_workspace_size_v8(
     handle: Handle,
-    algo: CTCLossAlgo,
+    algo: CTCLossAlgo | PlainInt,
     ctc_loss_desc: CTCLossDescriptor,
     probs_desc: TensorDescriptor,
     gradients_desc: TensorDescriptor | None,
 ) -> int:
-    """`cudnnStatus_t cudnnGetCTCLossWorkspaceSize_v8(cudnnHandle_t handle, cudnnCTCLossAlgo_t algo,
-    cudnnCTCLossDescriptor_t ctcLossDesc, const cudnnTensorDescriptor_t probsDesc,
-    const cudnnTensorDescriptor_t gradientsDesc, size_t *sizeInBytes)`
+    """Return how many bytes of scratch space `ctc_loss_v8` needs, whatever the labels are.
+
+    Available since cuDNN 8.0.5.
+
+    Args:
+        handle: The cuDNN context, which gives the GPU and the stream.
+        algo: Whether the result must be repeatable.
+        ctc_loss_desc: The settings of the loss.
+        probs_desc: The layout of the input: steps, batch, classes.
+        gradients_desc: The layout of the gradient. Optional: it may be None.
+
+    Returns:
+        The size, in bytes.
+
+    Raises:
+        CudnnError: If cuDNN reports a failure. The subclass tells which kind.
+
+    In C: `cudnnStatus_t cudnnGetCTCLossWorkspaceSize_v8(cudnnHandle_t handle,
+    cudnnCTCLossAlgo_t algo, cudnnCTCLossDescriptor_t ctcLossDesc,
+    const cudnnTensorDescriptor_t probsDesc, const cudnnTensorDescriptor_t gradientsDesc,
+    size_t *sizeInBytes)`
     """
     size_in_bytes = ffi.new("size_t *")
     status = _c.cudnnGetCTCLossWorkspaceSize_v8(
@@ -335,7 +560,14 @@ def get_ctc_loss_workspace_size_v8(
 
 
 class CTCLossDescriptor(Descriptor):
-    """Owns a `cudnnCTCLossDescriptor_t`."""
+    """The settings of the CTC loss, which trains on label sequences that are not aligned in time.
+
+    It owns its C object until `close`, the end of a `with` block or garbage collection.
+
+    Available since cuDNN 7.6.5 or earlier.
+
+    In C: `cudnnCTCLossDescriptor_t`
+    """
 
     __slots__ = ()
     _library = _library

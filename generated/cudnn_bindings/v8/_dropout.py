@@ -12,6 +12,7 @@ from ._ffi import ffi
 from ._handle import Handle
 from ._state import _arg, _c, _library, _out
 from ._tensors import TensorDescriptor
+from ._types import Integer
 
 __all__ = [
     "DropoutDescriptor",
@@ -29,7 +30,18 @@ __all__ = [
 
 
 def create_dropout_descriptor() -> DropoutDescriptor:
-    """`cudnnStatus_t cudnnCreateDropoutDescriptor(cudnnDropoutDescriptor_t *dropoutDesc)`"""
+    """Make blank settings for dropout, as `DropoutDescriptor()` does.
+
+    Available since cuDNN 7.6.5 or earlier.
+
+    Returns:
+        The dropout's rate and random state. You own the new object.
+
+    Raises:
+        CudnnError: If cuDNN reports a failure. The subclass tells which kind.
+
+    In C: `cudnnStatus_t cudnnCreateDropoutDescriptor(cudnnDropoutDescriptor_t *dropoutDesc)`
+    """
     dropout_desc = ffi.new("cudnnDropoutDescriptor_t *")
     status = _c.cudnnCreateDropoutDescriptor(dropout_desc)
     if status:
@@ -38,12 +50,34 @@ def create_dropout_descriptor() -> DropoutDescriptor:
 
 
 def destroy_dropout_descriptor(dropout_desc: DropoutDescriptor) -> None:
-    """`cudnnStatus_t cudnnDestroyDropoutDescriptor(cudnnDropoutDescriptor_t dropoutDesc)`"""
+    """Free the settings of a dropout, as their `close` does.
+
+    Available since cuDNN 7.6.5 or earlier.
+
+    Args:
+        dropout_desc: The dropout's rate and random state. It cannot be used afterwards.
+
+    In C: `cudnnStatus_t cudnnDestroyDropoutDescriptor(cudnnDropoutDescriptor_t dropoutDesc)`
+    """
     _arg.checked(dropout_desc, DropoutDescriptor, "dropout_desc").close()
 
 
 def dropout_get_states_size(handle: Handle) -> int:
-    """`cudnnStatus_t cudnnDropoutGetStatesSize(cudnnHandle_t handle, size_t *sizeInBytes)`"""
+    """Return how many bytes of random state `set_dropout_descriptor` needs on this GPU.
+
+    Available since cuDNN 7.6.5 or earlier.
+
+    Args:
+        handle: The cuDNN context, which gives the GPU and the stream.
+
+    Returns:
+        The size, in bytes.
+
+    Raises:
+        CudnnError: If cuDNN reports a failure. The subclass tells which kind.
+
+    In C: `cudnnStatus_t cudnnDropoutGetStatesSize(cudnnHandle_t handle, size_t *sizeInBytes)`
+    """
     size_in_bytes = ffi.new("size_t *")
     status = _c.cudnnDropoutGetStatesSize(_arg.descriptor(handle, Handle, "handle"), size_in_bytes)
     if status:
@@ -52,7 +86,20 @@ def dropout_get_states_size(handle: Handle) -> int:
 
 
 def dropout_get_reserve_space_size(x_desc: TensorDescriptor) -> int:
-    """`cudnnStatus_t cudnnDropoutGetReserveSpaceSize(cudnnTensorDescriptor_t xdesc,
+    """Return how many bytes `dropout_forward` needs to keep its mask for an input of this shape.
+
+    Available since cuDNN 7.6.5 or earlier.
+
+    Args:
+        x_desc: The layout of the input.
+
+    Returns:
+        The size, in bytes.
+
+    Raises:
+        CudnnError: If cuDNN reports a failure. The subclass tells which kind.
+
+    In C: `cudnnStatus_t cudnnDropoutGetReserveSpaceSize(cudnnTensorDescriptor_t xdesc,
     size_t *sizeInBytes)`
     """
     size_in_bytes = ffi.new("size_t *")
@@ -69,14 +116,32 @@ def set_dropout_descriptor(
     handle: Handle,
     dropout: float,
     states: DevicePointer | None,
-    state_size_in_bytes: int,
-    seed: int,
+    state_size_in_bytes: Integer,
+    seed: Integer,
 ) -> None:
-    """`cudnnStatus_t cudnnSetDropoutDescriptor(cudnnDropoutDescriptor_t dropoutDesc,
+    """Set a dropout's rate, and seed its random state on the GPU.
+
+    Seeding runs a slow kernel, so do it once and not for each step.
+
+    As the method `DropoutDescriptor.set`, it takes the object for `dropout_desc`.
+
+    Available since cuDNN 7.6.5 or earlier.
+
+    Args:
+        dropout_desc: The dropout's rate and random state.
+        handle: The cuDNN context, which gives the GPU and the stream.
+        dropout: The probability that an element is zeroed.
+        states: The state of the random number generators. Device memory that is written. Optional:
+            it may be None. `dropout_desc` keeps it alive.
+        state_size_in_bytes: The size of `states`, from `dropout_get_states_size`.
+        seed: The seed of the generators.
+
+    Raises:
+        CudnnError: If cuDNN reports a failure. The subclass tells which kind.
+
+    In C: `cudnnStatus_t cudnnSetDropoutDescriptor(cudnnDropoutDescriptor_t dropoutDesc,
     cudnnHandle_t handle, float dropout, void *states, size_t stateSizeInBytes,
     unsigned long long seed)`
-
-    `dropout_desc` keeps `states` alive.
     """
     status = _c.cudnnSetDropoutDescriptor(
         _arg.descriptor(dropout_desc, DropoutDescriptor, "dropout_desc"),
@@ -96,14 +161,33 @@ def restore_dropout_descriptor(
     handle: Handle,
     dropout: float,
     states: DevicePointer | None,
-    state_size_in_bytes: int,
-    seed: int,
+    state_size_in_bytes: Integer,
+    seed: Integer,
 ) -> None:
-    """`cudnnStatus_t cudnnRestoreDropoutDescriptor(cudnnDropoutDescriptor_t dropoutDesc,
+    """Set a dropout's rate, and attach random state that was seeded earlier.
+
+    The state is not seeded again, so use this to resume from a checkpoint or to change the rate
+    cheaply.
+
+    As the method `DropoutDescriptor.restore`, it takes the object for `dropout_desc`.
+
+    Available since cuDNN 7.6.5 or earlier.
+
+    Args:
+        dropout_desc: The dropout's rate and random state.
+        handle: The cuDNN context, which gives the GPU and the stream.
+        dropout: The probability that an element is zeroed.
+        states: The state of the random number generators. Device memory that is written. Optional:
+            it may be None. `dropout_desc` keeps it alive.
+        state_size_in_bytes: The size of `states`, from `dropout_get_states_size`.
+        seed: The seed of the generators.
+
+    Raises:
+        CudnnError: If cuDNN reports a failure. The subclass tells which kind.
+
+    In C: `cudnnStatus_t cudnnRestoreDropoutDescriptor(cudnnDropoutDescriptor_t dropoutDesc,
     cudnnHandle_t handle, float dropout, void *states, size_t stateSizeInBytes,
     unsigned long long seed)`
-
-    `dropout_desc` keeps `states` alive.
     """
     status = _c.cudnnRestoreDropoutDescriptor(
         _arg.descriptor(dropout_desc, DropoutDescriptor, "dropout_desc"),
@@ -119,6 +203,14 @@ def restore_dropout_descriptor(
 
 
 class GetDropoutDescriptorResult(NamedTuple):
+    """The values that `get_dropout_descriptor` returns.
+
+    Attributes:
+        dropout: The probability that an element is zeroed.
+        states: The device address of the random state.
+        seed: The seed of the generators.
+    """
+
     dropout: float
     states: int
     seed: int
@@ -127,7 +219,23 @@ class GetDropoutDescriptorResult(NamedTuple):
 def get_dropout_descriptor(
     dropout_desc: DropoutDescriptor, handle: Handle
 ) -> GetDropoutDescriptorResult:
-    """`cudnnStatus_t cudnnGetDropoutDescriptor(cudnnDropoutDescriptor_t dropoutDesc,
+    """Read back a dropout's rate, its seed and where its random state is.
+
+    As the method `DropoutDescriptor.get`, it takes the object for `dropout_desc`.
+
+    Available since cuDNN 7.6.5 or earlier.
+
+    Args:
+        dropout_desc: The dropout's rate and random state.
+        handle: The cuDNN context, which gives the GPU and the stream.
+
+    Returns:
+        The named tuple `GetDropoutDescriptorResult`, of `dropout`, `states` and `seed`.
+
+    Raises:
+        CudnnError: If cuDNN reports a failure. The subclass tells which kind.
+
+    In C: `cudnnStatus_t cudnnGetDropoutDescriptor(cudnnDropoutDescriptor_t dropoutDesc,
     cudnnHandle_t handle, float *dropout, void **states, unsigned long long *seed)`
     """
     dropout = ffi.new("float *")
@@ -155,9 +263,29 @@ def dropout_forward(
     y_desc: TensorDescriptor,
     y: DevicePointer,
     reserve_space: DevicePointer,
-    reserve_space_size_in_bytes: int,
+    reserve_space_size_in_bytes: Integer,
 ) -> None:
-    """`cudnnStatus_t cudnnDropoutForward(cudnnHandle_t handle,
+    """Zero a random share of a tensor, and scale the rest up to keep the expected value.
+
+    Use it only in training. Each call advances the random state.
+
+    Available since cuDNN 7.6.5 or earlier.
+
+    Args:
+        handle: The cuDNN context, which gives the GPU and the stream.
+        dropout_desc: The dropout's rate and random state.
+        x_desc: The layout of the input.
+        x: The input. Device memory that is read.
+        y_desc: The layout of the output.
+        y: The output. Device memory that is written.
+        reserve_space: The mask, which the forward pass keeps for the backward pass. Device memory
+            that is written.
+        reserve_space_size_in_bytes: The size of the reserve space, in bytes.
+
+    Raises:
+        CudnnError: If cuDNN reports a failure. The subclass tells which kind.
+
+    In C: `cudnnStatus_t cudnnDropoutForward(cudnnHandle_t handle,
     const cudnnDropoutDescriptor_t dropoutDesc, const cudnnTensorDescriptor_t xdesc, const void *x,
     const cudnnTensorDescriptor_t ydesc, void *y, void *reserveSpace,
     size_t reserveSpaceSizeInBytes)`
@@ -184,9 +312,27 @@ def dropout_backward(
     dx_desc: TensorDescriptor,
     dx: DevicePointer,
     reserve_space: DevicePointer,
-    reserve_space_size_in_bytes: int,
+    reserve_space_size_in_bytes: Integer,
 ) -> None:
-    """`cudnnStatus_t cudnnDropoutBackward(cudnnHandle_t handle,
+    """Apply the mask and scale of an earlier `dropout_forward` to the output's gradient.
+
+    Available since cuDNN 7.6.5 or earlier.
+
+    Args:
+        handle: The cuDNN context, which gives the GPU and the stream.
+        dropout_desc: The dropout's rate and random state.
+        dy_desc: The layout of the output's gradient.
+        dy: The gradient of the output. Device memory that is read.
+        dx_desc: The layout of the input's gradient.
+        dx: The gradient of the input. Device memory that is written.
+        reserve_space: The mask, which the forward pass keeps for the backward pass. Device memory
+            that is read.
+        reserve_space_size_in_bytes: The size of the reserve space, in bytes.
+
+    Raises:
+        CudnnError: If cuDNN reports a failure. The subclass tells which kind.
+
+    In C: `cudnnStatus_t cudnnDropoutBackward(cudnnHandle_t handle,
     const cudnnDropoutDescriptor_t dropoutDesc, const cudnnTensorDescriptor_t dydesc,
     const void *dy, const cudnnTensorDescriptor_t dxdesc, void *dx, void *reserveSpace,
     size_t reserveSpaceSizeInBytes)`
@@ -198,7 +344,7 @@ def dropout_backward(
         _arg.device(dy, "dy"),
         _arg.descriptor(dx_desc, TensorDescriptor, "dx_desc"),
         _arg.device(dx, "dx", written=True),
-        _arg.device(reserve_space, "reserve_space", written=True),
+        _arg.device(reserve_space, "reserve_space"),
         reserve_space_size_in_bytes if reserve_space_size_in_bytes.__class__ is int else _arg.integer(reserve_space_size_in_bytes, "reserve_space_size_in_bytes"),
     )
     if status:
@@ -206,7 +352,16 @@ def dropout_backward(
 
 
 class DropoutDescriptor(Descriptor):
-    """Owns a `cudnnDropoutDescriptor_t`."""
+    """A dropout rate, together with the GPU's random state that draws the masks.
+
+    `dropout_forward` uses it, as do RNNs and attention.
+
+    It owns its C object until `close`, the end of a `with` block or garbage collection.
+
+    Available since cuDNN 7.6.5 or earlier.
+
+    In C: `cudnnDropoutDescriptor_t`
+    """
 
     __slots__ = ()
     _library = _library

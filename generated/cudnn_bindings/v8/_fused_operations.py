@@ -21,6 +21,7 @@ from ._ffi import ffi
 from ._handle import Handle
 from ._state import _arg, _c, _library
 from ._tensors import TensorDescriptor
+from ._types import PlainInt
 
 __all__ = [
     "FusedOpsConstParamPack",
@@ -42,8 +43,21 @@ __all__ = [
 ]
 
 
-def create_fused_ops_const_param_pack(ops: FusedOps) -> FusedOpsConstParamPack:
-    """`cudnnStatus_t cudnnCreateFusedOpsConstParamPack(cudnnFusedOpsConstParamPack_t *constPack,
+def create_fused_ops_const_param_pack(ops: FusedOps | PlainInt) -> FusedOpsConstParamPack:
+    """Make an empty set of layouts and settings for one of the fixed fusions.
+
+    Available since cuDNN 7.6.5 or earlier.
+
+    Args:
+        ops: The fusion.
+
+    Returns:
+        The layouts and settings of the fusion. You own the new object.
+
+    Raises:
+        CudnnError: If cuDNN reports a failure. The subclass tells which kind.
+
+    In C: `cudnnStatus_t cudnnCreateFusedOpsConstParamPack(cudnnFusedOpsConstParamPack_t *constPack,
     cudnnFusedOps_t ops)`
     """
     const_pack = ffi.new("cudnnFusedOpsConstParamPack_t *")
@@ -54,15 +68,38 @@ def create_fused_ops_const_param_pack(ops: FusedOps) -> FusedOpsConstParamPack:
 
 
 def destroy_fused_ops_const_param_pack(const_pack: FusedOpsConstParamPack) -> None:
-    """`cudnnStatus_t cudnnDestroyFusedOpsConstParamPack(cudnnFusedOpsConstParamPack_t constPack)`
+    """Free a fusion's layouts and settings, as their `close` does.
+
+    Available since cuDNN 7.6.5 or earlier.
+
+    Args:
+        const_pack: The layouts and settings of the fusion. It cannot be used afterwards.
+
+    In C: `cudnnStatus_t cudnnDestroyFusedOpsConstParamPack(cudnnFusedOpsConstParamPack_t constPack)`
     """
     _arg.checked(const_pack, FusedOpsConstParamPack, "const_pack").close()
 
 
 def set_fused_ops_const_param_pack_attribute(
-    const_pack: FusedOpsConstParamPack, param_label: FusedOpsConstParamLabel, param: object
+    const_pack: FusedOpsConstParamPack,
+    param_label: FusedOpsConstParamLabel | PlainInt,
+    param: object,
 ) -> None:
-    """`cudnnStatus_t cudnnSetFusedOpsConstParamPackAttribute(cudnnFusedOpsConstParamPack_t constPack,
+    """Give a fusion one of its descriptors, its mode, or the alignment of one of its arrays.
+
+    As the method `FusedOpsConstParamPack.set_attribute`, it takes the object for `const_pack`.
+
+    Available since cuDNN 7.6.5 or earlier.
+
+    Args:
+        const_pack: The layouts and settings of the fusion.
+        param_label: The entry.
+        param: The entry's value. Its type depends on `param_label`.
+
+    Raises:
+        CudnnError: If cuDNN reports a failure. The subclass tells which kind.
+
+    In C: `cudnnStatus_t cudnnSetFusedOpsConstParamPackAttribute(cudnnFusedOpsConstParamPack_t constPack,
     cudnnFusedOpsConstParamLabel_t paramLabel, const void *param)`
     """
     label = _arg.enum(param_label, FusedOpsConstParamLabel, "param_label")
@@ -76,14 +113,37 @@ def set_fused_ops_const_param_pack_attribute(
 
 
 class GetFusedOpsConstParamPackAttributeResult(NamedTuple):
+    """The values that `get_fused_ops_const_param_pack_attribute` returns.
+
+    Attributes:
+        param: The entry's value. Its type depends on `param_label`.
+        is_null: Not zero if the entry has not been set.
+    """
+
     param: Any
     is_null: int
 
 
 def get_fused_ops_const_param_pack_attribute(
-    const_pack: FusedOpsConstParamPack, param_label: FusedOpsConstParamLabel
+    const_pack: FusedOpsConstParamPack, param_label: FusedOpsConstParamLabel | PlainInt
 ) -> GetFusedOpsConstParamPackAttributeResult:
-    """`cudnnStatus_t cudnnGetFusedOpsConstParamPackAttribute(const cudnnFusedOpsConstParamPack_t constPack,
+    """Read back one of a fusion's descriptors or settings, and whether it has been set.
+
+    As the method `FusedOpsConstParamPack.get_attribute`, it takes the object for `const_pack`.
+
+    Available since cuDNN 7.6.5 or earlier.
+
+    Args:
+        const_pack: The layouts and settings of the fusion.
+        param_label: The entry.
+
+    Returns:
+        The named tuple `GetFusedOpsConstParamPackAttributeResult`, of `param` and `is_null`.
+
+    Raises:
+        CudnnError: If cuDNN reports a failure. The subclass tells which kind.
+
+    In C: `cudnnStatus_t cudnnGetFusedOpsConstParamPackAttribute(const cudnnFusedOpsConstParamPack_t constPack,
     cudnnFusedOpsConstParamLabel_t paramLabel, void *param, int *isNULL)`
     """
     label = _arg.enum(param_label, FusedOpsConstParamLabel, "param_label")
@@ -102,8 +162,21 @@ def get_fused_ops_const_param_pack_attribute(
     )
 
 
-def create_fused_ops_variant_param_pack(ops: FusedOps) -> FusedOpsVariantParamPack:
-    """`cudnnStatus_t cudnnCreateFusedOpsVariantParamPack(cudnnFusedOpsVariantParamPack_t *varPack,
+def create_fused_ops_variant_param_pack(ops: FusedOps | PlainInt) -> FusedOpsVariantParamPack:
+    """Make an empty set of arrays and numbers for running one of the fixed fusions.
+
+    Available since cuDNN 7.6.5 or earlier.
+
+    Args:
+        ops: The fusion.
+
+    Returns:
+        The arrays and numbers for one run. You own the new object.
+
+    Raises:
+        CudnnError: If cuDNN reports a failure. The subclass tells which kind.
+
+    In C: `cudnnStatus_t cudnnCreateFusedOpsVariantParamPack(cudnnFusedOpsVariantParamPack_t *varPack,
     cudnnFusedOps_t ops)`
     """
     var_pack = ffi.new("cudnnFusedOpsVariantParamPack_t *")
@@ -114,18 +187,41 @@ def create_fused_ops_variant_param_pack(ops: FusedOps) -> FusedOpsVariantParamPa
 
 
 def destroy_fused_ops_variant_param_pack(var_pack: FusedOpsVariantParamPack) -> None:
-    """`cudnnStatus_t cudnnDestroyFusedOpsVariantParamPack(cudnnFusedOpsVariantParamPack_t varPack)`
+    """Free a fusion's set of arrays and numbers, as its `close` does.
+
+    Available since cuDNN 7.6.5 or earlier.
+
+    Args:
+        var_pack: The arrays and numbers for one run. It cannot be used afterwards.
+
+    In C: `cudnnStatus_t cudnnDestroyFusedOpsVariantParamPack(cudnnFusedOpsVariantParamPack_t varPack)`
     """
     _arg.checked(var_pack, FusedOpsVariantParamPack, "var_pack").close()
 
 
 def set_fused_ops_variant_param_pack_attribute(
-    var_pack: FusedOpsVariantParamPack, param_label: FusedOpsVariantParamLabel, value: object
+    var_pack: FusedOpsVariantParamPack,
+    param_label: FusedOpsVariantParamLabel | PlainInt,
+    value: object,
 ) -> None:
-    """`cudnnStatus_t cudnnSetFusedOpsVariantParamPackAttribute(cudnnFusedOpsVariantParamPack_t varPack,
-    cudnnFusedOpsVariantParamLabel_t paramLabel, void *ptr)`
+    """Give a fusion one device array or host number for its next runs.
 
-    `var_pack` keeps `value` alive.
+    These can change without a new plan.
+
+    As the method `FusedOpsVariantParamPack.set_attribute`, it takes the object for `var_pack`.
+
+    Available since cuDNN 7.6.5 or earlier.
+
+    Args:
+        var_pack: The arrays and numbers for one run.
+        param_label: The entry.
+        value: The entry's value. Its type depends on `param_label`. `var_pack` keeps it alive.
+
+    Raises:
+        CudnnError: If cuDNN reports a failure. The subclass tells which kind.
+
+    In C: `cudnnStatus_t cudnnSetFusedOpsVariantParamPackAttribute(cudnnFusedOpsVariantParamPack_t varPack,
+    cudnnFusedOpsVariantParamLabel_t paramLabel, void *ptr)`
     """
     label = _arg.enum(param_label, FusedOpsVariantParamLabel, "param_label")
     status = _c.cudnnSetFusedOpsVariantParamPackAttribute(
@@ -139,9 +235,25 @@ def set_fused_ops_variant_param_pack_attribute(
 
 
 def get_fused_ops_variant_param_pack_attribute(
-    var_pack: FusedOpsVariantParamPack, param_label: FusedOpsVariantParamLabel
+    var_pack: FusedOpsVariantParamPack, param_label: FusedOpsVariantParamLabel | PlainInt
 ) -> Any:
-    """`cudnnStatus_t cudnnGetFusedOpsVariantParamPackAttribute(const cudnnFusedOpsVariantParamPack_t varPack,
+    """Read back one device address or host number that a fusion will run with.
+
+    As the method `FusedOpsVariantParamPack.get_attribute`, it takes the object for `var_pack`.
+
+    Available since cuDNN 7.6.5 or earlier.
+
+    Args:
+        var_pack: The arrays and numbers for one run.
+        param_label: The entry.
+
+    Returns:
+        The entry's value. Its type depends on `param_label`.
+
+    Raises:
+        CudnnError: If cuDNN reports a failure. The subclass tells which kind.
+
+    In C: `cudnnStatus_t cudnnGetFusedOpsVariantParamPackAttribute(const cudnnFusedOpsVariantParamPack_t varPack,
     cudnnFusedOpsVariantParamLabel_t paramLabel, void *ptr)`
     """
     label = _arg.enum(param_label, FusedOpsVariantParamLabel, "param_label")
@@ -156,8 +268,22 @@ def get_fused_ops_variant_param_pack_attribute(
     return _FUSED_OPS_VARIANT_PARAM_LABEL_KINDS.result(label, value)
 
 
-def create_fused_ops_plan(ops: FusedOps) -> FusedOpsPlan:
-    """`cudnnStatus_t cudnnCreateFusedOpsPlan(cudnnFusedOpsPlan_t *plan, cudnnFusedOps_t ops)`"""
+def create_fused_ops_plan(ops: FusedOps | PlainInt) -> FusedOpsPlan:
+    """Make an empty plan for one of the fixed fusions, which `make_fused_ops_plan` then fills.
+
+    Available since cuDNN 7.6.5 or earlier.
+
+    Args:
+        ops: The fusion.
+
+    Returns:
+        The plan of the fusion. You own the new object.
+
+    Raises:
+        CudnnError: If cuDNN reports a failure. The subclass tells which kind.
+
+    In C: `cudnnStatus_t cudnnCreateFusedOpsPlan(cudnnFusedOpsPlan_t *plan, cudnnFusedOps_t ops)`
+    """
     plan = ffi.new("cudnnFusedOpsPlan_t *")
     status = _c.cudnnCreateFusedOpsPlan(plan, _arg.enum(ops, FusedOps, "ops"))
     if status:
@@ -166,14 +292,37 @@ def create_fused_ops_plan(ops: FusedOps) -> FusedOpsPlan:
 
 
 def destroy_fused_ops_plan(plan: FusedOpsPlan) -> None:
-    """`cudnnStatus_t cudnnDestroyFusedOpsPlan(cudnnFusedOpsPlan_t plan)`"""
+    """Free a fusion's plan, as its `close` does.
+
+    Available since cuDNN 7.6.5 or earlier.
+
+    Args:
+        plan: The plan of the fusion. It cannot be used afterwards.
+
+    In C: `cudnnStatus_t cudnnDestroyFusedOpsPlan(cudnnFusedOpsPlan_t plan)`
+    """
     _arg.checked(plan, FusedOpsPlan, "plan").close()
 
 
 def make_fused_ops_plan(
     handle: Handle, plan: FusedOpsPlan, const_pack: FusedOpsConstParamPack
 ) -> int:
-    """`cudnnStatus_t cudnnMakeFusedOpsPlan(cudnnHandle_t handle, cudnnFusedOpsPlan_t plan,
+    """Choose the kernels for a fusion's layouts, and return how much workspace they need.
+
+    Available since cuDNN 7.6.5 or earlier.
+
+    Args:
+        handle: The cuDNN context, which gives the GPU and the stream.
+        plan: The plan of the fusion.
+        const_pack: The layouts and settings of the fusion.
+
+    Returns:
+        The size of the workspace, in bytes.
+
+    Raises:
+        CudnnError: If cuDNN reports a failure. The subclass tells which kind.
+
+    In C: `cudnnStatus_t cudnnMakeFusedOpsPlan(cudnnHandle_t handle, cudnnFusedOpsPlan_t plan,
     const cudnnFusedOpsConstParamPack_t constPack, size_t *workspaceSizeInBytes)`
     """
     workspace_size_in_bytes = ffi.new("size_t *")
@@ -191,7 +340,19 @@ def make_fused_ops_plan(
 def fused_ops_execute(
     handle: Handle, plan: FusedOpsPlan, var_pack: FusedOpsVariantParamPack
 ) -> None:
-    """`cudnnStatus_t cudnnFusedOpsExecute(cudnnHandle_t handle, const cudnnFusedOpsPlan_t plan,
+    """Run a planned fusion on the arrays and numbers of a `FusedOpsVariantParamPack`.
+
+    Available since cuDNN 7.6.5 or earlier.
+
+    Args:
+        handle: The cuDNN context, which gives the GPU and the stream.
+        plan: The plan of the fusion.
+        var_pack: The arrays and numbers for one run.
+
+    Raises:
+        CudnnError: If cuDNN reports a failure. The subclass tells which kind.
+
+    In C: `cudnnStatus_t cudnnFusedOpsExecute(cudnnHandle_t handle, const cudnnFusedOpsPlan_t plan,
     cudnnFusedOpsVariantParamPack_t varPack)`
     """
     status = _c.cudnnFusedOpsExecute(
@@ -204,14 +365,24 @@ def fused_ops_execute(
 
 
 class FusedOpsConstParamPack(Descriptor):
-    """Owns a `cudnnFusedOpsConstParamPack_t`."""
+    """The layouts and settings of a fixed fusion, from which `make_fused_ops_plan` builds a plan.
+
+    It owns its C object until `close`, the end of a `with` block or garbage collection.
+
+    Available since cuDNN 7.6.5 or earlier.
+
+    Args:
+        ops: The fusion.
+
+    In C: `cudnnFusedOpsConstParamPack_t`
+    """
 
     __slots__ = ()
     _library = _library
     _c_type = "cudnnFusedOpsConstParamPack_t"
     _destroy = "cudnnDestroyFusedOpsConstParamPack"
 
-    def __init__(self, ops: FusedOps) -> None:
+    def __init__(self, ops: FusedOps | PlainInt) -> None:
         self._become(create_fused_ops_const_param_pack(ops))
 
     set_attribute = set_fused_ops_const_param_pack_attribute
@@ -219,14 +390,24 @@ class FusedOpsConstParamPack(Descriptor):
 
 
 class FusedOpsVariantParamPack(Descriptor):
-    """Owns a `cudnnFusedOpsVariantParamPack_t`."""
+    """The arrays and numbers for one run of a fixed fusion by `fused_ops_execute`.
+
+    It owns its C object until `close`, the end of a `with` block or garbage collection.
+
+    Available since cuDNN 7.6.5 or earlier.
+
+    Args:
+        ops: The fusion.
+
+    In C: `cudnnFusedOpsVariantParamPack_t`
+    """
 
     __slots__ = ()
     _library = _library
     _c_type = "cudnnFusedOpsVariantParamPack_t"
     _destroy = "cudnnDestroyFusedOpsVariantParamPack"
 
-    def __init__(self, ops: FusedOps) -> None:
+    def __init__(self, ops: FusedOps | PlainInt) -> None:
         self._become(create_fused_ops_variant_param_pack(ops))
 
     set_attribute = set_fused_ops_variant_param_pack_attribute
@@ -234,14 +415,24 @@ class FusedOpsVariantParamPack(Descriptor):
 
 
 class FusedOpsPlan(Descriptor):
-    """Owns a `cudnnFusedOpsPlan_t`."""
+    """The kernels that `make_fused_ops_plan` chose for a fixed fusion, ready to run many times.
+
+    It owns its C object until `close`, the end of a `with` block or garbage collection.
+
+    Available since cuDNN 7.6.5 or earlier.
+
+    Args:
+        ops: The fusion.
+
+    In C: `cudnnFusedOpsPlan_t`
+    """
 
     __slots__ = ()
     _library = _library
     _c_type = "cudnnFusedOpsPlan_t"
     _destroy = "cudnnDestroyFusedOpsPlan"
 
-    def __init__(self, ops: FusedOps) -> None:
+    def __init__(self, ops: FusedOps | PlainInt) -> None:
         self._become(create_fused_ops_plan(ops))
 
 

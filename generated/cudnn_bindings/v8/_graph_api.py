@@ -10,6 +10,7 @@ from .._runtime.backend.descriptor import BackendBase
 from ._enums import BackendAttributeName, BackendAttributeType, BackendDescriptorType
 from ._handle import Handle
 from ._state import _arg, _c, _library
+from ._types import PlainInt
 
 __all__ = [
     "BackendDescriptor",
@@ -23,64 +24,164 @@ __all__ = [
 ]
 
 
-def backend_create_descriptor(descriptor_type: BackendDescriptorType) -> BackendDescriptor:
-    """`cudnnStatus_t cudnnBackendCreateDescriptor(cudnnBackendDescriptorType_t descriptorType,
+def backend_create_descriptor(
+    descriptor_type: BackendDescriptorType | PlainInt
+) -> BackendDescriptor:
+    """Make an empty object of the graph API, of the class in `backend` that fits its type.
+
+    Available since cuDNN 8.0.5.
+
+    Args:
+        descriptor_type: What the descriptor is to describe.
+
+    Returns:
+        The descriptor. You own the new object.
+
+    Raises:
+        CudnnError: If cuDNN reports a failure. The subclass tells which kind.
+
+    In C: `cudnnStatus_t cudnnBackendCreateDescriptor(cudnnBackendDescriptorType_t descriptorType,
     cudnnBackendDescriptor_t *descriptor)`
     """
-    return BackendDescriptor._create(descriptor_type)
+    return BackendDescriptor._create(
+        _arg.enum(descriptor_type, BackendDescriptorType, "descriptor_type")
+    )
 
 
 def backend_destroy_descriptor(descriptor: BackendDescriptor) -> None:
-    """`cudnnStatus_t cudnnBackendDestroyDescriptor(cudnnBackendDescriptor_t descriptor)`"""
+    """Free an object of the graph API, as its `close` does.
+
+    Available since cuDNN 8.0.5.
+
+    Args:
+        descriptor: The descriptor. It cannot be used afterwards.
+
+    In C: `cudnnStatus_t cudnnBackendDestroyDescriptor(cudnnBackendDescriptor_t descriptor)`
+    """
     _arg.checked(descriptor, BackendDescriptor, "descriptor").close()
 
 
 def backend_initialize(descriptor: BackendDescriptor) -> None:
-    """`cudnnStatus_t cudnnBackendInitialize(cudnnBackendDescriptor_t descriptor)`"""
+    """Set up a descriptor again in the memory that it already has.
+
+    Make a new descriptor instead, since the bindings do not notice the reset.
+
+    Available since cuDNN 8.0.5.
+
+    Args:
+        descriptor: The descriptor.
+
+    Raises:
+        CudnnError: If cuDNN reports a failure. The subclass tells which kind.
+
+    In C: `cudnnStatus_t cudnnBackendInitialize(cudnnBackendDescriptor_t descriptor)`
+    """
     status = _c.cudnnBackendInitialize(_arg.descriptor(descriptor, BackendDescriptor, "descriptor"))
     if status:
         raise _library.error(status, "cudnnBackendInitialize")
 
 
 def backend_finalize(descriptor: BackendDescriptor) -> None:
-    """`cudnnStatus_t cudnnBackendFinalize(cudnnBackendDescriptor_t descriptor)`"""
+    """Check a descriptor's attributes and freeze them.
+
+    Only then can it be read, set on another descriptor, or run.
+
+    Available since cuDNN 8.0.5.
+
+    Args:
+        descriptor: The descriptor.
+
+    Raises:
+        CudnnError: If cuDNN reports a failure. The subclass tells which kind.
+
+    In C: `cudnnStatus_t cudnnBackendFinalize(cudnnBackendDescriptor_t descriptor)`
+    """
     _arg.checked(descriptor, BackendDescriptor, "descriptor").finalize()
 
 
 def backend_set_attribute(
     descriptor: BackendDescriptor,
-    attribute_name: BackendAttributeName,
-    attribute_type: BackendAttributeType,
+    attribute_name: BackendAttributeName | PlainInt,
+    attribute_type: BackendAttributeType | PlainInt,
     elements: object,
 ) -> None:
-    """`cudnnStatus_t cudnnBackendSetAttribute(cudnnBackendDescriptor_t descriptor,
+    """Set any attribute of a descriptor that is not yet finalized, by its name and type.
+
+    The keywords of the classes in `backend` do the same for the attributes that they know.
+
+    Available since cuDNN 8.0.5.
+
+    Args:
+        descriptor: The descriptor.
+        attribute_name: The attribute.
+        attribute_type: The type of its elements.
+        elements: The attribute's value, or its values.
+
+    Raises:
+        CudnnError: If cuDNN reports a failure. The subclass tells which kind.
+
+    In C: `cudnnStatus_t cudnnBackendSetAttribute(cudnnBackendDescriptor_t descriptor,
     cudnnBackendAttributeName_t attributeName, cudnnBackendAttributeType_t attributeType,
     int64_t elementCount, const void *arrayOfElements)`
     """
     _arg.checked(descriptor, BackendDescriptor, "descriptor").set(
-        attribute_name, attribute_type, elements
+        _arg.enum(attribute_name, BackendAttributeName, "attribute_name"),
+        _arg.enum(attribute_type, BackendAttributeType, "attribute_type"),
+        elements,
     )
 
 
 def backend_get_attribute(
     descriptor: BackendDescriptor,
-    attribute_name: BackendAttributeName,
-    attribute_type: BackendAttributeType,
+    attribute_name: BackendAttributeName | PlainInt,
+    attribute_type: BackendAttributeType | PlainInt,
     requested_element_count: int | None = None,
 ) -> list[Any]:
-    """`cudnnStatus_t cudnnBackendGetAttribute(const cudnnBackendDescriptor_t descriptor,
+    """Read any attribute of a finalized descriptor, by its name and type, as a list.
+
+    Available since cuDNN 8.0.5.
+
+    Args:
+        descriptor: The descriptor.
+        attribute_name: The attribute.
+        attribute_type: The type of its elements.
+        requested_element_count: The most elements to return; None returns all.
+
+    Returns:
+        The attribute's value, or its values.
+
+    Raises:
+        CudnnError: If cuDNN reports a failure. The subclass tells which kind.
+
+    In C: `cudnnStatus_t cudnnBackendGetAttribute(const cudnnBackendDescriptor_t descriptor,
     cudnnBackendAttributeName_t attributeName, cudnnBackendAttributeType_t attributeType,
     int64_t requestedElementCount, int64_t *elementCount, void *arrayOfElements)`
     """
     return _arg.checked(descriptor, BackendDescriptor, "descriptor").get(
-        attribute_name, attribute_type, requested_element_count
+        _arg.enum(attribute_name, BackendAttributeName, "attribute_name"),
+        _arg.enum(attribute_type, BackendAttributeType, "attribute_type"),
+        requested_element_count,
     )
 
 
 def backend_execute(
     handle: Handle, execution_plan: BackendDescriptor, variant_pack: BackendDescriptor
 ) -> None:
-    """`cudnnStatus_t cudnnBackendExecute(cudnnHandle_t handle,
+    """Run an execution plan on the arrays of a variant pack.
+
+    The work is queued on the handle's stream, and the call does not wait for it.
+
+    Available since cuDNN 8.0.5.
+
+    Args:
+        handle: The cuDNN context, which gives the GPU and the stream.
+        execution_plan: The plan. A finalized `backend.ExecutionPlan`.
+        variant_pack: The arrays to run it on. A finalized `backend.VariantPack`.
+
+    Raises:
+        CudnnError: If cuDNN reports a failure. The subclass tells which kind.
+
+    In C: `cudnnStatus_t cudnnBackendExecute(cudnnHandle_t handle,
     cudnnBackendDescriptor_t executionPlan, cudnnBackendDescriptor_t variantPack)`
     """
     execution_plan_type = BackendDescriptorType.EXECUTION_PLAN_DESCRIPTOR
@@ -95,7 +196,16 @@ def backend_execute(
 
 
 class BackendDescriptor(BackendBase):
-    """Owns a `cudnnBackendDescriptor_t`."""
+    """The base of all objects of the graph API, whose attributes you set and then finalize.
+
+    Make them through the classes in `backend`, which know each attribute's type.
+
+    It owns its C object until `close`, the end of a `with` block or garbage collection.
+
+    Available since cuDNN 8.0.5.
+
+    In C: `cudnnBackendDescriptor_t`
+    """
 
     __slots__ = ()
     _library = _library

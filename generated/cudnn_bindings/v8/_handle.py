@@ -18,7 +18,21 @@ __all__ = [
 
 
 def create() -> Handle:
-    """`cudnnStatus_t cudnnCreate(cudnnHandle_t *handle)`"""
+    """Start a cuDNN context on the current GPU.
+
+    This is slow and may wait for the GPU, so do it once and reuse the handle.
+
+    Available since cuDNN 7.6.5 or earlier.
+
+    Returns:
+        The cuDNN context, which gives the GPU and the stream. You own the new object.
+
+    Raises:
+        CudnnError: If cuDNN reports a failure. The subclass tells which kind.
+        LibraryError: If cuBLAS is not installed.
+
+    In C: `cudnnStatus_t cudnnCreate(cudnnHandle_t *handle)`
+    """
     _library.require_with_gpu("cuBLAS", "cudnnCreate")
     handle = ffi.new("cudnnHandle_t *")
     status = _c.cudnnCreate(handle)
@@ -28,9 +42,23 @@ def create() -> Handle:
 
 
 def set_stream(handle: Handle, stream: CudaObject) -> None:
-    """`cudnnStatus_t cudnnSetStream(cudnnHandle_t handle, cudaStream_t streamId)`
+    """Choose the CUDA stream on which later calls with this handle queue their work.
 
-    `handle` keeps `stream` alive.
+    A new handle uses the default stream.
+
+    As the method `Handle.set_stream`, it takes the object for `handle`.
+
+    Available since cuDNN 7.6.5 or earlier.
+
+    Args:
+        handle: The cuDNN context, which gives the GPU and the stream.
+        stream: The stream to use from now on. A framework's CUDA stream or its address, or None for
+            the default stream. `handle` keeps it alive.
+
+    Raises:
+        CudnnError: If cuDNN reports a failure. The subclass tells which kind.
+
+    In C: `cudnnStatus_t cudnnSetStream(cudnnHandle_t handle, cudaStream_t streamId)`
     """
     status = _c.cudnnSetStream(
         _arg.descriptor(handle, Handle, "handle"), _arg.cuda_object(stream, "stream")
@@ -41,7 +69,23 @@ def set_stream(handle: Handle, stream: CudaObject) -> None:
 
 
 def get_stream(handle: Handle) -> int:
-    """`cudnnStatus_t cudnnGetStream(cudnnHandle_t handle, cudaStream_t *streamId)`"""
+    """Return the CUDA stream on which this handle queues its work.
+
+    As the method `Handle.get_stream`, it takes the object for `handle`.
+
+    Available since cuDNN 7.6.5 or earlier.
+
+    Args:
+        handle: The cuDNN context, which gives the GPU and the stream.
+
+    Returns:
+        The stream's address, or 0 for the default stream.
+
+    Raises:
+        CudnnError: If cuDNN reports a failure. The subclass tells which kind.
+
+    In C: `cudnnStatus_t cudnnGetStream(cudnnHandle_t handle, cudaStream_t *streamId)`
+    """
     stream = ffi.new("cudaStream_t *")
     status = _c.cudnnGetStream(_arg.descriptor(handle, Handle, "handle"), stream)
     if status:
@@ -50,7 +94,17 @@ def get_stream(handle: Handle) -> int:
 
 
 class Handle(Descriptor):
-    """Owns a `cudnnHandle_t`."""
+    """A cuDNN context on one GPU, which nearly every computing call takes first.
+
+    Making one is slow, so keep one for each GPU and thread, and choose its stream with
+    `set_stream`.
+
+    It owns its C object until `close`, the end of a `with` block or garbage collection.
+
+    Available since cuDNN 7.6.5 or earlier.
+
+    In C: `cudnnHandle_t`
+    """
 
     __slots__ = ()
     _library = _library

@@ -14,6 +14,7 @@ from ._ffi import ffi
 from ._handle import Handle
 from ._state import _arg, _c, _library
 from ._tensors import TensorDescriptor, get_tensor_nd_descriptor
+from ._types import Integer, PlainInt
 
 __all__ = [
     "GetLRNDescriptorResult",
@@ -44,7 +45,18 @@ __all__ = [
 
 
 def create_lrn_descriptor() -> LRNDescriptor:
-    """`cudnnStatus_t cudnnCreateLRNDescriptor(cudnnLRNDescriptor_t *normDesc)`"""
+    """Make settings for local response normalization, as `LRNDescriptor()` does.
+
+    Available since cuDNN 7.6.5 or earlier.
+
+    Returns:
+        The window and constants of the normalization. You own the new object.
+
+    Raises:
+        CudnnError: If cuDNN reports a failure. The subclass tells which kind.
+
+    In C: `cudnnStatus_t cudnnCreateLRNDescriptor(cudnnLRNDescriptor_t *normDesc)`
+    """
     norm_desc = ffi.new("cudnnLRNDescriptor_t *")
     status = _c.cudnnCreateLRNDescriptor(norm_desc)
     if status:
@@ -53,9 +65,28 @@ def create_lrn_descriptor() -> LRNDescriptor:
 
 
 def set_lrn_descriptor(
-    norm_desc: LRNDescriptor, lrn_n: int, lrn_alpha: float, lrn_beta: float, lrn_k: float
+    norm_desc: LRNDescriptor, lrn_n: Integer, lrn_alpha: float, lrn_beta: float, lrn_k: float
 ) -> None:
-    """`cudnnStatus_t cudnnSetLRNDescriptor(cudnnLRNDescriptor_t normDesc, unsigned int lrnN,
+    """Set the window and constants of a local response normalization.
+
+    Each value is divided by `(k + alpha * s / n) ** beta`, where s is the sum of squares in its
+    window of n.
+
+    As the method `LRNDescriptor.set`, it takes the object for `norm_desc`.
+
+    Available since cuDNN 7.6.5 or earlier.
+
+    Args:
+        norm_desc: The window and constants of the normalization.
+        lrn_n: The width of the window.
+        lrn_alpha: The factor on the window's mean square.
+        lrn_beta: The exponent of the divisor.
+        lrn_k: The constant that is added in the divisor.
+
+    Raises:
+        CudnnError: If cuDNN reports a failure. The subclass tells which kind.
+
+    In C: `cudnnStatus_t cudnnSetLRNDescriptor(cudnnLRNDescriptor_t normDesc, unsigned int lrnN,
     double lrnAlpha, double lrnBeta, double lrnK)`
     """
     status = _c.cudnnSetLRNDescriptor(
@@ -70,6 +101,15 @@ def set_lrn_descriptor(
 
 
 class GetLRNDescriptorResult(NamedTuple):
+    """The values that `get_lrn_descriptor` returns.
+
+    Attributes:
+        lrn_n: The width of the window.
+        lrn_alpha: The factor on the window's mean square.
+        lrn_beta: The exponent of the divisor.
+        lrn_k: The constant that is added in the divisor.
+    """
+
     lrn_n: int
     lrn_alpha: float
     lrn_beta: float
@@ -77,7 +117,22 @@ class GetLRNDescriptorResult(NamedTuple):
 
 
 def get_lrn_descriptor(norm_desc: LRNDescriptor) -> GetLRNDescriptorResult:
-    """`cudnnStatus_t cudnnGetLRNDescriptor(cudnnLRNDescriptor_t normDesc, unsigned int *lrnN,
+    """Read back the window and constants of a local response normalization.
+
+    As the method `LRNDescriptor.get`, it takes the object for `norm_desc`.
+
+    Available since cuDNN 7.6.5 or earlier.
+
+    Args:
+        norm_desc: The window and constants of the normalization.
+
+    Returns:
+        The named tuple `GetLRNDescriptorResult`, of `lrn_n`, `lrn_alpha`, `lrn_beta` and `lrn_k`.
+
+    Raises:
+        CudnnError: If cuDNN reports a failure. The subclass tells which kind.
+
+    In C: `cudnnStatus_t cudnnGetLRNDescriptor(cudnnLRNDescriptor_t normDesc, unsigned int *lrnN,
     double *lrnAlpha, double *lrnBeta, double *lrnK)`
     """
     lrn_n = ffi.new("unsigned int *")
@@ -95,14 +150,22 @@ def get_lrn_descriptor(norm_desc: LRNDescriptor) -> GetLRNDescriptorResult:
 
 
 def destroy_lrn_descriptor(lrn_desc: LRNDescriptor) -> None:
-    """`cudnnStatus_t cudnnDestroyLRNDescriptor(cudnnLRNDescriptor_t lrnDesc)`"""
+    """Free the settings of a local response normalization, as their `close` does.
+
+    Available since cuDNN 7.6.5 or earlier.
+
+    Args:
+        lrn_desc: The window and constants of the normalization. It cannot be used afterwards.
+
+    In C: `cudnnStatus_t cudnnDestroyLRNDescriptor(cudnnLRNDescriptor_t lrnDesc)`
+    """
     _arg.checked(lrn_desc, LRNDescriptor, "lrn_desc").close()
 
 
 def lrn_cross_channel_forward(
     handle: Handle,
     norm_desc: LRNDescriptor,
-    lrn_mode: LRNMode,
+    lrn_mode: LRNMode | PlainInt,
     alpha: float,
     x_desc: TensorDescriptor,
     x: DevicePointer,
@@ -110,7 +173,26 @@ def lrn_cross_channel_forward(
     y_desc: TensorDescriptor,
     y: DevicePointer,
 ) -> None:
-    """`cudnnStatus_t cudnnLRNCrossChannelForward(cudnnHandle_t handle,
+    """Damp each value by the energy of its neighbouring channels, as AlexNet's LRN layer does.
+
+    Available since cuDNN 7.6.5 or earlier.
+
+    Args:
+        handle: The cuDNN context, which gives the GPU and the stream.
+        norm_desc: The window and constants of the normalization.
+        lrn_mode: The variant, of which there is only one.
+        alpha: The factor on the result. A host number.
+        x_desc: The layout of the input.
+        x: The input. Device memory that is read.
+        beta: The factor on the destination's old contents, which are added to the result; 0
+            overwrites them. A host number.
+        y_desc: The layout of the output.
+        y: The output. Device memory that is written.
+
+    Raises:
+        CudnnError: If cuDNN reports a failure. The subclass tells which kind.
+
+    In C: `cudnnStatus_t cudnnLRNCrossChannelForward(cudnnHandle_t handle,
     cudnnLRNDescriptor_t normDesc, cudnnLRNMode_t lrnMode, const void *alpha,
     const cudnnTensorDescriptor_t xDesc, const void *x, const void *beta,
     const cudnnTensorDescriptor_t yDesc, void *y)`
@@ -134,7 +216,7 @@ def lrn_cross_channel_forward(
 def divisive_normalization_forward(
     handle: Handle,
     norm_desc: LRNDescriptor,
-    mode: DivNormMode,
+    mode: DivNormMode | PlainInt,
     alpha: float,
     x_desc: TensorDescriptor,
     x: DevicePointer,
@@ -145,7 +227,32 @@ def divisive_normalization_forward(
     y_desc: TensorDescriptor,
     y: DevicePointer,
 ) -> None:
-    """`cudnnStatus_t cudnnDivisiveNormalizationForward(cudnnHandle_t handle,
+    """Divide each value by a measure of the spread in its spatial neighbourhood.
+
+    Together with subtracting the local means, this gives local contrast normalization.
+
+    Available since cuDNN 7.6.5 or earlier.
+
+    Args:
+        handle: The cuDNN context, which gives the GPU and the stream.
+        norm_desc: The window and constants of the normalization.
+        mode: The variant, of which there is only one.
+        alpha: The factor on the result. A host number.
+        x_desc: The layout of the input.
+        x: The input. Device memory that is read.
+        means: The local means to subtract, shaped like `x`; without them they count as zero. Device
+            memory that is read. Optional: it may be None.
+        temp: Scratch space as large as `x`. Device memory that is written.
+        temp2: Scratch space as large as `x`. Device memory that is written.
+        beta: The factor on the destination's old contents, which are added to the result; 0
+            overwrites them. A host number.
+        y_desc: The layout of the output.
+        y: The output. Device memory that is written.
+
+    Raises:
+        CudnnError: If cuDNN reports a failure. The subclass tells which kind.
+
+    In C: `cudnnStatus_t cudnnDivisiveNormalizationForward(cudnnHandle_t handle,
     cudnnLRNDescriptor_t normDesc, cudnnDivNormMode_t mode, const void *alpha,
     const cudnnTensorDescriptor_t xDesc, const void *x, const void *means, void *temp, void *temp2,
     const void *beta, const cudnnTensorDescriptor_t yDesc, void *y)`
@@ -171,7 +278,7 @@ def divisive_normalization_forward(
 
 def batch_normalization_forward_inference(
     handle: Handle,
-    mode: BatchNormMode,
+    mode: BatchNormMode | PlainInt,
     alpha: float,
     beta: float,
     x_desc: TensorDescriptor,
@@ -185,7 +292,31 @@ def batch_normalization_forward_inference(
     estimated_variance: DevicePointer,
     epsilon: float,
 ) -> None:
-    """`cudnnStatus_t cudnnBatchNormalizationForwardInference(cudnnHandle_t handle,
+    """Normalize a batch by statistics that training gathered, then scale and shift it.
+
+    Available since cuDNN 7.6.5 or earlier.
+
+    Args:
+        handle: The cuDNN context, which gives the GPU and the stream.
+        mode: The axes over which statistics are taken.
+        alpha: The factor on the result. A host number.
+        beta: The factor on the destination's old contents, which are added to the result; 0
+            overwrites them. A host number.
+        x_desc: The layout of the input.
+        x: The input. Device memory that is read.
+        y_desc: The layout of the output.
+        y: The output. Device memory that is written.
+        bn_scale_bias_mean_var_desc: The layout of the scale, the bias and the statistics.
+        bn_scale: The learned scale. Device memory that is read.
+        bn_bias: The learned bias. Device memory that is read.
+        estimated_mean: The running mean from training. Device memory that is read.
+        estimated_variance: The running variance from training. Device memory that is read.
+        epsilon: What is added to the variance, so that the divisor is never zero.
+
+    Raises:
+        CudnnError: If cuDNN reports a failure. The subclass tells which kind.
+
+    In C: `cudnnStatus_t cudnnBatchNormalizationForwardInference(cudnnHandle_t handle,
     cudnnBatchNormMode_t mode, const void *alpha, const void *beta,
     const cudnnTensorDescriptor_t xDesc, const void *x, const cudnnTensorDescriptor_t yDesc,
     void *y, const cudnnTensorDescriptor_t bnScaleBiasMeanVarDesc, const void *bnScale,
@@ -214,9 +345,9 @@ def batch_normalization_forward_inference(
 
 def normalization_forward_inference(
     handle: Handle,
-    mode: NormMode,
-    norm_ops: NormOps,
-    algo: NormAlgo,
+    mode: NormMode | PlainInt,
+    norm_ops: NormOps | PlainInt,
+    algo: NormAlgo | PlainInt,
     alpha: float,
     beta: float,
     x_desc: TensorDescriptor,
@@ -233,11 +364,46 @@ def normalization_forward_inference(
     y_desc: TensorDescriptor,
     y: DevicePointer,
     epsilon: float,
-    group_cnt: int,
+    group_cnt: Integer,
 ) -> None:
-    """`cudnnStatus_t cudnnNormalizationForwardInference(cudnnHandle_t handle, cudnnNormMode_t mode,
-    cudnnNormOps_t normOps, cudnnNormAlgo_t algo, const void *alpha, const void *beta,
-    const cudnnTensorDescriptor_t xDesc, const void *x,
+    """Normalize a batch by stored statistics, then scale and shift it.
+
+    This is batch normalization for inference, with separate layouts for the parameters and the
+    statistics.
+
+    Available since cuDNN 8.0.5.
+
+    Args:
+        handle: The cuDNN context, which gives the GPU and the stream.
+        mode: The axes over which statistics are taken.
+        norm_ops: What is fused after the normalization.
+        algo: The kind of kernel.
+        alpha: The factor on the result. A host number.
+        beta: The factor on the destination's old contents, which are added to the result; 0
+            overwrites them. A host number.
+        x_desc: The layout of the input.
+        x: The input. Device memory that is read.
+        norm_scale_bias_desc: The layout of the scale and the bias.
+        norm_scale: The learned scale. Device memory that is read.
+        norm_bias: The learned bias. Device memory that is read.
+        norm_mean_var_desc: The layout of the statistics.
+        estimated_mean: The running mean from training. Device memory that is read.
+        estimated_variance: The running variance from training. Device memory that is read.
+        z_desc: The layout of the residual. Optional: it may be None.
+        z: The residual, which is added before the activation. Device memory that is read. Optional:
+            it may be None.
+        activation_desc: The fused activation. Optional: it may be None.
+        y_desc: The layout of the output.
+        y: The output. Device memory that is written.
+        epsilon: What is added to the variance, so that the divisor is never zero.
+        group_cnt: The number of groups, which must be 1.
+
+    Raises:
+        CudnnError: If cuDNN reports a failure. The subclass tells which kind.
+
+    In C: `cudnnStatus_t cudnnNormalizationForwardInference(cudnnHandle_t handle,
+    cudnnNormMode_t mode, cudnnNormOps_t normOps, cudnnNormAlgo_t algo, const void *alpha,
+    const void *beta, const cudnnTensorDescriptor_t xDesc, const void *x,
     const cudnnTensorDescriptor_t normScaleBiasDesc, const void *normScale, const void *normBias,
     const cudnnTensorDescriptor_t normMeanVarDesc, const void *estimatedMean,
     const void *estimatedVariance, const cudnnTensorDescriptor_t zDesc, const void *z,
@@ -275,7 +441,7 @@ def normalization_forward_inference(
 def lrn_cross_channel_backward(
     handle: Handle,
     norm_desc: LRNDescriptor,
-    lrn_mode: LRNMode,
+    lrn_mode: LRNMode | PlainInt,
     alpha: float,
     y_desc: TensorDescriptor,
     y: DevicePointer,
@@ -287,7 +453,30 @@ def lrn_cross_channel_backward(
     dx_desc: TensorDescriptor,
     dx: DevicePointer,
 ) -> None:
-    """`cudnnStatus_t cudnnLRNCrossChannelBackward(cudnnHandle_t handle,
+    """Compute the gradient of the input of `lrn_cross_channel_forward` from that of its output.
+
+    Available since cuDNN 7.6.5 or earlier.
+
+    Args:
+        handle: The cuDNN context, which gives the GPU and the stream.
+        norm_desc: The window and constants of the normalization.
+        lrn_mode: The variant, of which there is only one.
+        alpha: The factor on the result. A host number.
+        y_desc: The layout of the output.
+        y: The output of the forward pass. Device memory that is read.
+        dy_desc: The layout of the output's gradient.
+        dy: The gradient of the output. Device memory that is read.
+        x_desc: The layout of the input.
+        x: The input of the forward pass. Device memory that is read.
+        beta: The factor on the destination's old contents, which are added to the result; 0
+            overwrites them. A host number.
+        dx_desc: The layout of the input's gradient.
+        dx: The gradient of the input. Device memory that is written.
+
+    Raises:
+        CudnnError: If cuDNN reports a failure. The subclass tells which kind.
+
+    In C: `cudnnStatus_t cudnnLRNCrossChannelBackward(cudnnHandle_t handle,
     cudnnLRNDescriptor_t normDesc, cudnnLRNMode_t lrnMode, const void *alpha,
     const cudnnTensorDescriptor_t yDesc, const void *y, const cudnnTensorDescriptor_t dyDesc,
     const void *dy, const cudnnTensorDescriptor_t xDesc, const void *x, const void *beta,
@@ -316,7 +505,7 @@ def lrn_cross_channel_backward(
 def divisive_normalization_backward(
     handle: Handle,
     norm_desc: LRNDescriptor,
-    mode: DivNormMode,
+    mode: DivNormMode | PlainInt,
     alpha: float,
     x_desc: TensorDescriptor,
     x: DevicePointer,
@@ -329,7 +518,32 @@ def divisive_normalization_backward(
     dx: DevicePointer,
     dmeans: DevicePointer | None,
 ) -> None:
-    """`cudnnStatus_t cudnnDivisiveNormalizationBackward(cudnnHandle_t handle,
+    """Compute the gradients of the input and the means of `divisive_normalization_forward`.
+
+    Available since cuDNN 7.6.5 or earlier.
+
+    Args:
+        handle: The cuDNN context, which gives the GPU and the stream.
+        norm_desc: The window and constants of the normalization.
+        mode: The variant, of which there is only one.
+        alpha: The factor on the result. A host number.
+        x_desc: The layout of the input.
+        x: The input of the forward pass. Device memory that is read.
+        means: The local means to subtract, shaped like `x`; without them they count as zero. Device
+            memory that is read. Optional: it may be None.
+        dy: The gradient of the output. Device memory that is read.
+        temp: Scratch space as large as `x`. Device memory that is written.
+        temp2: Scratch space as large as `x`. Device memory that is written.
+        beta: The factor on the destination's old contents, which are added to the result; 0
+            overwrites them. A host number.
+        dx_dmeans_desc: The layout of both gradients that are computed.
+        dx: The gradient of the input. Device memory that is written.
+        dmeans: The gradient of the means. Device memory that is written. Optional: it may be None.
+
+    Raises:
+        CudnnError: If cuDNN reports a failure. The subclass tells which kind.
+
+    In C: `cudnnStatus_t cudnnDivisiveNormalizationBackward(cudnnHandle_t handle,
     cudnnLRNDescriptor_t normDesc, cudnnDivNormMode_t mode, const void *alpha,
     const cudnnTensorDescriptor_t xDesc, const void *x, const void *means, const void *dy,
     void *temp, void *temp2, const void *beta, const cudnnTensorDescriptor_t dXdMeansDesc, void *dx,
@@ -358,15 +572,35 @@ def divisive_normalization_backward(
 
 def get_batch_normalization_forward_training_ex_workspace_size(
     handle: Handle,
-    mode: BatchNormMode,
-    bn_ops: BatchNormOps,
+    mode: BatchNormMode | PlainInt,
+    bn_ops: BatchNormOps | PlainInt,
     x_desc: TensorDescriptor,
     z_desc: TensorDescriptor | None,
     y_desc: TensorDescriptor,
     bn_scale_bias_mean_var_desc: TensorDescriptor,
     activation_desc: ActivationDescriptor | None,
 ) -> int:
-    """`cudnnStatus_t cudnnGetBatchNormalizationForwardTrainingExWorkspaceSize(cudnnHandle_t handle,
+    """Return how many bytes of scratch space `batch_normalization_forward_training_ex` needs.
+
+    Available since cuDNN 7.6.5 or earlier.
+
+    Args:
+        handle: The cuDNN context, which gives the GPU and the stream.
+        mode: The axes over which statistics are taken.
+        bn_ops: What is fused after the normalization.
+        x_desc: The layout of the input.
+        z_desc: The layout of the residual. Optional: it may be None.
+        y_desc: The layout of the output.
+        bn_scale_bias_mean_var_desc: The layout of the scale, the bias and the statistics.
+        activation_desc: The fused activation. Optional: it may be None.
+
+    Returns:
+        The size, in bytes.
+
+    Raises:
+        CudnnError: If cuDNN reports a failure. The subclass tells which kind.
+
+    In C: `cudnnStatus_t cudnnGetBatchNormalizationForwardTrainingExWorkspaceSize(cudnnHandle_t handle,
     cudnnBatchNormMode_t mode, cudnnBatchNormOps_t bnOps, const cudnnTensorDescriptor_t xDesc,
     const cudnnTensorDescriptor_t zDesc, const cudnnTensorDescriptor_t yDesc,
     const cudnnTensorDescriptor_t bnScaleBiasMeanVarDesc,
@@ -391,8 +625,8 @@ def get_batch_normalization_forward_training_ex_workspace_size(
 
 def get_batch_normalization_backward_ex_workspace_size(
     handle: Handle,
-    mode: BatchNormMode,
-    bn_ops: BatchNormOps,
+    mode: BatchNormMode | PlainInt,
+    bn_ops: BatchNormOps | PlainInt,
     x_desc: TensorDescriptor,
     y_desc: TensorDescriptor | None,
     dy_desc: TensorDescriptor,
@@ -401,7 +635,29 @@ def get_batch_normalization_backward_ex_workspace_size(
     dbn_scale_bias_desc: TensorDescriptor,
     activation_desc: ActivationDescriptor | None,
 ) -> int:
-    """`cudnnStatus_t cudnnGetBatchNormalizationBackwardExWorkspaceSize(cudnnHandle_t handle,
+    """Return how many bytes of scratch space `batch_normalization_backward_ex` needs.
+
+    Available since cuDNN 7.6.5 or earlier.
+
+    Args:
+        handle: The cuDNN context, which gives the GPU and the stream.
+        mode: The axes over which statistics are taken.
+        bn_ops: What is fused after the normalization.
+        x_desc: The layout of the input.
+        y_desc: The layout of the output. Optional: it may be None.
+        dy_desc: The layout of the output's gradient.
+        dz_desc: The layout of the residual's gradient. Optional: it may be None.
+        dx_desc: The layout of the input's gradient.
+        dbn_scale_bias_desc: The layout of the scale, the bias and the statistics.
+        activation_desc: The fused activation. Optional: it may be None.
+
+    Returns:
+        The size, in bytes.
+
+    Raises:
+        CudnnError: If cuDNN reports a failure. The subclass tells which kind.
+
+    In C: `cudnnStatus_t cudnnGetBatchNormalizationBackwardExWorkspaceSize(cudnnHandle_t handle,
     cudnnBatchNormMode_t mode, cudnnBatchNormOps_t bnOps, const cudnnTensorDescriptor_t xDesc,
     const cudnnTensorDescriptor_t yDesc, const cudnnTensorDescriptor_t dyDesc,
     const cudnnTensorDescriptor_t dzDesc, const cudnnTensorDescriptor_t dxDesc,
@@ -429,12 +685,29 @@ def get_batch_normalization_backward_ex_workspace_size(
 
 def get_batch_normalization_training_ex_reserve_space_size(
     handle: Handle,
-    mode: BatchNormMode,
-    bn_ops: BatchNormOps,
+    mode: BatchNormMode | PlainInt,
+    bn_ops: BatchNormOps | PlainInt,
     activation_desc: ActivationDescriptor | None,
     x_desc: TensorDescriptor,
 ) -> int:
-    """`cudnnStatus_t cudnnGetBatchNormalizationTrainingExReserveSpaceSize(cudnnHandle_t handle,
+    """Return how many bytes the extended batch normalization keeps between its two passes.
+
+    Available since cuDNN 7.6.5 or earlier.
+
+    Args:
+        handle: The cuDNN context, which gives the GPU and the stream.
+        mode: The axes over which statistics are taken.
+        bn_ops: What is fused after the normalization.
+        activation_desc: The fused activation. Optional: it may be None.
+        x_desc: The layout of the input.
+
+    Returns:
+        The size, in bytes.
+
+    Raises:
+        CudnnError: If cuDNN reports a failure. The subclass tells which kind.
+
+    In C: `cudnnStatus_t cudnnGetBatchNormalizationTrainingExReserveSpaceSize(cudnnHandle_t handle,
     cudnnBatchNormMode_t mode, cudnnBatchNormOps_t bnOps,
     const cudnnActivationDescriptor_t activationDesc, const cudnnTensorDescriptor_t xDesc,
     size_t *sizeInBytes)`
@@ -455,7 +728,7 @@ def get_batch_normalization_training_ex_reserve_space_size(
 
 def batch_normalization_forward_training(
     handle: Handle,
-    mode: BatchNormMode,
+    mode: BatchNormMode | PlainInt,
     alpha: float,
     beta: float,
     x_desc: TensorDescriptor,
@@ -472,7 +745,42 @@ def batch_normalization_forward_training(
     result_save_mean: DevicePointer | None,
     result_save_inv_variance: DevicePointer | None,
 ) -> None:
-    """`cudnnStatus_t cudnnBatchNormalizationForwardTraining(cudnnHandle_t handle,
+    """Normalize a batch by its own mean and variance, then scale and shift it.
+
+    The call also updates the running statistics, and can save the batch's own for the backward
+    pass.
+
+    Available since cuDNN 7.6.5 or earlier.
+
+    Args:
+        handle: The cuDNN context, which gives the GPU and the stream.
+        mode: The axes over which statistics are taken.
+        alpha: The factor on the result. A host number.
+        beta: The factor on the destination's old contents, which are added to the result; 0
+            overwrites them. A host number.
+        x_desc: The layout of the input.
+        x: The input. Device memory that is read.
+        y_desc: The layout of the output.
+        y: The output. Device memory that is written.
+        bn_scale_bias_mean_var_desc: The layout of the scale, the bias and the statistics.
+        bn_scale: The learned scale. Device memory that is read.
+        bn_bias: The learned bias. Device memory that is read.
+        exponential_average_factor: The weight of this batch in the running statistics, which
+            PyTorch calls momentum.
+        result_running_mean: The running mean, which is updated in place. Device memory that is
+            written. Optional: it may be None.
+        result_running_variance: The running variance, which is updated in place. Device memory that
+            is written. Optional: it may be None.
+        epsilon: What is added to the variance, so that the divisor is never zero.
+        result_save_mean: This batch's mean, for the backward pass. Device memory that is written.
+            Optional: it may be None.
+        result_save_inv_variance: One over this batch's standard deviation, for the backward pass.
+            Device memory that is written. Optional: it may be None.
+
+    Raises:
+        CudnnError: If cuDNN reports a failure. The subclass tells which kind.
+
+    In C: `cudnnStatus_t cudnnBatchNormalizationForwardTraining(cudnnHandle_t handle,
     cudnnBatchNormMode_t mode, const void *alpha, const void *beta,
     const cudnnTensorDescriptor_t xDesc, const void *x, const cudnnTensorDescriptor_t yDesc,
     void *y, const cudnnTensorDescriptor_t bnScaleBiasMeanVarDesc, const void *bnScale,
@@ -505,8 +813,8 @@ def batch_normalization_forward_training(
 
 def batch_normalization_forward_training_ex(
     handle: Handle,
-    mode: BatchNormMode,
-    bn_ops: BatchNormOps,
+    mode: BatchNormMode | PlainInt,
+    bn_ops: BatchNormOps | PlainInt,
     alpha: float,
     beta: float,
     x_desc: TensorDescriptor,
@@ -526,11 +834,55 @@ def batch_normalization_forward_training_ex(
     result_save_inv_variance: DevicePointer | None,
     activation_desc: ActivationDescriptor | None,
     workspace: DevicePointer | None,
-    workspace_size_in_bytes: int,
+    workspace_size_in_bytes: Integer,
     reserve_space: DevicePointer | None,
-    reserve_space_size_in_bytes: int,
+    reserve_space_size_in_bytes: Integer,
 ) -> None:
-    """`cudnnStatus_t cudnnBatchNormalizationForwardTrainingEx(cudnnHandle_t handle,
+    """Run batch normalization for training, with an optional residual and activation fused in.
+
+    Its fast kernels are for half data with the channels last, in the mode `SPATIAL_PERSISTENT`.
+
+    Available since cuDNN 7.6.5 or earlier.
+
+    Args:
+        handle: The cuDNN context, which gives the GPU and the stream.
+        mode: The axes over which statistics are taken.
+        bn_ops: What is fused after the normalization.
+        alpha: The factor on the result. A host number.
+        beta: The factor on the destination's old contents, which are added to the result; 0
+            overwrites them. A host number.
+        x_desc: The layout of the input.
+        x_data: The input. Device memory that is read.
+        z_desc: The layout of the residual. Optional: it may be None.
+        z_data: The residual, which is added before the activation. Device memory that is read.
+            Optional: it may be None.
+        y_desc: The layout of the output.
+        y_data: The output. Device memory that is written.
+        bn_scale_bias_mean_var_desc: The layout of the scale, the bias and the statistics.
+        bn_scale: The learned scale. Device memory that is read.
+        bn_bias: The learned bias. Device memory that is read.
+        exponential_average_factor: The weight of this batch in the running statistics, which
+            PyTorch calls momentum.
+        result_running_mean: The running mean, which is updated in place. Device memory that is
+            written. Optional: it may be None.
+        result_running_variance: The running variance, which is updated in place. Device memory that
+            is written. Optional: it may be None.
+        epsilon: What is added to the variance, so that the divisor is never zero.
+        result_save_mean: This batch's mean, for the backward pass. Device memory that is written.
+            Optional: it may be None.
+        result_save_inv_variance: One over this batch's standard deviation, for the backward pass.
+            Device memory that is written. Optional: it may be None.
+        activation_desc: The fused activation. Optional: it may be None.
+        workspace: Scratch space. Device memory that is written. Optional: it may be None.
+        workspace_size_in_bytes: The size of the workspace, in bytes.
+        reserve_space: What the forward pass of training keeps for the backward pass. Device memory
+            that is written. Optional: it may be None.
+        reserve_space_size_in_bytes: The size of the reserve space, in bytes.
+
+    Raises:
+        CudnnError: If cuDNN reports a failure. The subclass tells which kind.
+
+    In C: `cudnnStatus_t cudnnBatchNormalizationForwardTrainingEx(cudnnHandle_t handle,
     cudnnBatchNormMode_t mode, cudnnBatchNormOps_t bnOps, const void *alpha, const void *beta,
     const cudnnTensorDescriptor_t xDesc, const void *xData, const cudnnTensorDescriptor_t zDesc,
     const void *zData, const cudnnTensorDescriptor_t yDesc, void *yData,
@@ -574,7 +926,7 @@ def batch_normalization_forward_training_ex(
 
 def batch_normalization_backward(
     handle: Handle,
-    mode: BatchNormMode,
+    mode: BatchNormMode | PlainInt,
     alpha_data_diff: float,
     beta_data_diff: float,
     alpha_param_diff: float,
@@ -593,7 +945,41 @@ def batch_normalization_backward(
     saved_mean: DevicePointer | None,
     saved_inv_variance: DevicePointer | None,
 ) -> None:
-    """`cudnnStatus_t cudnnBatchNormalizationBackward(cudnnHandle_t handle,
+    """Compute the gradients of batch normalization's input, scale and bias.
+
+    Pass both saved statistics, or neither to have them worked out again.
+
+    Available since cuDNN 7.6.5 or earlier.
+
+    Args:
+        handle: The cuDNN context, which gives the GPU and the stream.
+        mode: The axes over which statistics are taken.
+        alpha_data_diff: The factor on the input's gradient. A host number.
+        beta_data_diff: The factor on the old contents of the input's gradient; 0 overwrites them. A
+            host number.
+        alpha_param_diff: The factor on the gradients of the scale and bias. A host number.
+        beta_param_diff: The factor on the old contents of those two gradients; 0 overwrites them. A
+            host number.
+        x_desc: The layout of the input.
+        x: The input of the forward pass. Device memory that is read.
+        dy_desc: The layout of the output's gradient.
+        dy: The gradient of the output. Device memory that is read.
+        dx_desc: The layout of the input's gradient.
+        dx: The gradient of the input. Device memory that is written.
+        dbn_scale_bias_desc: The layout of the scale, the bias and the statistics.
+        bn_scale: The learned scale. Device memory that is read.
+        dbn_scale_result: The gradient of the scale. Device memory that is written.
+        dbn_bias_result: The gradient of the bias. Device memory that is written.
+        epsilon: What is added to the variance, so that the divisor is never zero.
+        saved_mean: The mean that the forward pass saved. Device memory that is read. Optional: it
+            may be None.
+        saved_inv_variance: The inverse standard deviation that the forward pass saved. Device
+            memory that is read. Optional: it may be None.
+
+    Raises:
+        CudnnError: If cuDNN reports a failure. The subclass tells which kind.
+
+    In C: `cudnnStatus_t cudnnBatchNormalizationBackward(cudnnHandle_t handle,
     cudnnBatchNormMode_t mode, const void *alphaDataDiff, const void *betaDataDiff,
     const void *alphaParamDiff, const void *betaParamDiff, const cudnnTensorDescriptor_t xDesc,
     const void *x, const cudnnTensorDescriptor_t dyDesc, const void *dy,
@@ -629,8 +1015,8 @@ def batch_normalization_backward(
 
 def batch_normalization_backward_ex(
     handle: Handle,
-    mode: BatchNormMode,
-    bn_ops: BatchNormOps,
+    mode: BatchNormMode | PlainInt,
+    bn_ops: BatchNormOps | PlainInt,
     alpha_data_diff: float,
     beta_data_diff: float,
     alpha_param_diff: float,
@@ -655,11 +1041,59 @@ def batch_normalization_backward_ex(
     saved_inv_variance: DevicePointer | None,
     activation_desc: ActivationDescriptor | None,
     workspace: DevicePointer | None,
-    workspace_size_in_bytes: int,
+    workspace_size_in_bytes: Integer,
     reserve_space: DevicePointer | None,
-    reserve_space_size_in_bytes: int,
+    reserve_space_size_in_bytes: Integer,
 ) -> None:
-    """`cudnnStatus_t cudnnBatchNormalizationBackwardEx(cudnnHandle_t handle,
+    """Compute the gradients of `batch_normalization_forward_training_ex`, with what it fused.
+
+    Pass the reserve space as that call left it.
+
+    Available since cuDNN 7.6.5 or earlier.
+
+    Args:
+        handle: The cuDNN context, which gives the GPU and the stream.
+        mode: The axes over which statistics are taken.
+        bn_ops: What is fused after the normalization.
+        alpha_data_diff: The factor on the input's gradient. A host number.
+        beta_data_diff: The factor on the old contents of the input's gradient; 0 overwrites them. A
+            host number.
+        alpha_param_diff: The factor on the gradients of the scale and bias. A host number.
+        beta_param_diff: The factor on the old contents of those two gradients; 0 overwrites them. A
+            host number.
+        x_desc: The layout of the input.
+        x_data: The input of the forward pass. Device memory that is read.
+        y_desc: The layout of the output. Optional: it may be None.
+        y_data: The output of the forward pass. Device memory that is read. Optional: it may be
+            None.
+        dy_desc: The layout of the output's gradient.
+        dy_data: The gradient of the output. Device memory that is read.
+        dz_desc: The layout of the residual's gradient. Optional: it may be None.
+        dz_data: The gradient of the residual. Device memory that is written. Optional: it may be
+            None.
+        dx_desc: The layout of the input's gradient.
+        dx_data: The gradient of the input. Device memory that is written.
+        dbn_scale_bias_desc: The layout of the scale, the bias and the statistics.
+        bn_scale_data: The learned scale. Device memory that is read.
+        bn_bias_data: The learned bias. Device memory that is read. Optional: it may be None.
+        dbn_scale_data: The gradient of the scale. Device memory that is written.
+        dbn_bias_data: The gradient of the bias. Device memory that is written.
+        epsilon: What is added to the variance, so that the divisor is never zero.
+        saved_mean: The mean that the forward pass saved. Device memory that is read. Optional: it
+            may be None.
+        saved_inv_variance: The inverse standard deviation that the forward pass saved. Device
+            memory that is read. Optional: it may be None.
+        activation_desc: The fused activation. Optional: it may be None.
+        workspace: Scratch space. Device memory that is written. Optional: it may be None.
+        workspace_size_in_bytes: The size of the workspace, in bytes.
+        reserve_space: What the forward pass of training keeps for the backward pass. Device memory
+            that is written. Optional: it may be None.
+        reserve_space_size_in_bytes: The size of the reserve space, in bytes.
+
+    Raises:
+        CudnnError: If cuDNN reports a failure. The subclass tells which kind.
+
+    In C: `cudnnStatus_t cudnnBatchNormalizationBackwardEx(cudnnHandle_t handle,
     cudnnBatchNormMode_t mode, cudnnBatchNormOps_t bnOps, const void *alphaDataDiff,
     const void *betaDataDiff, const void *alphaParamDiff, const void *betaParamDiff,
     const cudnnTensorDescriptor_t xDesc, const void *xData, const cudnnTensorDescriptor_t yDesc,
@@ -710,18 +1144,41 @@ def batch_normalization_backward_ex(
 
 def get_normalization_forward_training_workspace_size(
     handle: Handle,
-    mode: NormMode,
-    norm_ops: NormOps,
-    algo: NormAlgo,
+    mode: NormMode | PlainInt,
+    norm_ops: NormOps | PlainInt,
+    algo: NormAlgo | PlainInt,
     x_desc: TensorDescriptor,
     z_desc: TensorDescriptor | None,
     y_desc: TensorDescriptor,
     norm_scale_bias_desc: TensorDescriptor,
     activation_desc: ActivationDescriptor | None,
     norm_mean_var_desc: TensorDescriptor,
-    group_cnt: int,
+    group_cnt: Integer,
 ) -> int:
-    """`cudnnStatus_t cudnnGetNormalizationForwardTrainingWorkspaceSize(cudnnHandle_t handle,
+    """Return how many bytes of scratch space `normalization_forward_training` needs.
+
+    Available since cuDNN 8.0.5.
+
+    Args:
+        handle: The cuDNN context, which gives the GPU and the stream.
+        mode: The axes over which statistics are taken.
+        norm_ops: What is fused after the normalization.
+        algo: The kind of kernel.
+        x_desc: The layout of the input.
+        z_desc: The layout of the residual. Optional: it may be None.
+        y_desc: The layout of the output.
+        norm_scale_bias_desc: The layout of the scale and the bias.
+        activation_desc: The fused activation. Optional: it may be None.
+        norm_mean_var_desc: The layout of the statistics.
+        group_cnt: The number of groups, which must be 1.
+
+    Returns:
+        The size, in bytes.
+
+    Raises:
+        CudnnError: If cuDNN reports a failure. The subclass tells which kind.
+
+    In C: `cudnnStatus_t cudnnGetNormalizationForwardTrainingWorkspaceSize(cudnnHandle_t handle,
     cudnnNormMode_t mode, cudnnNormOps_t normOps, cudnnNormAlgo_t algo,
     const cudnnTensorDescriptor_t xDesc, const cudnnTensorDescriptor_t zDesc,
     const cudnnTensorDescriptor_t yDesc, const cudnnTensorDescriptor_t normScaleBiasDesc,
@@ -750,9 +1207,9 @@ def get_normalization_forward_training_workspace_size(
 
 def get_normalization_backward_workspace_size(
     handle: Handle,
-    mode: NormMode,
-    norm_ops: NormOps,
-    algo: NormAlgo,
+    mode: NormMode | PlainInt,
+    norm_ops: NormOps | PlainInt,
+    algo: NormAlgo | PlainInt,
     x_desc: TensorDescriptor,
     y_desc: TensorDescriptor | None,
     dy_desc: TensorDescriptor,
@@ -761,9 +1218,34 @@ def get_normalization_backward_workspace_size(
     dnorm_scale_bias_desc: TensorDescriptor,
     activation_desc: ActivationDescriptor | None,
     norm_mean_var_desc: TensorDescriptor,
-    group_cnt: int,
+    group_cnt: Integer,
 ) -> int:
-    """`cudnnStatus_t cudnnGetNormalizationBackwardWorkspaceSize(cudnnHandle_t handle,
+    """Return how many bytes of scratch space `normalization_backward` needs.
+
+    Available since cuDNN 8.0.5.
+
+    Args:
+        handle: The cuDNN context, which gives the GPU and the stream.
+        mode: The axes over which statistics are taken.
+        norm_ops: What is fused after the normalization.
+        algo: The kind of kernel.
+        x_desc: The layout of the input.
+        y_desc: The layout of the output. Optional: it may be None.
+        dy_desc: The layout of the output's gradient.
+        dz_desc: The layout of the residual's gradient. Optional: it may be None.
+        dx_desc: The layout of the input's gradient.
+        dnorm_scale_bias_desc: The layout of the scale and the bias.
+        activation_desc: The fused activation. Optional: it may be None.
+        norm_mean_var_desc: The layout of the statistics.
+        group_cnt: The number of groups, which must be 1.
+
+    Returns:
+        The size, in bytes.
+
+    Raises:
+        CudnnError: If cuDNN reports a failure. The subclass tells which kind.
+
+    In C: `cudnnStatus_t cudnnGetNormalizationBackwardWorkspaceSize(cudnnHandle_t handle,
     cudnnNormMode_t mode, cudnnNormOps_t normOps, cudnnNormAlgo_t algo,
     const cudnnTensorDescriptor_t xDesc, const cudnnTensorDescriptor_t yDesc,
     const cudnnTensorDescriptor_t dyDesc, const cudnnTensorDescriptor_t dzDesc,
@@ -795,14 +1277,33 @@ def get_normalization_backward_workspace_size(
 
 def get_normalization_training_reserve_space_size(
     handle: Handle,
-    mode: NormMode,
-    norm_ops: NormOps,
-    algo: NormAlgo,
+    mode: NormMode | PlainInt,
+    norm_ops: NormOps | PlainInt,
+    algo: NormAlgo | PlainInt,
     activation_desc: ActivationDescriptor | None,
     x_desc: TensorDescriptor,
-    group_cnt: int,
+    group_cnt: Integer,
 ) -> int:
-    """`cudnnStatus_t cudnnGetNormalizationTrainingReserveSpaceSize(cudnnHandle_t handle,
+    """Return how many bytes `normalization_forward_training` keeps for the backward pass.
+
+    Available since cuDNN 8.0.5.
+
+    Args:
+        handle: The cuDNN context, which gives the GPU and the stream.
+        mode: The axes over which statistics are taken.
+        norm_ops: What is fused after the normalization.
+        algo: The kind of kernel.
+        activation_desc: The fused activation. Optional: it may be None.
+        x_desc: The layout of the input.
+        group_cnt: The number of groups, which must be 1.
+
+    Returns:
+        The size, in bytes.
+
+    Raises:
+        CudnnError: If cuDNN reports a failure. The subclass tells which kind.
+
+    In C: `cudnnStatus_t cudnnGetNormalizationTrainingReserveSpaceSize(cudnnHandle_t handle,
     cudnnNormMode_t mode, cudnnNormOps_t normOps, cudnnNormAlgo_t algo,
     const cudnnActivationDescriptor_t activationDesc, const cudnnTensorDescriptor_t xDesc,
     size_t *sizeInBytes, int groupCnt)`
@@ -825,9 +1326,9 @@ def get_normalization_training_reserve_space_size(
 
 def normalization_forward_training(
     handle: Handle,
-    mode: NormMode,
-    norm_ops: NormOps,
-    algo: NormAlgo,
+    mode: NormMode | PlainInt,
+    norm_ops: NormOps | PlainInt,
+    algo: NormAlgo | PlainInt,
     alpha: float,
     beta: float,
     x_desc: TensorDescriptor,
@@ -848,14 +1349,61 @@ def normalization_forward_training(
     y_desc: TensorDescriptor,
     y_data: DevicePointer,
     workspace: DevicePointer | None,
-    workspace_size_in_bytes: int,
+    workspace_size_in_bytes: Integer,
     reserve_space: DevicePointer | None,
-    reserve_space_size_in_bytes: int,
-    group_cnt: int,
+    reserve_space_size_in_bytes: Integer,
+    group_cnt: Integer,
 ) -> None:
-    """`cudnnStatus_t cudnnNormalizationForwardTraining(cudnnHandle_t handle, cudnnNormMode_t mode,
-    cudnnNormOps_t normOps, cudnnNormAlgo_t algo, const void *alpha, const void *beta,
-    const cudnnTensorDescriptor_t xDesc, const void *xData,
+    """Normalize a batch by its own statistics, with an optional residual and activation.
+
+    This is batch normalization for training, so it also updates the running statistics.
+
+    Available since cuDNN 8.0.5.
+
+    Args:
+        handle: The cuDNN context, which gives the GPU and the stream.
+        mode: The axes over which statistics are taken.
+        norm_ops: What is fused after the normalization.
+        algo: The kind of kernel.
+        alpha: The factor on the result. A host number.
+        beta: The factor on the destination's old contents, which are added to the result; 0
+            overwrites them. A host number.
+        x_desc: The layout of the input.
+        x_data: The input. Device memory that is read.
+        norm_scale_bias_desc: The layout of the scale and the bias.
+        norm_scale: The learned scale. Device memory that is read.
+        norm_bias: The learned bias. Device memory that is read.
+        exponential_average_factor: The weight of this batch in the running statistics, which
+            PyTorch calls momentum.
+        norm_mean_var_desc: The layout of the statistics.
+        result_running_mean: The running mean, which is updated in place. Device memory that is
+            written. Optional: it may be None.
+        result_running_variance: The running variance, which is updated in place. Device memory that
+            is written. Optional: it may be None.
+        epsilon: What is added to the variance, so that the divisor is never zero.
+        result_save_mean: This batch's mean, for the backward pass. Device memory that is written.
+            Optional: it may be None.
+        result_save_inv_variance: One over this batch's standard deviation, for the backward pass.
+            Device memory that is written. Optional: it may be None.
+        activation_desc: The fused activation. Optional: it may be None.
+        z_desc: The layout of the residual. Optional: it may be None.
+        z_data: The residual, which is added before the activation. Device memory that is read.
+            Optional: it may be None.
+        y_desc: The layout of the output.
+        y_data: The output. Device memory that is written.
+        workspace: Scratch space. Device memory that is written. Optional: it may be None.
+        workspace_size_in_bytes: The size of the workspace, in bytes.
+        reserve_space: What the forward pass of training keeps for the backward pass. Device memory
+            that is written. Optional: it may be None.
+        reserve_space_size_in_bytes: The size of the reserve space, in bytes.
+        group_cnt: The number of groups, which must be 1.
+
+    Raises:
+        CudnnError: If cuDNN reports a failure. The subclass tells which kind.
+
+    In C: `cudnnStatus_t cudnnNormalizationForwardTraining(cudnnHandle_t handle,
+    cudnnNormMode_t mode, cudnnNormOps_t normOps, cudnnNormAlgo_t algo, const void *alpha,
+    const void *beta, const cudnnTensorDescriptor_t xDesc, const void *xData,
     const cudnnTensorDescriptor_t normScaleBiasDesc, const void *normScale, const void *normBias,
     double exponentialAverageFactor, const cudnnTensorDescriptor_t normMeanVarDesc,
     void *resultRunningMean, void *resultRunningVariance, double epsilon, void *resultSaveMean,
@@ -901,9 +1449,9 @@ def normalization_forward_training(
 
 def normalization_backward(
     handle: Handle,
-    mode: NormMode,
-    norm_ops: NormOps,
-    algo: NormAlgo,
+    mode: NormMode | PlainInt,
+    norm_ops: NormOps | PlainInt,
+    algo: NormAlgo | PlainInt,
     alpha_data_diff: float,
     beta_data_diff: float,
     alpha_param_diff: float,
@@ -929,12 +1477,61 @@ def normalization_backward(
     saved_inv_variance: DevicePointer | None,
     activation_desc: ActivationDescriptor | None,
     workspace: DevicePointer | None,
-    workspace_size_in_bytes: int,
+    workspace_size_in_bytes: Integer,
     reserve_space: DevicePointer | None,
-    reserve_space_size_in_bytes: int,
-    group_cnt: int,
+    reserve_space_size_in_bytes: Integer,
+    group_cnt: Integer,
 ) -> None:
-    """`cudnnStatus_t cudnnNormalizationBackward(cudnnHandle_t handle, cudnnNormMode_t mode,
+    """Compute the gradients of the inputs, scale and bias of `normalization_forward_training`.
+
+    Available since cuDNN 8.0.5.
+
+    Args:
+        handle: The cuDNN context, which gives the GPU and the stream.
+        mode: The axes over which statistics are taken.
+        norm_ops: What is fused after the normalization.
+        algo: The kind of kernel.
+        alpha_data_diff: The factor on the input's gradient. A host number.
+        beta_data_diff: The factor on the old contents of the input's gradient; 0 overwrites them. A
+            host number.
+        alpha_param_diff: The factor on the gradients of the scale and bias. A host number.
+        beta_param_diff: The factor on the old contents of those two gradients; 0 overwrites them. A
+            host number.
+        x_desc: The layout of the input.
+        x_data: The input of the forward pass. Device memory that is read.
+        y_desc: The layout of the output. Optional: it may be None.
+        y_data: The output of the forward pass. Device memory that is read. Optional: it may be
+            None.
+        dy_desc: The layout of the output's gradient.
+        dy_data: The gradient of the output. Device memory that is read.
+        dz_desc: The layout of the residual's gradient. Optional: it may be None.
+        dz_data: The gradient of the residual. Device memory that is written. Optional: it may be
+            None.
+        dx_desc: The layout of the input's gradient.
+        dx_data: The gradient of the input. Device memory that is written.
+        dnorm_scale_bias_desc: The layout of the scale and the bias.
+        norm_scale_data: The learned scale. Device memory that is read.
+        norm_bias_data: The learned bias. Device memory that is read. Optional: it may be None.
+        dnorm_scale_data: The gradient of the scale. Device memory that is written.
+        dnorm_bias_data: The gradient of the bias. Device memory that is written.
+        epsilon: What is added to the variance, so that the divisor is never zero.
+        norm_mean_var_desc: The layout of the statistics.
+        saved_mean: The mean that the forward pass saved. Device memory that is read. Optional: it
+            may be None.
+        saved_inv_variance: The inverse standard deviation that the forward pass saved. Device
+            memory that is read. Optional: it may be None.
+        activation_desc: The fused activation. Optional: it may be None.
+        workspace: Scratch space. Device memory that is written. Optional: it may be None.
+        workspace_size_in_bytes: The size of the workspace, in bytes.
+        reserve_space: What the forward pass of training keeps for the backward pass. Device memory
+            that is written. Optional: it may be None.
+        reserve_space_size_in_bytes: The size of the reserve space, in bytes.
+        group_cnt: The number of groups, which must be 1.
+
+    Raises:
+        CudnnError: If cuDNN reports a failure. The subclass tells which kind.
+
+    In C: `cudnnStatus_t cudnnNormalizationBackward(cudnnHandle_t handle, cudnnNormMode_t mode,
     cudnnNormOps_t normOps, cudnnNormAlgo_t algo, const void *alphaDataDiff,
     const void *betaDataDiff, const void *alphaParamDiff, const void *betaParamDiff,
     const cudnnTensorDescriptor_t xDesc, const void *xData, const cudnnTensorDescriptor_t yDesc,
@@ -987,7 +1584,14 @@ def normalization_backward(
 
 
 class LRNDescriptor(Descriptor):
-    """Owns a `cudnnLRNDescriptor_t`."""
+    """The window and constants of local response normalization or divisive normalization.
+
+    It owns its C object until `close`, the end of a `with` block or garbage collection.
+
+    Available since cuDNN 7.6.5 or earlier.
+
+    In C: `cudnnLRNDescriptor_t`
+    """
 
     __slots__ = ()
     _library = _library

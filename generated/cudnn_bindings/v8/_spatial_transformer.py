@@ -4,8 +4,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-
 from .._runtime.addresses import DevicePointer
 from .._runtime.descriptor import Descriptor
 from . import _enums
@@ -14,6 +12,7 @@ from ._ffi import ffi
 from ._handle import Handle
 from ._state import _arg, _c, _library
 from ._tensors import TensorDescriptor, get_tensor_nd_descriptor
+from ._types import HostArray, Integer, PlainInt
 
 __all__ = [
     "SpatialTransformerDescriptor",
@@ -28,7 +27,17 @@ __all__ = [
 
 
 def create_spatial_transformer_descriptor() -> SpatialTransformerDescriptor:
-    """`cudnnStatus_t cudnnCreateSpatialTransformerDescriptor(cudnnSpatialTransformerDescriptor_t *stDesc)`
+    """Make blank settings for warping images, as `SpatialTransformerDescriptor()` does.
+
+    Available since cuDNN 7.6.5 or earlier.
+
+    Returns:
+        The settings of the spatial transformer. You own the new object.
+
+    Raises:
+        CudnnError: If cuDNN reports a failure. The subclass tells which kind.
+
+    In C: `cudnnStatus_t cudnnCreateSpatialTransformerDescriptor(cudnnSpatialTransformerDescriptor_t *stDesc)`
     """
     st_desc = ffi.new("cudnnSpatialTransformerDescriptor_t *")
     status = _c.cudnnCreateSpatialTransformerDescriptor(st_desc)
@@ -39,11 +48,27 @@ def create_spatial_transformer_descriptor() -> SpatialTransformerDescriptor:
 
 def set_spatial_transformer_nd_descriptor(
     st_desc: SpatialTransformerDescriptor,
-    sampler_type: SamplerType,
-    data_type: DataType,
-    dims: Sequence[int],
+    sampler_type: SamplerType | PlainInt,
+    data_type: DataType | PlainInt,
+    dims: HostArray[Integer],
 ) -> None:
-    """`cudnnStatus_t cudnnSetSpatialTransformerNdDescriptor(cudnnSpatialTransformerDescriptor_t stDesc,
+    """Set the shape, type and interpolation of the images that a spatial transformer produces.
+
+    As the method `SpatialTransformerDescriptor.set_nd`, it takes the object for `st_desc`.
+
+    Available since cuDNN 7.6.5 or earlier.
+
+    Args:
+        st_desc: The settings of the spatial transformer.
+        sampler_type: How values between pixels are interpolated.
+        data_type: The type of the elements.
+        dims: The shape of the output: batch, channels, height and width. A host sequence with at
+            most `CUDNN_DIM_MAX` items.
+
+    Raises:
+        CudnnError: If cuDNN reports a failure. The subclass tells which kind.
+
+    In C: `cudnnStatus_t cudnnSetSpatialTransformerNdDescriptor(cudnnSpatialTransformerDescriptor_t stDesc,
     cudnnSamplerType_t samplerType, cudnnDataType_t dataType, const int nbDims, const int dimA[])`
     """
     c_dims = _arg.array(dims, "int", "dims", at_most=_enums.CUDNN_DIM_MAX)
@@ -59,7 +84,14 @@ def set_spatial_transformer_nd_descriptor(
 
 
 def destroy_spatial_transformer_descriptor(st_desc: SpatialTransformerDescriptor) -> None:
-    """`cudnnStatus_t cudnnDestroySpatialTransformerDescriptor(cudnnSpatialTransformerDescriptor_t stDesc)`
+    """Free the settings of a spatial transformer, as their `close` does.
+
+    Available since cuDNN 7.6.5 or earlier.
+
+    Args:
+        st_desc: The settings of the spatial transformer. It cannot be used afterwards.
+
+    In C: `cudnnStatus_t cudnnDestroySpatialTransformerDescriptor(cudnnSpatialTransformerDescriptor_t stDesc)`
     """
     _arg.checked(st_desc, SpatialTransformerDescriptor, "st_desc").close()
 
@@ -67,7 +99,23 @@ def destroy_spatial_transformer_descriptor(st_desc: SpatialTransformerDescriptor
 def spatial_tf_grid_generator_forward(
     handle: Handle, st_desc: SpatialTransformerDescriptor, theta: DevicePointer, grid: DevicePointer
 ) -> None:
-    """`cudnnStatus_t cudnnSpatialTfGridGeneratorForward(cudnnHandle_t handle,
+    """Turn affine matrices into the sampling grid that `spatial_tf_sampler_forward` takes.
+
+    It matches PyTorch's affine_grid with aligned corners.
+
+    Available since cuDNN 7.6.5 or earlier.
+
+    Args:
+        handle: The cuDNN context, which gives the GPU and the stream.
+        st_desc: The settings of the spatial transformer.
+        theta: A 2 by 3 affine matrix for each image. Device memory that is read.
+        grid: For each output pixel, the x and y at which to sample, from -1 to 1 across the input.
+            Device memory that is written.
+
+    Raises:
+        CudnnError: If cuDNN reports a failure. The subclass tells which kind.
+
+    In C: `cudnnStatus_t cudnnSpatialTfGridGeneratorForward(cudnnHandle_t handle,
     const cudnnSpatialTransformerDescriptor_t stDesc, const void *theta, void *grid)`
     """
     status = _c.cudnnSpatialTfGridGeneratorForward(
@@ -91,7 +139,29 @@ def spatial_tf_sampler_forward(
     y_desc: TensorDescriptor,
     y: DevicePointer,
 ) -> None:
-    """`cudnnStatus_t cudnnSpatialTfSamplerForward(cudnnHandle_t handle,
+    """Warp images by reading each at the positions of a grid, with bilinear interpolation.
+
+    It matches PyTorch's grid_sample with aligned corners and zero padding.
+
+    Available since cuDNN 7.6.5 or earlier.
+
+    Args:
+        handle: The cuDNN context, which gives the GPU and the stream.
+        st_desc: The settings of the spatial transformer.
+        alpha: The factor on the result. A host number.
+        x_desc: The layout of the input.
+        x: The input. Device memory that is read.
+        grid: For each output pixel, the x and y at which to sample, from -1 to 1 across the input.
+            Device memory that is read.
+        beta: The factor on the destination's old contents, which are added to the result; 0
+            overwrites them. A host number.
+        y_desc: The layout of the output.
+        y: The output. Device memory that is written.
+
+    Raises:
+        CudnnError: If cuDNN reports a failure. The subclass tells which kind.
+
+    In C: `cudnnStatus_t cudnnSpatialTfSamplerForward(cudnnHandle_t handle,
     cudnnSpatialTransformerDescriptor_t stDesc, const void *alpha,
     const cudnnTensorDescriptor_t xDesc, const void *x, const void *grid, const void *beta,
     cudnnTensorDescriptor_t yDesc, void *y)`
@@ -118,7 +188,20 @@ def spatial_tf_grid_generator_backward(
     dgrid: DevicePointer,
     dtheta: DevicePointer,
 ) -> None:
-    """`cudnnStatus_t cudnnSpatialTfGridGeneratorBackward(cudnnHandle_t handle,
+    """Compute the gradient of the affine matrices from that of the sampling grid.
+
+    Available since cuDNN 7.6.5 or earlier.
+
+    Args:
+        handle: The cuDNN context, which gives the GPU and the stream.
+        st_desc: The settings of the spatial transformer.
+        dgrid: The gradient of the grid. Device memory that is read.
+        dtheta: The gradient of the affine matrices. Device memory that is written.
+
+    Raises:
+        CudnnError: If cuDNN reports a failure. The subclass tells which kind.
+
+    In C: `cudnnStatus_t cudnnSpatialTfGridGeneratorBackward(cudnnHandle_t handle,
     const cudnnSpatialTransformerDescriptor_t stDesc, const void *dgrid, void *dtheta)`
     """
     status = _c.cudnnSpatialTfGridGeneratorBackward(
@@ -147,7 +230,32 @@ def spatial_tf_sampler_backward(
     beta_dgrid: float,
     dgrid: DevicePointer,
 ) -> None:
-    """`cudnnStatus_t cudnnSpatialTfSamplerBackward(cudnnHandle_t handle,
+    """Compute the gradients of both the images and the grid of `spatial_tf_sampler_forward`.
+
+    Available since cuDNN 7.6.5 or earlier.
+
+    Args:
+        handle: The cuDNN context, which gives the GPU and the stream.
+        st_desc: The settings of the spatial transformer.
+        alpha: The factor on the result. A host number.
+        x_desc: The layout of the input.
+        x: The input of the forward pass. Device memory that is read.
+        beta: The factor on the destination's old contents, which are added to the result; 0
+            overwrites them. A host number.
+        dx_desc: The layout of the input's gradient.
+        dx: The gradient of the input. Device memory that is written.
+        alpha_dgrid: The factor on the grid's gradient. A host number.
+        dy_desc: The layout of the output's gradient.
+        dy: The gradient of the output. Device memory that is read.
+        grid: For each output pixel, the x and y at which to sample, from -1 to 1 across the input.
+            Device memory that is read.
+        beta_dgrid: The factor on the old contents of `dgrid`; 0 overwrites them. A host number.
+        dgrid: The gradient of the grid. Device memory that is written.
+
+    Raises:
+        CudnnError: If cuDNN reports a failure. The subclass tells which kind.
+
+    In C: `cudnnStatus_t cudnnSpatialTfSamplerBackward(cudnnHandle_t handle,
     cudnnSpatialTransformerDescriptor_t stDesc, const void *alpha,
     const cudnnTensorDescriptor_t xDesc, const void *x, const void *beta,
     const cudnnTensorDescriptor_t dxDesc, void *dx, const void *alphaDgrid,
@@ -176,7 +284,14 @@ def spatial_tf_sampler_backward(
 
 
 class SpatialTransformerDescriptor(Descriptor):
-    """Owns a `cudnnSpatialTransformerDescriptor_t`."""
+    """The output shape and interpolation of a layer that warps images by a sampling grid.
+
+    It owns its C object until `close`, the end of a `with` block or garbage collection.
+
+    Available since cuDNN 7.6.5 or earlier.
+
+    In C: `cudnnSpatialTransformerDescriptor_t`
+    """
 
     __slots__ = ()
     _library = _library

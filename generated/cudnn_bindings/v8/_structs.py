@@ -32,7 +32,18 @@ __all__ = [
 
 @dataclass(frozen=True, slots=True)
 class Algorithm:
-    """`cudnnAlgorithm_t`"""
+    """One algorithm of a convolution, an RNN or the CTC loss, as an `AlgorithmDescriptor` holds it.
+
+    The value does not say which kind it is, so read it through the property for that kind.
+
+    Available since cuDNN 7.6.5 or earlier. cuDNN 9.0.0 and later do not have it. It has no
+    replacement.
+
+    Attributes:
+        algo: The algorithm's number.
+
+    In C: `cudnnAlgorithm_t`
+    """
 
     _c_type: ClassVar[str] = "cudnnAlgorithm_t"
 
@@ -40,22 +51,27 @@ class Algorithm:
 
     @property
     def conv_fwd_algo(self) -> ConvolutionFwdAlgo:
+        """`algo`, read as a `ConvolutionFwdAlgo`."""
         return ConvolutionFwdAlgo._from_c(self.algo)
 
     @property
     def conv_bwd_filter_algo(self) -> ConvolutionBwdFilterAlgo:
+        """`algo`, read as a `ConvolutionBwdFilterAlgo`."""
         return ConvolutionBwdFilterAlgo._from_c(self.algo)
 
     @property
     def conv_bwd_data_algo(self) -> ConvolutionBwdDataAlgo:
+        """`algo`, read as a `ConvolutionBwdDataAlgo`."""
         return ConvolutionBwdDataAlgo._from_c(self.algo)
 
     @property
     def rnn_algo(self) -> RNNAlgo:
+        """`algo`, read as a `RNNAlgo`."""
         return RNNAlgo._from_c(self.algo)
 
     @property
     def ctc_loss_algo(self) -> CTCLossAlgo:
+        """`algo`, read as a `CTCLossAlgo`."""
         return CTCLossAlgo._from_c(self.algo)
 
     @classmethod
@@ -73,7 +89,26 @@ class Algorithm:
 
 @dataclass(frozen=True, slots=True)
 class Debug:
-    """`cudnnDebug_t`"""
+    """The circumstances of a log message, which the callback of `set_callback` receives.
+
+    It tells when the message arose, and in which process, thread, handle, stream and GPU.
+
+    Available since cuDNN 7.6.5 or earlier.
+
+    Attributes:
+        cudnn_version: The release, as `get_version` gives it.
+        cudnn_status: The status that goes with the message.
+        time_sec: The time of the message, in whole seconds since 1970.
+        time_usec: The microseconds past that second.
+        time_delta: The seconds since logging started.
+        handle: The address of the call's cuDNN context.
+        stream: The address of the call's stream.
+        pid: The process.
+        tid: The thread.
+        cuda_device_id: The number of the GPU.
+
+    In C: `cudnnDebug_t`
+    """
 
     _c_type: ClassVar[str] = "cudnnDebug_t"
 
@@ -121,7 +156,20 @@ class Debug:
 
 @dataclass(frozen=True, slots=True)
 class ConvolutionFwdAlgoPerf:
-    """`cudnnConvolutionFwdAlgoPerf_t`"""
+    """What a search found out about one algorithm for `convolution_forward`.
+
+    Available since cuDNN 7.6.5 or earlier.
+
+    Attributes:
+        algo: The algorithm.
+        status: `SUCCESS` if it can run this problem.
+        time: Its running time in milliseconds, if the search timed it.
+        memory: The workspace that it needs, in bytes.
+        determinism: Whether it gives the same bits on every run.
+        math_type: The math type to set on the convolution for it.
+
+    In C: `cudnnConvolutionFwdAlgoPerf_t`
+    """
 
     _c_type: ClassVar[str] = "cudnnConvolutionFwdAlgoPerf_t"
 
@@ -157,7 +205,20 @@ class ConvolutionFwdAlgoPerf:
 
 @dataclass(frozen=True, slots=True)
 class ConvolutionBwdDataAlgoPerf:
-    """`cudnnConvolutionBwdDataAlgoPerf_t`"""
+    """What a search found out about one algorithm for `convolution_backward_data`.
+
+    Available since cuDNN 7.6.5 or earlier.
+
+    Attributes:
+        algo: The algorithm.
+        status: `SUCCESS` if it can run this problem.
+        time: Its running time in milliseconds, if the search timed it.
+        memory: The workspace that it needs, in bytes.
+        determinism: Whether it gives the same bits on every run.
+        math_type: The math type to set on the convolution for it.
+
+    In C: `cudnnConvolutionBwdDataAlgoPerf_t`
+    """
 
     _c_type: ClassVar[str] = "cudnnConvolutionBwdDataAlgoPerf_t"
 
@@ -193,7 +254,20 @@ class ConvolutionBwdDataAlgoPerf:
 
 @dataclass(frozen=True, slots=True)
 class ConvolutionBwdFilterAlgoPerf:
-    """`cudnnConvolutionBwdFilterAlgoPerf_t`"""
+    """What a search found out about one algorithm for `convolution_backward_filter`.
+
+    Available since cuDNN 7.6.5 or earlier.
+
+    Attributes:
+        algo: The algorithm.
+        status: `SUCCESS` if it can run this problem.
+        time: Its running time in milliseconds, if the search timed it.
+        memory: The workspace that it needs, in bytes.
+        determinism: Whether it gives the same bits on every run.
+        math_type: The math type to set on the convolution for it.
+
+    In C: `cudnnConvolutionBwdFilterAlgoPerf_t`
+    """
 
     _c_type: ClassVar[str] = "cudnnConvolutionBwdFilterAlgoPerf_t"
 
@@ -229,7 +303,16 @@ class ConvolutionBwdFilterAlgoPerf:
 
 @dataclass(frozen=True, slots=True)
 class Fraction:
-    """`cudnnFraction_t`"""
+    """An exact ratio, in which `backend.Resample` takes its windows, strides and padding.
+
+    Available since cuDNN 8.5.0.
+
+    Attributes:
+        numerator: The number above the line.
+        denominator: The number below the line, which is 1 for a whole number.
+
+    In C: `cudnnFraction_t`
+    """
 
     _c_type: ClassVar[str] = "cudnnFraction_t"
 

@@ -4,7 +4,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from .._runtime.addresses import DevicePointer
@@ -25,6 +24,7 @@ from ._enums import (
 from ._ffi import ffi
 from ._handle import Handle
 from ._state import _arg, _c, _library, _out
+from ._types import HostArray, Integer, PlainInt
 
 __all__ = [
     "DeriveNormTensorDescriptorResult",
@@ -75,7 +75,18 @@ __all__ = [
 
 
 def create_tensor_descriptor() -> TensorDescriptor:
-    """`cudnnStatus_t cudnnCreateTensorDescriptor(cudnnTensorDescriptor_t *tensorDesc)`"""
+    """Make a blank tensor descriptor, as `TensorDescriptor()` does.
+
+    Available since cuDNN 7.6.5 or earlier.
+
+    Returns:
+        The tensor descriptor. You own the new object.
+
+    Raises:
+        CudnnError: If cuDNN reports a failure. The subclass tells which kind.
+
+    In C: `cudnnStatus_t cudnnCreateTensorDescriptor(cudnnTensorDescriptor_t *tensorDesc)`
+    """
     tensor_desc = ffi.new("cudnnTensorDescriptor_t *")
     status = _c.cudnnCreateTensorDescriptor(tensor_desc)
     if status:
@@ -85,14 +96,34 @@ def create_tensor_descriptor() -> TensorDescriptor:
 
 def set_tensor_4d_descriptor(
     tensor_desc: TensorDescriptor,
-    format: TensorFormat,
-    data_type: DataType,
-    n: int,
-    c: int,
-    h: int,
-    w: int,
+    format: TensorFormat | PlainInt,
+    data_type: DataType | PlainInt,
+    n: Integer,
+    c: Integer,
+    h: Integer,
+    w: Integer,
 ) -> None:
-    """`cudnnStatus_t cudnnSetTensor4dDescriptor(cudnnTensorDescriptor_t tensorDesc,
+    """Describe a packed batch of images by its four sizes and its memory order.
+
+    The sizes are always given as n, c, h, w, whatever the order in memory.
+
+    As the method `TensorDescriptor.set_4d`, it takes the object for `tensor_desc`.
+
+    Available since cuDNN 7.6.5 or earlier.
+
+    Args:
+        tensor_desc: The tensor descriptor.
+        format: The order of the axes in memory.
+        data_type: The type of the elements.
+        n: The batch size.
+        c: The number of channels.
+        h: The height.
+        w: The width.
+
+    Raises:
+        CudnnError: If cuDNN reports a failure. The subclass tells which kind.
+
+    In C: `cudnnStatus_t cudnnSetTensor4dDescriptor(cudnnTensorDescriptor_t tensorDesc,
     cudnnTensorFormat_t format, cudnnDataType_t dataType, int n, int c, int h, int w)`
     """
     status = _c.cudnnSetTensor4dDescriptor(
@@ -110,17 +141,40 @@ def set_tensor_4d_descriptor(
 
 def set_tensor_4d_descriptor_ex(
     tensor_desc: TensorDescriptor,
-    data_type: DataType,
-    n: int,
-    c: int,
-    h: int,
-    w: int,
-    n_stride: int,
-    c_stride: int,
-    h_stride: int,
-    w_stride: int,
+    data_type: DataType | PlainInt,
+    n: Integer,
+    c: Integer,
+    h: Integer,
+    w: Integer,
+    n_stride: Integer,
+    c_stride: Integer,
+    h_stride: Integer,
+    w_stride: Integer,
 ) -> None:
-    """`cudnnStatus_t cudnnSetTensor4dDescriptorEx(cudnnTensorDescriptor_t tensorDesc,
+    """Describe a batch of images with a stride for each axis.
+
+    Use it for a view with gaps, such as a slice of a larger array.
+
+    As the method `TensorDescriptor.set_4d_ex`, it takes the object for `tensor_desc`.
+
+    Available since cuDNN 7.6.5 or earlier.
+
+    Args:
+        tensor_desc: The tensor descriptor.
+        data_type: The type of the elements.
+        n: The batch size.
+        c: The number of channels.
+        h: The height.
+        w: The width.
+        n_stride: The step between images, in elements.
+        c_stride: The step between channels, in elements.
+        h_stride: The step between rows, in elements.
+        w_stride: The step between columns, in elements.
+
+    Raises:
+        CudnnError: If cuDNN reports a failure. The subclass tells which kind.
+
+    In C: `cudnnStatus_t cudnnSetTensor4dDescriptorEx(cudnnTensorDescriptor_t tensorDesc,
     cudnnDataType_t dataType, int n, int c, int h, int w, int nStride, int cStride, int hStride,
     int wStride)`
     """
@@ -141,6 +195,20 @@ def set_tensor_4d_descriptor_ex(
 
 
 class GetTensor4dDescriptorResult(NamedTuple):
+    """The values that `get_tensor_4d_descriptor` returns.
+
+    Attributes:
+        data_type: The type of the elements.
+        n: The batch size.
+        c: The number of channels.
+        h: The height.
+        w: The width.
+        n_stride: The step between images, in elements.
+        c_stride: The step between channels, in elements.
+        h_stride: The step between rows, in elements.
+        w_stride: The step between columns, in elements.
+    """
+
     data_type: DataType
     n: int
     c: int
@@ -153,7 +221,23 @@ class GetTensor4dDescriptorResult(NamedTuple):
 
 
 def get_tensor_4d_descriptor(tensor_desc: TensorDescriptor) -> GetTensor4dDescriptorResult:
-    """`cudnnStatus_t cudnnGetTensor4dDescriptor(const cudnnTensorDescriptor_t tensorDesc,
+    """Read back the type, sizes and strides of a tensor with four axes.
+
+    As the method `TensorDescriptor.get_4d`, it takes the object for `tensor_desc`.
+
+    Available since cuDNN 7.6.5 or earlier.
+
+    Args:
+        tensor_desc: The tensor descriptor.
+
+    Returns:
+        The named tuple `GetTensor4dDescriptorResult`, of `data_type`, `n`, `c`, `h`, `w`,
+            `n_stride`, `c_stride`, `h_stride` and `w_stride`.
+
+    Raises:
+        CudnnError: If cuDNN reports a failure. The subclass tells which kind.
+
+    In C: `cudnnStatus_t cudnnGetTensor4dDescriptor(const cudnnTensorDescriptor_t tensorDesc,
     cudnnDataType_t *dataType, int *n, int *c, int *h, int *w, int *nStride, int *cStride,
     int *hStride, int *wStride)`
     """
@@ -194,9 +278,31 @@ def get_tensor_4d_descriptor(tensor_desc: TensorDescriptor) -> GetTensor4dDescri
 
 
 def set_tensor_nd_descriptor(
-    tensor_desc: TensorDescriptor, data_type: DataType, dims: Sequence[int], strides: Sequence[int]
+    tensor_desc: TensorDescriptor,
+    data_type: DataType | PlainInt,
+    dims: HostArray[Integer],
+    strides: HostArray[Integer],
 ) -> None:
-    """`cudnnStatus_t cudnnSetTensorNdDescriptor(cudnnTensorDescriptor_t tensorDesc,
+    """Describe an array of any rank by its sizes and strides.
+
+    Most operations want at least four axes, so add axes of size 1 to a smaller array.
+
+    As the method `TensorDescriptor.set_nd`, it takes the object for `tensor_desc`.
+
+    Available since cuDNN 7.6.5 or earlier.
+
+    Args:
+        tensor_desc: The tensor descriptor.
+        data_type: The type of the elements.
+        dims: The size of each axis: the batch, the channels, then the spatial axes. A host sequence
+            with as many items as `strides`.
+        strides: The step along each axis, in elements. A host sequence with as many items as
+            `dims`.
+
+    Raises:
+        CudnnError: If cuDNN reports a failure. The subclass tells which kind.
+
+    In C: `cudnnStatus_t cudnnSetTensorNdDescriptor(cudnnTensorDescriptor_t tensorDesc,
     cudnnDataType_t dataType, int nbDims, const int dimA[], const int strideA[])`
     """
     c_dims = _arg.array(dims, "int", "dims")
@@ -214,9 +320,28 @@ def set_tensor_nd_descriptor(
 
 
 def set_tensor_nd_descriptor_ex(
-    tensor_desc: TensorDescriptor, format: TensorFormat, data_type: DataType, dims: Sequence[int]
+    tensor_desc: TensorDescriptor,
+    format: TensorFormat | PlainInt,
+    data_type: DataType | PlainInt,
+    dims: HostArray[Integer],
 ) -> None:
-    """`cudnnStatus_t cudnnSetTensorNdDescriptorEx(cudnnTensorDescriptor_t tensorDesc,
+    """Describe a packed array of any rank by its memory order, and let cuDNN work out the strides.
+
+    As the method `TensorDescriptor.set_nd_ex`, it takes the object for `tensor_desc`.
+
+    Available since cuDNN 7.6.5 or earlier.
+
+    Args:
+        tensor_desc: The tensor descriptor.
+        format: The order of the axes in memory.
+        data_type: The type of the elements.
+        dims: The size of each axis: the batch, the channels, then the spatial axes. A host sequence
+            with at most `CUDNN_DIM_MAX` items.
+
+    Raises:
+        CudnnError: If cuDNN reports a failure. The subclass tells which kind.
+
+    In C: `cudnnStatus_t cudnnSetTensorNdDescriptorEx(cudnnTensorDescriptor_t tensorDesc,
     cudnnTensorFormat_t format, cudnnDataType_t dataType, int nbDims, const int dimA[])`
     """
     c_dims = _arg.array(dims, "int", "dims", at_most=_enums.CUDNN_DIM_MAX)
@@ -232,13 +357,36 @@ def set_tensor_nd_descriptor_ex(
 
 
 class GetTensorNdDescriptorResult(NamedTuple):
+    """The values that `get_tensor_nd_descriptor` returns.
+
+    Attributes:
+        data_type: The type of the elements.
+        dims: The size of each axis: the batch, the channels, then the spatial axes.
+        strides: The step along each axis, in elements.
+    """
+
     data_type: DataType
     dims: list[int]
     strides: list[int]
 
 
 def get_tensor_nd_descriptor(tensor_desc: TensorDescriptor) -> GetTensorNdDescriptorResult:
-    """`cudnnStatus_t cudnnGetTensorNdDescriptor(const cudnnTensorDescriptor_t tensorDesc,
+    """Read back the type, sizes and strides of a tensor of any rank.
+
+    As the method `TensorDescriptor.get_nd`, it takes the object for `tensor_desc`.
+
+    Available since cuDNN 7.6.5 or earlier.
+
+    Args:
+        tensor_desc: The tensor descriptor.
+
+    Returns:
+        The named tuple `GetTensorNdDescriptorResult`, of `data_type`, `dims` and `strides`.
+
+    Raises:
+        CudnnError: If cuDNN reports a failure. The subclass tells which kind.
+
+    In C: `cudnnStatus_t cudnnGetTensorNdDescriptor(const cudnnTensorDescriptor_t tensorDesc,
     int nbDimsRequested, cudnnDataType_t *dataType, int *nbDims, int dimA[], int strideA[])`
     """
     nb_dims_requested = _enums.CUDNN_DIM_MAX
@@ -264,7 +412,22 @@ def get_tensor_nd_descriptor(tensor_desc: TensorDescriptor) -> GetTensorNdDescri
 
 
 def get_tensor_size_in_bytes(tensor_desc: TensorDescriptor) -> int:
-    """`cudnnStatus_t cudnnGetTensorSizeInBytes(const cudnnTensorDescriptor_t tensorDesc,
+    """Return how many bytes to allocate for the array that a tensor descriptor describes.
+
+    As the method `TensorDescriptor.get_size_in_bytes`, it takes the object for `tensor_desc`.
+
+    Available since cuDNN 7.6.5 or earlier.
+
+    Args:
+        tensor_desc: The tensor descriptor.
+
+    Returns:
+        The size, in bytes.
+
+    Raises:
+        CudnnError: If cuDNN reports a failure. The subclass tells which kind.
+
+    In C: `cudnnStatus_t cudnnGetTensorSizeInBytes(const cudnnTensorDescriptor_t tensorDesc,
     size_t *size)`
     """
     size = ffi.new("size_t *")
@@ -277,11 +440,26 @@ def get_tensor_size_in_bytes(tensor_desc: TensorDescriptor) -> int:
 
 
 def destroy_tensor_descriptor(tensor_desc: TensorDescriptor) -> None:
-    """`cudnnStatus_t cudnnDestroyTensorDescriptor(cudnnTensorDescriptor_t tensorDesc)`"""
+    """Free a tensor descriptor, as its `close` does. The array that it describes is untouched.
+
+    Available since cuDNN 7.6.5 or earlier.
+
+    Args:
+        tensor_desc: The tensor descriptor. It cannot be used afterwards.
+
+    In C: `cudnnStatus_t cudnnDestroyTensorDescriptor(cudnnTensorDescriptor_t tensorDesc)`
+    """
     _arg.checked(tensor_desc, TensorDescriptor, "tensor_desc").close()
 
 
 class InitTransformDestResult(NamedTuple):
+    """The values that `init_transform_dest` returns.
+
+    Attributes:
+        dest_desc: The layout of the output. The descriptor is new, and you own it.
+        dest_size_in_bytes: The bytes to allocate for the output.
+    """
+
     dest_desc: TensorDescriptor
     dest_size_in_bytes: int
 
@@ -289,7 +467,23 @@ class InitTransformDestResult(NamedTuple):
 def init_transform_dest(
     transform_desc: TensorTransformDescriptor, src_desc: TensorDescriptor
 ) -> InitTransformDestResult:
-    """`cudnnStatus_t cudnnInitTransformDest(const cudnnTensorTransformDescriptor_t transformDesc,
+    """Work out the layout and the size of what a layout change produces.
+
+    Call it before `transform_tensor_ex`, to allocate the destination.
+
+    Available since cuDNN 7.6.5 or earlier.
+
+    Args:
+        transform_desc: The settings of the layout change.
+        src_desc: The layout of the input.
+
+    Returns:
+        The named tuple `InitTransformDestResult`, of `dest_desc` and `dest_size_in_bytes`.
+
+    Raises:
+        CudnnError: If cuDNN reports a failure. The subclass tells which kind.
+
+    In C: `cudnnStatus_t cudnnInitTransformDest(const cudnnTensorTransformDescriptor_t transformDesc,
     const cudnnTensorDescriptor_t srcDesc, cudnnTensorDescriptor_t destDesc,
     size_t *destSizeInBytes)`
     """
@@ -307,7 +501,17 @@ def init_transform_dest(
 
 
 def create_tensor_transform_descriptor() -> TensorTransformDescriptor:
-    """`cudnnStatus_t cudnnCreateTensorTransformDescriptor(cudnnTensorTransformDescriptor_t *transformDesc)`
+    """Make blank settings for a layout change, as `TensorTransformDescriptor()` does.
+
+    Available since cuDNN 7.6.5 or earlier.
+
+    Returns:
+        The settings of the layout change. You own the new object.
+
+    Raises:
+        CudnnError: If cuDNN reports a failure. The subclass tells which kind.
+
+    In C: `cudnnStatus_t cudnnCreateTensorTransformDescriptor(cudnnTensorTransformDescriptor_t *transformDesc)`
     """
     transform_desc = ffi.new("cudnnTensorTransformDescriptor_t *")
     status = _c.cudnnCreateTensorTransformDescriptor(transform_desc)
@@ -318,26 +522,51 @@ def create_tensor_transform_descriptor() -> TensorTransformDescriptor:
 
 def set_tensor_transform_descriptor(
     transform_desc: TensorTransformDescriptor,
-    nb_dims: int,
-    dest_format: TensorFormat,
-    pad_before: Sequence[int] | None,
-    pad_after: Sequence[int] | None,
-    fold: Sequence[int] | None,
-    direction: FoldingDirection,
+    nb_dims: Integer,
+    dest_format: TensorFormat | PlainInt,
+    pad_before: HostArray[Integer] | None,
+    pad_after: HostArray[Integer] | None,
+    fold: HostArray[Integer] | None,
+    direction: FoldingDirection | PlainInt,
 ) -> None:
-    """`cudnnStatus_t cudnnSetTensorTransformDescriptor(cudnnTensorTransformDescriptor_t transformDesc,
+    """Define a layout change by its target memory order, its padding and its folding.
+
+    As the method `TensorTransformDescriptor.set`, it takes the object for `transform_desc`.
+
+    Available since cuDNN 7.6.5 or earlier.
+
+    Args:
+        transform_desc: The settings of the layout change.
+        nb_dims: The rank of the tensors that it applies to.
+        dest_format: The order of the destination's axes in memory.
+        pad_before: The zeros to add at the start of each axis. A host sequence with at least
+            `nb_dims` items. Optional: it may be None.
+        pad_after: The zeros to add at the end of each axis. A host sequence with at least `nb_dims`
+            items. Optional: it may be None.
+        fold: The factor by which each spatial axis is folded. A host sequence with at least
+            `nb_dims - 2` items. Optional: it may be None.
+        direction: Whether to fold or to unfold.
+
+    Raises:
+        CudnnError: If cuDNN reports a failure. The subclass tells which kind.
+
+    In C: `cudnnStatus_t cudnnSetTensorTransformDescriptor(cudnnTensorTransformDescriptor_t transformDesc,
     const uint32_t nbDims, const cudnnTensorFormat_t destFormat, const int32_t padBeforeA[],
     const int32_t padAfterA[], const uint32_t foldA[], const cudnnFoldingDirection_t direction)`
     """
     c_pad_before: Any = ffi.NULL
     if pad_before is not None:
-        c_pad_before = _arg.array(pad_before, "int32_t", "pad_before", at_least=nb_dims)
+        c_pad_before = _arg.array(
+            pad_before, "int32_t", "pad_before", at_least=_arg.integer(nb_dims, "nb_dims")
+        )
     c_pad_after: Any = ffi.NULL
     if pad_after is not None:
-        c_pad_after = _arg.array(pad_after, "int32_t", "pad_after", at_least=nb_dims)
+        c_pad_after = _arg.array(
+            pad_after, "int32_t", "pad_after", at_least=_arg.integer(nb_dims, "nb_dims")
+        )
     c_fold: Any = ffi.NULL
     if fold is not None:
-        c_fold = _arg.array(fold, "uint32_t", "fold", at_least=nb_dims - 2)
+        c_fold = _arg.array(fold, "uint32_t", "fold", at_least=_arg.integer(nb_dims, "nb_dims") - 2)
     status = _c.cudnnSetTensorTransformDescriptor(
         _arg.descriptor(transform_desc, TensorTransformDescriptor, "transform_desc"),
         nb_dims if nb_dims.__class__ is int else _arg.integer(nb_dims, "nb_dims"),
@@ -352,6 +581,16 @@ def set_tensor_transform_descriptor(
 
 
 class GetTensorTransformDescriptorResult(NamedTuple):
+    """The values that `get_tensor_transform_descriptor` returns.
+
+    Attributes:
+        dest_format: The order of the destination's axes in memory.
+        pad_before: The zeros to add at the start of each axis.
+        pad_after: The zeros to add at the end of each axis.
+        fold: The factor by which each spatial axis is folded.
+        direction: Whether to fold or to unfold.
+    """
+
     dest_format: TensorFormat
     pad_before: list[int]
     pad_after: list[int]
@@ -360,13 +599,30 @@ class GetTensorTransformDescriptorResult(NamedTuple):
 
 
 def get_tensor_transform_descriptor(
-    transform_desc: TensorTransformDescriptor, nb_dims_requested: int | None = None
+    transform_desc: TensorTransformDescriptor, nb_dims_requested: Integer | None = None
 ) -> GetTensorTransformDescriptorResult:
-    """`cudnnStatus_t cudnnGetTensorTransformDescriptor(cudnnTensorTransformDescriptor_t transformDesc,
+    """Read back the memory order, padding and folding of a layout change.
+
+    cuDNN does not report the rank, so say how many axes you want.
+
+    As the method `TensorTransformDescriptor.get`, it takes the object for `transform_desc`.
+
+    Available since cuDNN 7.6.5 or earlier.
+
+    Args:
+        transform_desc: The settings of the layout change.
+        nb_dims_requested: How many axes to read. Optional: None means `CUDNN_DIM_MAX`.
+
+    Returns:
+        The named tuple `GetTensorTransformDescriptorResult`, of `dest_format`, `pad_before`,
+            `pad_after`, `fold` and `direction`.
+
+    Raises:
+        CudnnError: If cuDNN reports a failure. The subclass tells which kind.
+
+    In C: `cudnnStatus_t cudnnGetTensorTransformDescriptor(cudnnTensorTransformDescriptor_t transformDesc,
     uint32_t nbDimsRequested, cudnnTensorFormat_t *destFormat, int32_t padBeforeA[],
     int32_t padAfterA[], uint32_t foldA[], cudnnFoldingDirection_t *direction)`
-
-    None for `nb_dims_requested` means `CUDNN_DIM_MAX`.
     """
     if nb_dims_requested is None:
         nb_dims_requested = _enums.CUDNN_DIM_MAX
@@ -390,13 +646,20 @@ def get_tensor_transform_descriptor(
         dest_format=TensorFormat._from_c(dest_format[0]),
         pad_before=list(pad_before),
         pad_after=list(pad_after),
-        fold=_out.items(fold, nb_dims_requested - 2),
+        fold=_out.items(fold, _arg.integer(nb_dims_requested, "nb_dims_requested") - 2),
         direction=FoldingDirection._from_c(direction[0]),
     )
 
 
 def destroy_tensor_transform_descriptor(transform_desc: TensorTransformDescriptor) -> None:
-    """`cudnnStatus_t cudnnDestroyTensorTransformDescriptor(cudnnTensorTransformDescriptor_t transformDesc)`
+    """Free the settings of a layout change, as their `close` does.
+
+    Available since cuDNN 7.6.5 or earlier.
+
+    Args:
+        transform_desc: The settings of the layout change. It cannot be used afterwards.
+
+    In C: `cudnnStatus_t cudnnDestroyTensorTransformDescriptor(cudnnTensorTransformDescriptor_t transformDesc)`
     """
     _arg.checked(transform_desc, TensorTransformDescriptor, "transform_desc").close()
 
@@ -410,7 +673,27 @@ def transform_tensor(
     y_desc: TensorDescriptor,
     y: DevicePointer,
 ) -> None:
-    """`cudnnStatus_t cudnnTransformTensor(cudnnHandle_t handle, const void *alpha,
+    """Copy a tensor into another with the same sizes but other strides, scaling it on the way.
+
+    This is the usual way to convert between channels first and channels last. The two arrays must
+    not overlap.
+
+    Available since cuDNN 7.6.5 or earlier.
+
+    Args:
+        handle: The cuDNN context, which gives the GPU and the stream.
+        alpha: The factor on the result. A host number.
+        x_desc: The layout of the input.
+        x: The input. Device memory that is read.
+        beta: The factor on the destination's old contents, which are added to the result; 0
+            overwrites them. A host number.
+        y_desc: The layout of the output.
+        y: The output. Device memory that is written.
+
+    Raises:
+        CudnnError: If cuDNN reports a failure. The subclass tells which kind.
+
+    In C: `cudnnStatus_t cudnnTransformTensor(cudnnHandle_t handle, const void *alpha,
     const cudnnTensorDescriptor_t xDesc, const void *x, const void *beta,
     const cudnnTensorDescriptor_t yDesc, void *y)`
     """
@@ -438,7 +721,27 @@ def transform_tensor_ex(
     dest_desc: TensorDescriptor,
     dest_data: DevicePointer,
 ) -> None:
-    """`cudnnStatus_t cudnnTransformTensorEx(cudnnHandle_t handle,
+    """Copy a tensor into another while reordering, padding or folding it.
+
+    `init_transform_dest` gives the destination's layout.
+
+    Available since cuDNN 7.6.5 or earlier.
+
+    Args:
+        handle: The cuDNN context, which gives the GPU and the stream.
+        trans_desc: The settings of the layout change.
+        alpha: The factor on the result. A host number.
+        src_desc: The layout of the input.
+        src_data: The input. Device memory that is read.
+        beta: The factor on the destination's old contents, which are added to the result; 0
+            overwrites them. A host number.
+        dest_desc: The layout of the output.
+        dest_data: The output. Device memory that is written.
+
+    Raises:
+        CudnnError: If cuDNN reports a failure. The subclass tells which kind.
+
+    In C: `cudnnStatus_t cudnnTransformTensorEx(cudnnHandle_t handle,
     const cudnnTensorTransformDescriptor_t transDesc, const void *alpha,
     const cudnnTensorDescriptor_t srcDesc, const void *srcData, const void *beta,
     const cudnnTensorDescriptor_t destDesc, void *destData)`
@@ -467,7 +770,26 @@ def add_tensor(
     c_desc: TensorDescriptor,
     c: DevicePointer,
 ) -> None:
-    """`cudnnStatus_t cudnnAddTensor(cudnnHandle_t handle, const void *alpha,
+    """Add one tensor to another in place: `c = alpha * a + beta * c`.
+
+    Axes of size 1 in `a` are broadcast, which makes this the way to add a bias after a convolution.
+
+    Available since cuDNN 7.6.5 or earlier.
+
+    Args:
+        handle: The cuDNN context, which gives the GPU and the stream.
+        alpha: The factor on `a`. A host number.
+        a_desc: The layout of the input `a`.
+        a: The tensor to add. Device memory that is read.
+        beta: The factor on the destination's old contents, which are added to the result; 0
+            overwrites them. A host number.
+        c_desc: The layout of the output `c`.
+        c: The tensor that is added to. Device memory that is written.
+
+    Raises:
+        CudnnError: If cuDNN reports a failure. The subclass tells which kind.
+
+    In C: `cudnnStatus_t cudnnAddTensor(cudnnHandle_t handle, const void *alpha,
     const cudnnTensorDescriptor_t aDesc, const void *A, const void *beta,
     const cudnnTensorDescriptor_t cDesc, void *C)`
     """
@@ -486,7 +808,18 @@ def add_tensor(
 
 
 def create_op_tensor_descriptor() -> OpTensorDescriptor:
-    """`cudnnStatus_t cudnnCreateOpTensorDescriptor(cudnnOpTensorDescriptor_t *opTensorDesc)`"""
+    """Make blank settings for `op_tensor`, as `OpTensorDescriptor()` does.
+
+    Available since cuDNN 7.6.5 or earlier.
+
+    Returns:
+        The settings of the elementwise operation. You own the new object.
+
+    Raises:
+        CudnnError: If cuDNN reports a failure. The subclass tells which kind.
+
+    In C: `cudnnStatus_t cudnnCreateOpTensorDescriptor(cudnnOpTensorDescriptor_t *opTensorDesc)`
+    """
     op_tensor_desc = ffi.new("cudnnOpTensorDescriptor_t *")
     status = _c.cudnnCreateOpTensorDescriptor(op_tensor_desc)
     if status:
@@ -496,11 +829,26 @@ def create_op_tensor_descriptor() -> OpTensorDescriptor:
 
 def set_op_tensor_descriptor(
     op_tensor_desc: OpTensorDescriptor,
-    op_tensor_op: OpTensorOp,
-    op_tensor_comp_type: DataType,
-    op_tensor_nan_opt: NanPropagation,
+    op_tensor_op: OpTensorOp | PlainInt,
+    op_tensor_comp_type: DataType | PlainInt,
+    op_tensor_nan_opt: NanPropagation | PlainInt,
 ) -> None:
-    """`cudnnStatus_t cudnnSetOpTensorDescriptor(cudnnOpTensorDescriptor_t opTensorDesc,
+    """Choose the operation that `op_tensor` applies, its precision and how it treats NaN.
+
+    As the method `OpTensorDescriptor.set`, it takes the object for `op_tensor_desc`.
+
+    Available since cuDNN 7.6.5 or earlier.
+
+    Args:
+        op_tensor_desc: The settings of the elementwise operation.
+        op_tensor_op: The operation.
+        op_tensor_comp_type: The type in which to compute.
+        op_tensor_nan_opt: Whether a NaN in the input reaches the output.
+
+    Raises:
+        CudnnError: If cuDNN reports a failure. The subclass tells which kind.
+
+    In C: `cudnnStatus_t cudnnSetOpTensorDescriptor(cudnnOpTensorDescriptor_t opTensorDesc,
     cudnnOpTensorOp_t opTensorOp, cudnnDataType_t opTensorCompType,
     cudnnNanPropagation_t opTensorNanOpt)`
     """
@@ -515,13 +863,37 @@ def set_op_tensor_descriptor(
 
 
 class GetOpTensorDescriptorResult(NamedTuple):
+    """The values that `get_op_tensor_descriptor` returns.
+
+    Attributes:
+        op_tensor_op: The operation.
+        op_tensor_comp_type: The type in which to compute.
+        op_tensor_nan_opt: Whether a NaN in the input reaches the output.
+    """
+
     op_tensor_op: OpTensorOp
     op_tensor_comp_type: DataType
     op_tensor_nan_opt: NanPropagation
 
 
 def get_op_tensor_descriptor(op_tensor_desc: OpTensorDescriptor) -> GetOpTensorDescriptorResult:
-    """`cudnnStatus_t cudnnGetOpTensorDescriptor(const cudnnOpTensorDescriptor_t opTensorDesc,
+    """Read back which elementwise operation is set, its precision and how it treats NaN.
+
+    As the method `OpTensorDescriptor.get`, it takes the object for `op_tensor_desc`.
+
+    Available since cuDNN 7.6.5 or earlier.
+
+    Args:
+        op_tensor_desc: The settings of the elementwise operation.
+
+    Returns:
+        The named tuple `GetOpTensorDescriptorResult`, of `op_tensor_op`, `op_tensor_comp_type` and
+            `op_tensor_nan_opt`.
+
+    Raises:
+        CudnnError: If cuDNN reports a failure. The subclass tells which kind.
+
+    In C: `cudnnStatus_t cudnnGetOpTensorDescriptor(const cudnnOpTensorDescriptor_t opTensorDesc,
     cudnnOpTensorOp_t *opTensorOp, cudnnDataType_t *opTensorCompType,
     cudnnNanPropagation_t *opTensorNanOpt)`
     """
@@ -544,7 +916,15 @@ def get_op_tensor_descriptor(op_tensor_desc: OpTensorDescriptor) -> GetOpTensorD
 
 
 def destroy_op_tensor_descriptor(op_tensor_desc: OpTensorDescriptor) -> None:
-    """`cudnnStatus_t cudnnDestroyOpTensorDescriptor(cudnnOpTensorDescriptor_t opTensorDesc)`"""
+    """Free the settings of an elementwise operation, as their `close` does.
+
+    Available since cuDNN 7.6.5 or earlier.
+
+    Args:
+        op_tensor_desc: The settings of the elementwise operation. It cannot be used afterwards.
+
+    In C: `cudnnStatus_t cudnnDestroyOpTensorDescriptor(cudnnOpTensorDescriptor_t opTensorDesc)`
+    """
     _arg.checked(op_tensor_desc, OpTensorDescriptor, "op_tensor_desc").close()
 
 
@@ -561,7 +941,29 @@ def op_tensor(
     c_desc: TensorDescriptor,
     c: DevicePointer,
 ) -> None:
-    """`cudnnStatus_t cudnnOpTensor(cudnnHandle_t handle,
+    """Scale two tensors and combine them element by element, as in a sum or a product.
+
+    `a` has the shape of `c`, and axes of size 1 in `b` are broadcast.
+
+    Available since cuDNN 7.6.5 or earlier.
+
+    Args:
+        handle: The cuDNN context, which gives the GPU and the stream.
+        op_tensor_desc: The settings of the elementwise operation.
+        alpha1: The factor on `a`. A host number.
+        a_desc: The layout of the input `a`.
+        a: The first input. Device memory that is read.
+        alpha2: The factor on `b`. A host number.
+        b_desc: The layout of the input `b`.
+        b: The second input. Device memory that is read.
+        beta: The factor on the old contents of `c`; 0 overwrites them. A host number.
+        c_desc: The layout of the output `c`.
+        c: The output. Device memory that is written.
+
+    Raises:
+        CudnnError: If cuDNN reports a failure. The subclass tells which kind.
+
+    In C: `cudnnStatus_t cudnnOpTensor(cudnnHandle_t handle,
     const cudnnOpTensorDescriptor_t opTensorDesc, const void *alpha1,
     const cudnnTensorDescriptor_t aDesc, const void *A, const void *alpha2,
     const cudnnTensorDescriptor_t bDesc, const void *B, const void *beta,
@@ -586,7 +988,17 @@ def op_tensor(
 
 
 def create_reduce_tensor_descriptor() -> ReduceTensorDescriptor:
-    """`cudnnStatus_t cudnnCreateReduceTensorDescriptor(cudnnReduceTensorDescriptor_t *reduceTensorDesc)`
+    """Make blank settings for `reduce_tensor`, as `ReduceTensorDescriptor()` does.
+
+    Available since cuDNN 7.6.5 or earlier.
+
+    Returns:
+        The settings of the reduction. You own the new object.
+
+    Raises:
+        CudnnError: If cuDNN reports a failure. The subclass tells which kind.
+
+    In C: `cudnnStatus_t cudnnCreateReduceTensorDescriptor(cudnnReduceTensorDescriptor_t *reduceTensorDesc)`
     """
     reduce_tensor_desc = ffi.new("cudnnReduceTensorDescriptor_t *")
     status = _c.cudnnCreateReduceTensorDescriptor(reduce_tensor_desc)
@@ -597,13 +1009,32 @@ def create_reduce_tensor_descriptor() -> ReduceTensorDescriptor:
 
 def set_reduce_tensor_descriptor(
     reduce_tensor_desc: ReduceTensorDescriptor,
-    reduce_tensor_op: ReduceTensorOp,
-    reduce_tensor_comp_type: DataType,
-    reduce_tensor_nan_opt: NanPropagation,
-    reduce_tensor_indices: ReduceTensorIndices,
-    reduce_tensor_indices_type: IndicesType,
+    reduce_tensor_op: ReduceTensorOp | PlainInt,
+    reduce_tensor_comp_type: DataType | PlainInt,
+    reduce_tensor_nan_opt: NanPropagation | PlainInt,
+    reduce_tensor_indices: ReduceTensorIndices | PlainInt,
+    reduce_tensor_indices_type: IndicesType | PlainInt,
 ) -> None:
-    """`cudnnStatus_t cudnnSetReduceTensorDescriptor(cudnnReduceTensorDescriptor_t reduceTensorDesc,
+    """Choose how `reduce_tensor` combines values, and whether it reports positions too.
+
+    The axes to reduce are not set here: they follow from the output's shape.
+
+    As the method `ReduceTensorDescriptor.set`, it takes the object for `reduce_tensor_desc`.
+
+    Available since cuDNN 7.6.5 or earlier.
+
+    Args:
+        reduce_tensor_desc: The settings of the reduction.
+        reduce_tensor_op: The operation.
+        reduce_tensor_comp_type: The type in which to compute.
+        reduce_tensor_nan_opt: Whether a NaN in the input reaches the output.
+        reduce_tensor_indices: Whether the positions of minima or maxima are written too.
+        reduce_tensor_indices_type: The integer type of those positions.
+
+    Raises:
+        CudnnError: If cuDNN reports a failure. The subclass tells which kind.
+
+    In C: `cudnnStatus_t cudnnSetReduceTensorDescriptor(cudnnReduceTensorDescriptor_t reduceTensorDesc,
     cudnnReduceTensorOp_t reduceTensorOp, cudnnDataType_t reduceTensorCompType,
     cudnnNanPropagation_t reduceTensorNanOpt, cudnnReduceTensorIndices_t reduceTensorIndices,
     cudnnIndicesType_t reduceTensorIndicesType)`
@@ -621,6 +1052,16 @@ def set_reduce_tensor_descriptor(
 
 
 class GetReduceTensorDescriptorResult(NamedTuple):
+    """The values that `get_reduce_tensor_descriptor` returns.
+
+    Attributes:
+        reduce_tensor_op: The operation.
+        reduce_tensor_comp_type: The type in which to compute.
+        reduce_tensor_nan_opt: Whether a NaN in the input reaches the output.
+        reduce_tensor_indices: Whether the positions of minima or maxima are written too.
+        reduce_tensor_indices_type: The integer type of those positions.
+    """
+
     reduce_tensor_op: ReduceTensorOp
     reduce_tensor_comp_type: DataType
     reduce_tensor_nan_opt: NanPropagation
@@ -631,7 +1072,24 @@ class GetReduceTensorDescriptorResult(NamedTuple):
 def get_reduce_tensor_descriptor(
     reduce_tensor_desc: ReduceTensorDescriptor
 ) -> GetReduceTensorDescriptorResult:
-    """`cudnnStatus_t cudnnGetReduceTensorDescriptor(const cudnnReduceTensorDescriptor_t reduceTensorDesc,
+    """Read back a reduction's operation, precision and choice of positions.
+
+    As the method `ReduceTensorDescriptor.get`, it takes the object for `reduce_tensor_desc`.
+
+    Available since cuDNN 7.6.5 or earlier.
+
+    Args:
+        reduce_tensor_desc: The settings of the reduction.
+
+    Returns:
+        The named tuple `GetReduceTensorDescriptorResult`, of `reduce_tensor_op`,
+            `reduce_tensor_comp_type`, `reduce_tensor_nan_opt`, `reduce_tensor_indices` and
+            `reduce_tensor_indices_type`.
+
+    Raises:
+        CudnnError: If cuDNN reports a failure. The subclass tells which kind.
+
+    In C: `cudnnStatus_t cudnnGetReduceTensorDescriptor(const cudnnReduceTensorDescriptor_t reduceTensorDesc,
     cudnnReduceTensorOp_t *reduceTensorOp, cudnnDataType_t *reduceTensorCompType,
     cudnnNanPropagation_t *reduceTensorNanOpt, cudnnReduceTensorIndices_t *reduceTensorIndices,
     cudnnIndicesType_t *reduceTensorIndicesType)`
@@ -661,7 +1119,14 @@ def get_reduce_tensor_descriptor(
 
 
 def destroy_reduce_tensor_descriptor(reduce_tensor_desc: ReduceTensorDescriptor) -> None:
-    """`cudnnStatus_t cudnnDestroyReduceTensorDescriptor(cudnnReduceTensorDescriptor_t reduceTensorDesc)`
+    """Free the settings of a reduction, as their `close` does.
+
+    Available since cuDNN 7.6.5 or earlier.
+
+    Args:
+        reduce_tensor_desc: The settings of the reduction. It cannot be used afterwards.
+
+    In C: `cudnnStatus_t cudnnDestroyReduceTensorDescriptor(cudnnReduceTensorDescriptor_t reduceTensorDesc)`
     """
     _arg.checked(reduce_tensor_desc, ReduceTensorDescriptor, "reduce_tensor_desc").close()
 
@@ -672,7 +1137,23 @@ def get_reduction_indices_size(
     a_desc: TensorDescriptor,
     c_desc: TensorDescriptor,
 ) -> int:
-    """`cudnnStatus_t cudnnGetReductionIndicesSize(cudnnHandle_t handle,
+    """Return how many bytes `reduce_tensor` needs for the positions of minima or maxima.
+
+    Available since cuDNN 7.6.5 or earlier.
+
+    Args:
+        handle: The cuDNN context, which gives the GPU and the stream.
+        reduce_tensor_desc: The settings of the reduction.
+        a_desc: The layout of the input `a`.
+        c_desc: The layout of the output `c`.
+
+    Returns:
+        The size, in bytes.
+
+    Raises:
+        CudnnError: If cuDNN reports a failure. The subclass tells which kind.
+
+    In C: `cudnnStatus_t cudnnGetReductionIndicesSize(cudnnHandle_t handle,
     const cudnnReduceTensorDescriptor_t reduceTensorDesc, const cudnnTensorDescriptor_t aDesc,
     const cudnnTensorDescriptor_t cDesc, size_t *sizeInBytes)`
     """
@@ -695,7 +1176,23 @@ def get_reduction_workspace_size(
     a_desc: TensorDescriptor,
     c_desc: TensorDescriptor,
 ) -> int:
-    """`cudnnStatus_t cudnnGetReductionWorkspaceSize(cudnnHandle_t handle,
+    """Return how many bytes of scratch space `reduce_tensor` needs for these tensors.
+
+    Available since cuDNN 7.6.5 or earlier.
+
+    Args:
+        handle: The cuDNN context, which gives the GPU and the stream.
+        reduce_tensor_desc: The settings of the reduction.
+        a_desc: The layout of the input `a`.
+        c_desc: The layout of the output `c`.
+
+    Returns:
+        The size, in bytes.
+
+    Raises:
+        CudnnError: If cuDNN reports a failure. The subclass tells which kind.
+
+    In C: `cudnnStatus_t cudnnGetReductionWorkspaceSize(cudnnHandle_t handle,
     const cudnnReduceTensorDescriptor_t reduceTensorDesc, const cudnnTensorDescriptor_t aDesc,
     const cudnnTensorDescriptor_t cDesc, size_t *sizeInBytes)`
     """
@@ -716,9 +1213,9 @@ def reduce_tensor(
     handle: Handle,
     reduce_tensor_desc: ReduceTensorDescriptor,
     indices: DevicePointer | None,
-    indices_size_in_bytes: int,
+    indices_size_in_bytes: Integer,
     workspace: DevicePointer | None,
-    workspace_size_in_bytes: int,
+    workspace_size_in_bytes: Integer,
     alpha: float,
     a_desc: TensorDescriptor,
     a: DevicePointer,
@@ -726,7 +1223,32 @@ def reduce_tensor(
     c_desc: TensorDescriptor,
     c: DevicePointer,
 ) -> None:
-    """`cudnnStatus_t cudnnReduceTensor(cudnnHandle_t handle,
+    """Reduce a tensor over some of its axes: `c = alpha * reduce(a) + beta * c`.
+
+    The axes that have size 1 in `c` are reduced, and the others must match `a`.
+
+    Available since cuDNN 7.6.5 or earlier.
+
+    Args:
+        handle: The cuDNN context, which gives the GPU and the stream.
+        reduce_tensor_desc: The settings of the reduction.
+        indices: Receives the positions of the minima or maxima, if the settings ask for them.
+            Device memory that is written. Optional: it may be None.
+        indices_size_in_bytes: The size of `indices`, in bytes.
+        workspace: Scratch space. Device memory that is written. Optional: it may be None.
+        workspace_size_in_bytes: The size of the workspace, in bytes.
+        alpha: The factor on the result. A host number.
+        a_desc: The layout of the input `a`.
+        a: The input. Device memory that is read.
+        beta: The factor on the destination's old contents, which are added to the result; 0
+            overwrites them. A host number.
+        c_desc: The layout of the output `c`.
+        c: The output. Device memory that is written.
+
+    Raises:
+        CudnnError: If cuDNN reports a failure. The subclass tells which kind.
+
+    In C: `cudnnStatus_t cudnnReduceTensor(cudnnHandle_t handle,
     const cudnnReduceTensorDescriptor_t reduceTensorDesc, void *indices, size_t indicesSizeInBytes,
     void *workspace, size_t workspaceSizeInBytes, const void *alpha,
     const cudnnTensorDescriptor_t aDesc, const void *A, const void *beta,
@@ -752,7 +1274,20 @@ def reduce_tensor(
 
 
 def set_tensor(handle: Handle, y_desc: TensorDescriptor, y: DevicePointer, value: float) -> None:
-    """`cudnnStatus_t cudnnSetTensor(cudnnHandle_t handle, const cudnnTensorDescriptor_t yDesc,
+    """Fill a tensor with one number, such as zero.
+
+    Available since cuDNN 7.6.5 or earlier.
+
+    Args:
+        handle: The cuDNN context, which gives the GPU and the stream.
+        y_desc: The layout of the output.
+        y: The tensor to fill. Device memory that is written.
+        value: The number to fill it with. A host number.
+
+    Raises:
+        CudnnError: If cuDNN reports a failure. The subclass tells which kind.
+
+    In C: `cudnnStatus_t cudnnSetTensor(cudnnHandle_t handle, const cudnnTensorDescriptor_t yDesc,
     void *y, const void *valuePtr)`
     """
     y_layout = get_tensor_nd_descriptor(_arg.checked(y_desc, TensorDescriptor, "y_desc"))
@@ -767,7 +1302,20 @@ def set_tensor(handle: Handle, y_desc: TensorDescriptor, y: DevicePointer, value
 
 
 def scale_tensor(handle: Handle, y_desc: TensorDescriptor, y: DevicePointer, alpha: float) -> None:
-    """`cudnnStatus_t cudnnScaleTensor(cudnnHandle_t handle, const cudnnTensorDescriptor_t yDesc,
+    """Multiply every element of a tensor by one number, in place.
+
+    Available since cuDNN 7.6.5 or earlier.
+
+    Args:
+        handle: The cuDNN context, which gives the GPU and the stream.
+        y_desc: The layout of the output.
+        y: The tensor to scale. Device memory that is written.
+        alpha: The factor. A host number.
+
+    Raises:
+        CudnnError: If cuDNN reports a failure. The subclass tells which kind.
+
+    In C: `cudnnStatus_t cudnnScaleTensor(cudnnHandle_t handle, const cudnnTensorDescriptor_t yDesc,
     void *y, const void *alpha)`
     """
     y_layout = get_tensor_nd_descriptor(_arg.checked(y_desc, TensorDescriptor, "y_desc"))
@@ -781,8 +1329,28 @@ def scale_tensor(handle: Handle, y_desc: TensorDescriptor, y: DevicePointer, alp
         raise _library.error(status, "cudnnScaleTensor")
 
 
-def derive_bn_tensor_descriptor(x_desc: TensorDescriptor, mode: BatchNormMode) -> TensorDescriptor:
-    """`cudnnStatus_t cudnnDeriveBNTensorDescriptor(cudnnTensorDescriptor_t derivedBnDesc,
+def derive_bn_tensor_descriptor(
+    x_desc: TensorDescriptor, mode: BatchNormMode | PlainInt
+) -> TensorDescriptor:
+    """Work out the layout of batch normalization's scale, bias and statistics for an input.
+
+    For half data they are floats.
+
+    As the method `TensorDescriptor.derive_bn`, it takes the object for `x_desc`.
+
+    Available since cuDNN 7.6.5 or earlier.
+
+    Args:
+        x_desc: The layout of the input.
+        mode: The axes over which statistics are taken.
+
+    Returns:
+        The layout of the scale, the bias and the statistics. The descriptor is new, and you own it.
+
+    Raises:
+        CudnnError: If cuDNN reports a failure. The subclass tells which kind.
+
+    In C: `cudnnStatus_t cudnnDeriveBNTensorDescriptor(cudnnTensorDescriptor_t derivedBnDesc,
     const cudnnTensorDescriptor_t xDesc, cudnnBatchNormMode_t mode)`
     """
     derived_bn_desc = TensorDescriptor()
@@ -797,14 +1365,41 @@ def derive_bn_tensor_descriptor(x_desc: TensorDescriptor, mode: BatchNormMode) -
 
 
 class DeriveNormTensorDescriptorResult(NamedTuple):
+    """The values that `derive_norm_tensor_descriptor` returns.
+
+    Attributes:
+        derived_norm_scale_bias_desc: The layout of the scale and the bias. The descriptor is new,
+            and you own it.
+        derived_norm_mean_var_desc: The layout of the statistics. The descriptor is new, and you own
+            it.
+    """
+
     derived_norm_scale_bias_desc: TensorDescriptor
     derived_norm_mean_var_desc: TensorDescriptor
 
 
 def derive_norm_tensor_descriptor(
-    x_desc: TensorDescriptor, mode: NormMode, group_cnt: int
+    x_desc: TensorDescriptor, mode: NormMode | PlainInt, group_cnt: Integer
 ) -> DeriveNormTensorDescriptorResult:
-    """`cudnnStatus_t cudnnDeriveNormTensorDescriptor(cudnnTensorDescriptor_t derivedNormScaleBiasDesc,
+    """Work out the layouts of the parameters and statistics for the `normalization_*` calls.
+
+    As the method `TensorDescriptor.derive_norm`, it takes the object for `x_desc`.
+
+    Available since cuDNN 8.0.5.
+
+    Args:
+        x_desc: The layout of the input.
+        mode: The axes over which statistics are taken.
+        group_cnt: The number of groups, which must be 1.
+
+    Returns:
+        The named tuple `DeriveNormTensorDescriptorResult`, of `derived_norm_scale_bias_desc` and
+            `derived_norm_mean_var_desc`.
+
+    Raises:
+        CudnnError: If cuDNN reports a failure. The subclass tells which kind.
+
+    In C: `cudnnStatus_t cudnnDeriveNormTensorDescriptor(cudnnTensorDescriptor_t derivedNormScaleBiasDesc,
     cudnnTensorDescriptor_t derivedNormMeanVarDesc, const cudnnTensorDescriptor_t xDesc,
     cudnnNormMode_t mode, int groupCnt)`
     """
@@ -826,7 +1421,16 @@ def derive_norm_tensor_descriptor(
 
 
 class TensorDescriptor(Descriptor):
-    """Owns a `cudnnTensorDescriptor_t`."""
+    """The shape, strides and element type of an array, without its memory.
+
+    Most calls take one beside each device array. Fill it in with `set_nd` or `set_4d` before use.
+
+    It owns its C object until `close`, the end of a `with` block or garbage collection.
+
+    Available since cuDNN 7.6.5 or earlier.
+
+    In C: `cudnnTensorDescriptor_t`
+    """
 
     __slots__ = ()
     _library = _library
@@ -849,7 +1453,14 @@ class TensorDescriptor(Descriptor):
 
 
 class OpTensorDescriptor(Descriptor):
-    """Owns a `cudnnOpTensorDescriptor_t`."""
+    """The settings of the elementwise operation that `op_tensor` applies.
+
+    It owns its C object until `close`, the end of a `with` block or garbage collection.
+
+    Available since cuDNN 7.6.5 or earlier.
+
+    In C: `cudnnOpTensorDescriptor_t`
+    """
 
     __slots__ = ()
     _library = _library
@@ -865,7 +1476,14 @@ class OpTensorDescriptor(Descriptor):
 
 
 class ReduceTensorDescriptor(Descriptor):
-    """Owns a `cudnnReduceTensorDescriptor_t`."""
+    """The settings of a reduction, such as a sum or a maximum, that `reduce_tensor` runs.
+
+    It owns its C object until `close`, the end of a `with` block or garbage collection.
+
+    Available since cuDNN 7.6.5 or earlier.
+
+    In C: `cudnnReduceTensorDescriptor_t`
+    """
 
     __slots__ = ()
     _library = _library
@@ -881,7 +1499,16 @@ class ReduceTensorDescriptor(Descriptor):
 
 
 class TensorTransformDescriptor(Descriptor):
-    """Owns a `cudnnTensorTransformDescriptor_t`."""
+    """The settings of a layout change that reorders, pads or folds a tensor.
+
+    `transform_tensor_ex` and `transform_filter` carry it out.
+
+    It owns its C object until `close`, the end of a `with` block or garbage collection.
+
+    Available since cuDNN 7.6.5 or earlier.
+
+    In C: `cudnnTensorTransformDescriptor_t`
+    """
 
     __slots__ = ()
     _library = _library

@@ -20,57 +20,148 @@ __all__ = [
 
 
 def get_version() -> int:
-    """`size_t cudnnGetVersion(void)`"""
+    """Return the release of the loaded cuDNN as one number.
+
+    cuDNN 9.1.0 gives 90100, whereas before 9 the major counts thousands, so that 8.9.7 gives 8907.
+
+    Available since cuDNN 7.6.5 or earlier.
+
+    Returns:
+        The release.
+
+    In C: `size_t cudnnGetVersion(void)`
+    """
     return _c.cudnnGetVersion()
 
 
 def get_max_device_version() -> int:
-    """`size_t cudnnGetMaxDeviceVersion(void)`"""
+    """Return the newest GPU architecture that the loaded cuDNN knows.
+
+    The number is the compute capability times 100, such as 900 for 9.0.
+
+    Available since cuDNN 8.6.0.
+
+    Returns:
+        The architecture.
+
+    Raises:
+        VersionError: If the loaded cuDNN is older than 8.6.0.
+
+    In C: `size_t cudnnGetMaxDeviceVersion(void)`
+    """
     return _c.cudnnGetMaxDeviceVersion()
 
 
 def get_cudart_version() -> int:
-    """`size_t cudnnGetCudartVersion(void)`"""
+    """Return the CUDA runtime version that the loaded cuDNN was built with. CUDA 12.4 gives 12040.
+
+    Available since cuDNN 7.6.5 or earlier.
+
+    Returns:
+        The CUDA version.
+
+    In C: `size_t cudnnGetCudartVersion(void)`
+    """
     return _c.cudnnGetCudartVersion()
 
 
 def ops_infer_version_check() -> None:
-    """`cudnnStatus_t cudnnOpsInferVersionCheck(void)`"""
+    """Check that the sub-library for inference with basic layers matches the other ones.
+
+    The call also loads it, which spares the first real call that delay.
+
+    Available since cuDNN 8.0.5. cuDNN 9.0.0 and later do not have it.
+
+    Raises:
+        CudnnError: If cuDNN reports a failure. The subclass tells which kind.
+
+    In C: `cudnnStatus_t cudnnOpsInferVersionCheck(void)`
+    """
     status = _c.cudnnOpsInferVersionCheck()
     if status:
         raise _library.error(status, "cudnnOpsInferVersionCheck")
 
 
 def ops_train_version_check() -> None:
-    """`cudnnStatus_t cudnnOpsTrainVersionCheck(void)`"""
+    """Check that the sub-library for training basic layers matches the other ones.
+
+    The call also loads it, which spares the first real call that delay.
+
+    Available since cuDNN 8.0.5. cuDNN 9.0.0 and later do not have it.
+
+    Raises:
+        CudnnError: If cuDNN reports a failure. The subclass tells which kind.
+
+    In C: `cudnnStatus_t cudnnOpsTrainVersionCheck(void)`
+    """
     status = _c.cudnnOpsTrainVersionCheck()
     if status:
         raise _library.error(status, "cudnnOpsTrainVersionCheck")
 
 
 def adv_infer_version_check() -> None:
-    """`cudnnStatus_t cudnnAdvInferVersionCheck(void)`"""
+    """Check that the sub-library for inference with RNNs and attention matches the other ones.
+
+    The call also loads it, which spares the first real call that delay.
+
+    Available since cuDNN 8.0.5. cuDNN 9.0.0 and later do not have it.
+
+    Raises:
+        CudnnError: If cuDNN reports a failure. The subclass tells which kind.
+
+    In C: `cudnnStatus_t cudnnAdvInferVersionCheck(void)`
+    """
     status = _c.cudnnAdvInferVersionCheck()
     if status:
         raise _library.error(status, "cudnnAdvInferVersionCheck")
 
 
 def adv_train_version_check() -> None:
-    """`cudnnStatus_t cudnnAdvTrainVersionCheck(void)`"""
+    """Check that the sub-library for training RNNs and attention matches the other ones.
+
+    The call also loads it, which spares the first real call that delay.
+
+    Available since cuDNN 8.0.5. cuDNN 9.0.0 and later do not have it.
+
+    Raises:
+        CudnnError: If cuDNN reports a failure. The subclass tells which kind.
+
+    In C: `cudnnStatus_t cudnnAdvTrainVersionCheck(void)`
+    """
     status = _c.cudnnAdvTrainVersionCheck()
     if status:
         raise _library.error(status, "cudnnAdvTrainVersionCheck")
 
 
 def cnn_infer_version_check() -> None:
-    """`cudnnStatus_t cudnnCnnInferVersionCheck(void)`"""
+    """Check that the sub-library for inference with convolutions matches the other ones.
+
+    The call also loads it, which spares the first real call that delay.
+
+    Available since cuDNN 8.0.5. cuDNN 9.0.0 and later do not have it.
+
+    Raises:
+        CudnnError: If cuDNN reports a failure. The subclass tells which kind.
+
+    In C: `cudnnStatus_t cudnnCnnInferVersionCheck(void)`
+    """
     status = _c.cudnnCnnInferVersionCheck()
     if status:
         raise _library.error(status, "cudnnCnnInferVersionCheck")
 
 
 def cnn_train_version_check() -> None:
-    """`cudnnStatus_t cudnnCnnTrainVersionCheck(void)`"""
+    """Check that the sub-library for training convolutions matches the other ones.
+
+    The call also loads it, which spares the first real call that delay.
+
+    Available since cuDNN 8.0.5. cuDNN 9.0.0 and later do not have it.
+
+    Raises:
+        CudnnError: If cuDNN reports a failure. The subclass tells which kind.
+
+    In C: `cudnnStatus_t cudnnCnnTrainVersionCheck(void)`
+    """
     status = _c.cudnnCnnTrainVersionCheck()
     if status:
         raise _library.error(status, "cudnnCnnTrainVersionCheck")

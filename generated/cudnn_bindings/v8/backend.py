@@ -14,6 +14,7 @@ from .._runtime.addresses import DevicePointer, HostScalar
 from .._runtime.backend.attribute import Attribute
 from .._runtime.backend.elements import Schema
 from . import _api, _enums, _structs
+from ._types import HostArray, Integer, PlainInt
 
 __all__ = [
     "Convolution",
@@ -58,24 +59,50 @@ Descriptor = _api.BackendDescriptor
 
 
 class Operation(Descriptor):
-    """The base of what an `OperationGraph` is made of."""
+    """The base of every node of an `OperationGraph`. Make one of its subclasses."""
 
     __slots__ = ()
 
 
 class Pointwise(Descriptor):
-    """`CUDNN_BACKEND_POINTWISE_DESCRIPTOR`"""
+    """The function and constants of an elementwise step, for an `OperationPointwise`.
+
+    It keeps alive whatever is set on it.
+
+    Available since cuDNN 8.0.5.
+
+    Args:
+        mode (PointwiseMode): The function. Required.
+        math_prec (DataType): The type in which to compute. Required.
+        nan_propagation (NanPropagation): Whether a NaN survives a comparison, as in ReLU.
+        relu_lower_clip (float): Where ReLU starts to pass its input. Optional.
+        relu_upper_clip (float): ReLU's ceiling. Optional.
+        relu_lower_clip_slope (float): ReLU's slope below the lower clip, which makes it leaky.
+            Optional. Available since cuDNN 8.1.0.
+        elu_alpha (float): The factor on ELU's negative side. Optional. Available since cuDNN 8.1.0.
+        softplus_beta (float): The sharpness of softplus. Optional. Available since cuDNN 8.1.0.
+        swish_beta (float): The factor inside swish's sigmoid. Optional. Available since cuDNN
+            8.1.0.
+        axis (int): The axis whose index `GEN_INDEX` produces. Available since cuDNN 8.4.0.
+        finalize (bool): Whether to check and freeze the attributes at once. By default that happens
+            if any is given; pass False to set more first, and then call `finalize`.
+
+    Raises:
+        CudnnError: If cuDNN refuses an attribute, or refuses to finalize.
+
+    In C: `CUDNN_BACKEND_POINTWISE_DESCRIPTOR`
+    """
 
     __slots__ = ()
     _type = _enums.CUDNN_BACKEND_POINTWISE_DESCRIPTOR
 
-    mode: Attribute[_enums.PointwiseMode, _enums.PointwiseMode] = Attribute(
+    mode: Attribute[_enums.PointwiseMode, _enums.PointwiseMode | PlainInt] = Attribute(
         _enums.CUDNN_ATTR_POINTWISE_MODE, "POINTWISE_MODE", access="write"
     )
-    math_prec: Attribute[_enums.DataType, _enums.DataType] = Attribute(
+    math_prec: Attribute[_enums.DataType, _enums.DataType | PlainInt] = Attribute(
         _enums.CUDNN_ATTR_POINTWISE_MATH_PREC, "DATA_TYPE", access="write"
     )
-    nan_propagation: Attribute[_enums.NanPropagation, _enums.NanPropagation] = Attribute(
+    nan_propagation: Attribute[_enums.NanPropagation, _enums.NanPropagation | PlainInt] = Attribute(
         _enums.CUDNN_ATTR_POINTWISE_NAN_PROPAGATION, "NAN_PROPOGATION", access="write"
     )
     relu_lower_clip: Attribute[float, float] = Attribute(
@@ -96,21 +123,23 @@ class Pointwise(Descriptor):
     swish_beta: Attribute[float, float] = Attribute(
         _enums.CUDNN_ATTR_POINTWISE_SWISH_BETA, "DOUBLE", "FLOAT", access="write"
     )
-    axis: Attribute[int, int] = Attribute(_enums.CUDNN_ATTR_POINTWISE_AXIS, "INT64", access="write")
+    axis: Attribute[int, Integer] = Attribute(
+        _enums.CUDNN_ATTR_POINTWISE_AXIS, "INT64", access="write"
+    )
 
     def __init__(
         self,
         *,
-        mode: _enums.PointwiseMode | None = None,
-        math_prec: _enums.DataType | None = None,
-        nan_propagation: _enums.NanPropagation | None = None,
+        mode: _enums.PointwiseMode | PlainInt | None = None,
+        math_prec: _enums.DataType | PlainInt | None = None,
+        nan_propagation: _enums.NanPropagation | PlainInt | None = None,
         relu_lower_clip: float | None = None,
         relu_upper_clip: float | None = None,
         relu_lower_clip_slope: float | None = None,
         elu_alpha: float | None = None,
         softplus_beta: float | None = None,
         swish_beta: float | None = None,
-        axis: int | None = None,
+        axis: Integer | None = None,
         finalize: bool | None = None,
     ) -> None:
         self._initialize(
@@ -129,43 +158,67 @@ class Pointwise(Descriptor):
 
 
 class Convolution(Descriptor):
-    """`CUDNN_BACKEND_CONVOLUTION_DESCRIPTOR`"""
+    """The padding, strides, dilation and precision of a convolution in a graph.
+
+    The forward and both backward operations take it.
+
+    It keeps alive whatever is set on it.
+
+    Available since cuDNN 8.0.5.
+
+    Args:
+        comp_type (DataType): The type in which products are summed. Required.
+        conv_mode (ConvolutionMode): Whether the filter is flipped.
+        dilations (Sequence[int]): The spacing of the filter's taps along each spatial axis.
+            Required.
+        filter_strides (Sequence[int]): The filter's step along each spatial axis. Required.
+        post_paddings (Sequence[int]): The zeros at the end of each spatial axis. Required.
+        pre_paddings (Sequence[int]): The zeros at the start of each spatial axis. Required.
+        spatial_dims (int): How many spatial axes there are. Required.
+        finalize (bool): Whether to check and freeze the attributes at once. By default that happens
+            if any is given; pass False to set more first, and then call `finalize`.
+
+    Raises:
+        CudnnError: If cuDNN refuses an attribute, or refuses to finalize.
+
+    In C: `CUDNN_BACKEND_CONVOLUTION_DESCRIPTOR`
+    """
 
     __slots__ = ()
     _type = _enums.CUDNN_BACKEND_CONVOLUTION_DESCRIPTOR
 
-    comp_type: Attribute[_enums.DataType, _enums.DataType] = Attribute(
+    comp_type: Attribute[_enums.DataType, _enums.DataType | PlainInt] = Attribute(
         _enums.CUDNN_ATTR_CONVOLUTION_COMP_TYPE, "DATA_TYPE"
     )
-    conv_mode: Attribute[_enums.ConvolutionMode, _enums.ConvolutionMode] = Attribute(
+    conv_mode: Attribute[_enums.ConvolutionMode, _enums.ConvolutionMode | PlainInt] = Attribute(
         _enums.CUDNN_ATTR_CONVOLUTION_CONV_MODE, "CONVOLUTION_MODE", access="write"
     )
-    dilations: Attribute[list[int], Sequence[int]] = Attribute(
+    dilations: Attribute[list[int], HostArray[Integer]] = Attribute(
         _enums.CUDNN_ATTR_CONVOLUTION_DILATIONS, "INT64[]"
     )
-    filter_strides: Attribute[list[int], Sequence[int]] = Attribute(
+    filter_strides: Attribute[list[int], HostArray[Integer]] = Attribute(
         _enums.CUDNN_ATTR_CONVOLUTION_FILTER_STRIDES, "INT64[]"
     )
-    post_paddings: Attribute[list[int], Sequence[int]] = Attribute(
+    post_paddings: Attribute[list[int], HostArray[Integer]] = Attribute(
         _enums.CUDNN_ATTR_CONVOLUTION_POST_PADDINGS, "INT64[]"
     )
-    pre_paddings: Attribute[list[int], Sequence[int]] = Attribute(
+    pre_paddings: Attribute[list[int], HostArray[Integer]] = Attribute(
         _enums.CUDNN_ATTR_CONVOLUTION_PRE_PADDINGS, "INT64[]"
     )
-    spatial_dims: Attribute[int, int] = Attribute(
+    spatial_dims: Attribute[int, Integer] = Attribute(
         _enums.CUDNN_ATTR_CONVOLUTION_SPATIAL_DIMS, "INT64"
     )
 
     def __init__(
         self,
         *,
-        comp_type: _enums.DataType | None = None,
-        conv_mode: _enums.ConvolutionMode | None = None,
-        dilations: Sequence[int] | None = None,
-        filter_strides: Sequence[int] | None = None,
-        post_paddings: Sequence[int] | None = None,
-        pre_paddings: Sequence[int] | None = None,
-        spatial_dims: int | None = None,
+        comp_type: _enums.DataType | PlainInt | None = None,
+        conv_mode: _enums.ConvolutionMode | PlainInt | None = None,
+        dilations: HostArray[Integer] | None = None,
+        filter_strides: HostArray[Integer] | None = None,
+        post_paddings: HostArray[Integer] | None = None,
+        pre_paddings: HostArray[Integer] | None = None,
+        spatial_dims: Integer | None = None,
         finalize: bool | None = None,
     ) -> None:
         self._initialize(
@@ -181,7 +234,34 @@ class Convolution(Descriptor):
 
 
 class Engine(Descriptor):
-    """`CUDNN_BACKEND_ENGINE_DESCRIPTOR`"""
+    """One of cuDNN's implementations of an operation graph.
+
+    Read its notes to judge it, and put it in an `EngineConfig` to use it.
+
+    It keeps alive whatever is set on it.
+
+    Available since cuDNN 8.0.5.
+
+    Args:
+        operation_graph (OperationGraph): The graph to run. Required.
+        global_index (int): Which engine, counting from 0 up to the graph's `engine_global_count`.
+            Required.
+        sm_count_target (int): How many multiprocessors to use. Available since cuDNN 8.9.5.
+        finalize (bool): Whether to check and freeze the attributes at once. By default that happens
+            if any is given; pass False to set more first, and then call `finalize`.
+
+    Attributes:
+        knob_info (list[KnobInfo]): Its tuning parameters and their ranges. Read-only.
+        numerical_note (list[BackendNumericalNote]): What it does that affects results. Read-only.
+        layout_info (list[LayoutInfo]): The layouts that it prefers. Read-only.
+        behavior_note (list[BackendBehaviorNote]): What it needs or offers at run time. Read-only.
+            Available since cuDNN 8.2.0.
+
+    Raises:
+        CudnnError: If cuDNN refuses an attribute, or refuses to finalize.
+
+    In C: `CUDNN_BACKEND_ENGINE_DESCRIPTOR`
+    """
 
     __slots__ = ()
     _type = _enums.CUDNN_BACKEND_ENGINE_DESCRIPTOR
@@ -190,7 +270,9 @@ class Engine(Descriptor):
     operation_graph: Attribute[OperationGraph, OperationGraph] = Attribute(
         _enums.CUDNN_ATTR_ENGINE_OPERATION_GRAPH, "OperationGraph"
     )
-    global_index: Attribute[int, int] = Attribute(_enums.CUDNN_ATTR_ENGINE_GLOBAL_INDEX, "INT64")
+    global_index: Attribute[int, Integer] = Attribute(
+        _enums.CUDNN_ATTR_ENGINE_GLOBAL_INDEX, "INT64"
+    )
     knob_info: Attribute[list[KnobInfo], Never] = Attribute(
         _enums.CUDNN_ATTR_ENGINE_KNOB_INFO, "KnobInfo[]", access="read"
     )
@@ -203,7 +285,7 @@ class Engine(Descriptor):
     behavior_note: Attribute[list[_enums.BackendBehaviorNote], Never] = Attribute(
         _enums.CUDNN_ATTR_ENGINE_BEHAVIOR_NOTE, "BEHAVIOR_NOTE[]", access="read"
     )
-    sm_count_target: Attribute[int, int] = Attribute(
+    sm_count_target: Attribute[int, Integer] = Attribute(
         _enums.CUDNN_ATTR_ENGINE_SM_COUNT_TARGET, "INT32"
     )
 
@@ -211,8 +293,8 @@ class Engine(Descriptor):
         self,
         *,
         operation_graph: OperationGraph | None = None,
-        global_index: int | None = None,
-        sm_count_target: int | None = None,
+        global_index: Integer | None = None,
+        sm_count_target: Integer | None = None,
         finalize: bool | None = None,
     ) -> None:
         self._initialize(
@@ -224,7 +306,29 @@ class Engine(Descriptor):
 
 
 class EngineConfig(Descriptor):
-    """`CUDNN_BACKEND_ENGINECFG_DESCRIPTOR`"""
+    """An engine with values for its tuning parameters, from which an `ExecutionPlan` is built.
+
+    Most come from the `results` of `EngineHeuristics`.
+
+    It keeps alive whatever is set on it.
+
+    Available since cuDNN 8.0.5.
+
+    Args:
+        engine (Engine): The engine. Required.
+        knob_choices (Sequence[KnobChoice]): The values of its tuning parameters.
+        finalize (bool): Whether to check and freeze the attributes at once. By default that happens
+            if any is given; pass False to set more first, and then call `finalize`.
+
+    Attributes:
+        intermediate_info (list[IntermediateInfo]): The intermediate results that it keeps in
+            memory. Read-only.
+
+    Raises:
+        CudnnError: If cuDNN refuses an attribute, or refuses to finalize.
+
+    In C: `CUDNN_BACKEND_ENGINECFG_DESCRIPTOR`
+    """
 
     __slots__ = ()
     _type = _enums.CUDNN_BACKEND_ENGINECFG_DESCRIPTOR
@@ -253,13 +357,35 @@ class EngineConfig(Descriptor):
 
 
 class EngineHeuristics(Descriptor):
-    """`CUDNN_BACKEND_ENGINEHEUR_DESCRIPTOR`"""
+    """Asks cuDNN which engines are likely to be fastest for a graph, without running any.
+
+    Try the `results` in order until one gives an `ExecutionPlan`.
+
+    It keeps alive whatever is set on it.
+
+    Available since cuDNN 8.0.5.
+
+    Args:
+        mode (BackendHeurMode): How to rank. Required.
+        operation_graph (OperationGraph): The graph to find engines for. Required.
+        sm_count_target (int): How many multiprocessors to plan for. Available since cuDNN 8.9.5.
+        finalize (bool): Whether to check and freeze the attributes at once. By default that happens
+            if any is given; pass False to set more first, and then call `finalize`.
+
+    Attributes:
+        results (list[EngineConfig]): The candidates, the best first. Read-only.
+
+    Raises:
+        CudnnError: If cuDNN refuses an attribute, or refuses to finalize.
+
+    In C: `CUDNN_BACKEND_ENGINEHEUR_DESCRIPTOR`
+    """
 
     __slots__ = ()
     _type = _enums.CUDNN_BACKEND_ENGINEHEUR_DESCRIPTOR
     _needs = "cuBLAS"
 
-    mode: Attribute[_enums.BackendHeurMode, _enums.BackendHeurMode] = Attribute(
+    mode: Attribute[_enums.BackendHeurMode, _enums.BackendHeurMode | PlainInt] = Attribute(
         _enums.CUDNN_ATTR_ENGINEHEUR_MODE, "HEUR_MODE"
     )
     operation_graph: Attribute[OperationGraph, OperationGraph] = Attribute(
@@ -268,16 +394,16 @@ class EngineHeuristics(Descriptor):
     results: Attribute[list[EngineConfig], Never] = Attribute(
         _enums.CUDNN_ATTR_ENGINEHEUR_RESULTS, "EngineConfig[]", access="read"
     )
-    sm_count_target: Attribute[int, int] = Attribute(
+    sm_count_target: Attribute[int, Integer] = Attribute(
         _enums.CUDNN_ATTR_ENGINEHEUR_SM_COUNT_TARGET, "INT32"
     )
 
     def __init__(
         self,
         *,
-        mode: _enums.BackendHeurMode | None = None,
+        mode: _enums.BackendHeurMode | PlainInt | None = None,
         operation_graph: OperationGraph | None = None,
-        sm_count_target: int | None = None,
+        sm_count_target: Integer | None = None,
         finalize: bool | None = None,
     ) -> None:
         self._initialize(
@@ -289,7 +415,35 @@ class EngineHeuristics(Descriptor):
 
 
 class ExecutionPlan(Descriptor):
-    """`CUDNN_BACKEND_EXECUTION_PLAN_DESCRIPTOR`"""
+    """A graph made ready to run with one engine, which `backend_execute` launches.
+
+    Finalizing may compile kernels, so keep the plan and reuse it.
+
+    It keeps alive whatever is set on it.
+
+    Available since cuDNN 8.0.5.
+
+    Args:
+        handle (Handle): The cuDNN context to plan with.
+        engine_config (EngineConfig): The engine and its tuning. Required, unless
+            `json_representation` is set.
+        computed_intermediate_uids (Sequence[int]): The ids of intermediate results that exist
+            already.
+        run_only_intermediate_uids (Sequence[int]): The id of the one intermediate result to
+            compute.
+        json_representation (str): The plan as text, to save it or to load it again. Required,
+            unless `engine_config` is set. Available since cuDNN 8.4.0.
+        finalize (bool): Whether to check and freeze the attributes at once. By default that happens
+            if any is given; pass False to set more first, and then call `finalize`.
+
+    Attributes:
+        workspace_size (int): The scratch space that a run needs, in bytes. Read-only.
+
+    Raises:
+        CudnnError: If cuDNN refuses an attribute, or refuses to finalize.
+
+    In C: `CUDNN_BACKEND_EXECUTION_PLAN_DESCRIPTOR`
+    """
 
     __slots__ = ()
     _type = _enums.CUDNN_BACKEND_EXECUTION_PLAN_DESCRIPTOR
@@ -305,10 +459,10 @@ class ExecutionPlan(Descriptor):
     workspace_size: Attribute[int, Never] = Attribute(
         _enums.CUDNN_ATTR_EXECUTION_PLAN_WORKSPACE_SIZE, "INT64", access="read"
     )
-    computed_intermediate_uids: Attribute[list[int], Sequence[int]] = Attribute(
+    computed_intermediate_uids: Attribute[list[int], HostArray[Integer]] = Attribute(
         _enums.CUDNN_ATTR_EXECUTION_PLAN_COMPUTED_INTERMEDIATE_UIDS, "INT64[]"
     )
-    run_only_intermediate_uids: Attribute[list[int], Sequence[int]] = Attribute(
+    run_only_intermediate_uids: Attribute[list[int], HostArray[Integer]] = Attribute(
         _enums.CUDNN_ATTR_EXECUTION_PLAN_RUN_ONLY_INTERMEDIATE_UIDS, "INT64[]"
     )
     json_representation: Attribute[str, str] = Attribute(
@@ -320,8 +474,8 @@ class ExecutionPlan(Descriptor):
         *,
         handle: _api.Handle | None = None,
         engine_config: EngineConfig | None = None,
-        computed_intermediate_uids: Sequence[int] | None = None,
-        run_only_intermediate_uids: Sequence[int] | None = None,
+        computed_intermediate_uids: HostArray[Integer] | None = None,
+        run_only_intermediate_uids: HostArray[Integer] | None = None,
         json_representation: str | None = None,
         finalize: bool | None = None,
     ) -> None:
@@ -336,10 +490,28 @@ class ExecutionPlan(Descriptor):
 
 
 class IntermediateInfo(Descriptor):
-    """`CUDNN_BACKEND_INTERMEDIATE_INFO_DESCRIPTOR`
+    """What an `EngineConfig` reports about an intermediate result that it keeps in memory.
 
-    Only `get` and `set` reach these attributes, whose types are not known:
-    `CUDNN_ATTR_INTERMEDIATE_INFO_DEPENDENT_ATTRIBUTES`
+    It keeps alive whatever is set on it.
+
+    Only `get` and `set` reach these attributes of unknown type:
+    `CUDNN_ATTR_INTERMEDIATE_INFO_DEPENDENT_ATTRIBUTES`.
+
+    Available since cuDNN 8.0.5.
+
+    Args:
+        finalize (bool): Whether to check and freeze the attributes at once. By default that happens
+            if any is given; pass False to set more first, and then call `finalize`.
+
+    Attributes:
+        unique_id (int): The result's id. Read-only.
+        size (int): Its size, in bytes. Read-only.
+        dependent_data_uids (list[int]): The ids of the tensors that it is computed from. Read-only.
+
+    Raises:
+        CudnnError: If cuDNN refuses an attribute, or refuses to finalize.
+
+    In C: `CUDNN_BACKEND_INTERMEDIATE_INFO_DESCRIPTOR`
     """
 
     __slots__ = ()
@@ -366,21 +538,39 @@ class IntermediateInfo(Descriptor):
 
 
 class KnobChoice(Descriptor):
-    """`CUDNN_BACKEND_KNOB_CHOICE_DESCRIPTOR`"""
+    """The value of one tuning parameter, for an `EngineConfig` that you put together yourself.
+
+    It keeps alive whatever is set on it.
+
+    Available since cuDNN 8.0.5.
+
+    Args:
+        knob_type (BackendKnobType): The parameter. Required.
+        knob_value (int): Its value, within the range that `KnobInfo` gives. Required.
+        finalize (bool): Whether to check and freeze the attributes at once. By default that happens
+            if any is given; pass False to set more first, and then call `finalize`.
+
+    Raises:
+        CudnnError: If cuDNN refuses an attribute, or refuses to finalize.
+
+    In C: `CUDNN_BACKEND_KNOB_CHOICE_DESCRIPTOR`
+    """
 
     __slots__ = ()
     _type = _enums.CUDNN_BACKEND_KNOB_CHOICE_DESCRIPTOR
 
-    knob_type: Attribute[_enums.BackendKnobType, _enums.BackendKnobType] = Attribute(
+    knob_type: Attribute[_enums.BackendKnobType, _enums.BackendKnobType | PlainInt] = Attribute(
         _enums.CUDNN_ATTR_KNOB_CHOICE_KNOB_TYPE, "KNOB_TYPE"
     )
-    knob_value: Attribute[int, int] = Attribute(_enums.CUDNN_ATTR_KNOB_CHOICE_KNOB_VALUE, "INT64")
+    knob_value: Attribute[int, Integer] = Attribute(
+        _enums.CUDNN_ATTR_KNOB_CHOICE_KNOB_VALUE, "INT64"
+    )
 
     def __init__(
         self,
         *,
-        knob_type: _enums.BackendKnobType | None = None,
-        knob_value: int | None = None,
+        knob_type: _enums.BackendKnobType | PlainInt | None = None,
+        knob_value: Integer | None = None,
         finalize: bool | None = None,
     ) -> None:
         self._initialize(
@@ -391,7 +581,27 @@ class KnobChoice(Descriptor):
 
 
 class KnobInfo(Descriptor):
-    """`CUDNN_BACKEND_KNOB_INFO_DESCRIPTOR`"""
+    """The values that one tuning parameter of an `Engine` can take, as the engine reports them.
+
+    It keeps alive whatever is set on it.
+
+    Available since cuDNN 8.0.5.
+
+    Args:
+        finalize (bool): Whether to check and freeze the attributes at once. By default that happens
+            if any is given; pass False to set more first, and then call `finalize`.
+
+    Attributes:
+        type (BackendKnobType): The parameter. Read-only.
+        maximum_value (int): Its largest value. Read-only.
+        minimum_value (int): Its smallest value. Read-only.
+        stride (int): The step between its values. Read-only.
+
+    Raises:
+        CudnnError: If cuDNN refuses an attribute, or refuses to finalize.
+
+    In C: `CUDNN_BACKEND_KNOB_INFO_DESCRIPTOR`
+    """
 
     __slots__ = ()
     _type = _enums.CUDNN_BACKEND_KNOB_INFO_DESCRIPTOR
@@ -420,7 +630,25 @@ class KnobInfo(Descriptor):
 
 
 class LayoutInfo(Descriptor):
-    """`CUDNN_BACKEND_LAYOUT_INFO_DESCRIPTOR`"""
+    """The layouts that an `Engine` prefers for one tensor, as the engine reports them.
+
+    It keeps alive whatever is set on it.
+
+    Available since cuDNN 8.0.5.
+
+    Args:
+        finalize (bool): Whether to check and freeze the attributes at once. By default that happens
+            if any is given; pass False to set more first, and then call `finalize`.
+
+    Attributes:
+        tensor_uid (int): The tensor's id. Read-only.
+        types (list[BackendLayoutType]): The layouts. Read-only.
+
+    Raises:
+        CudnnError: If cuDNN refuses an attribute, or refuses to finalize.
+
+    In C: `CUDNN_BACKEND_LAYOUT_INFO_DESCRIPTOR`
+    """
 
     __slots__ = ()
     _type = _enums.CUDNN_BACKEND_LAYOUT_INFO_DESCRIPTOR
@@ -443,7 +671,27 @@ class LayoutInfo(Descriptor):
 
 
 class OperationConvolutionForward(Operation):
-    """`CUDNN_BACKEND_OPERATION_CONVOLUTION_FORWARD_DESCRIPTOR`"""
+    """A graph node that slides a filter over a batch, as a convolution layer's forward pass does.
+
+    It keeps alive whatever is set on it.
+
+    Available since cuDNN 8.0.5.
+
+    Args:
+        alpha (float): The factor on the result. Required.
+        beta (float): The factor on the destination's old contents; 0 overwrites them. Required.
+        conv (Convolution): The padding, strides and precision. Required.
+        w (Tensor): The filter. Required.
+        x (Tensor): The input. Required.
+        y (Tensor): The output. Required.
+        finalize (bool): Whether to check and freeze the attributes at once. By default that happens
+            if any is given; pass False to set more first, and then call `finalize`.
+
+    Raises:
+        CudnnError: If cuDNN refuses an attribute, or refuses to finalize.
+
+    In C: `CUDNN_BACKEND_OPERATION_CONVOLUTION_FORWARD_DESCRIPTOR`
+    """
 
     __slots__ = ()
     _type = _enums.CUDNN_BACKEND_OPERATION_CONVOLUTION_FORWARD_DESCRIPTOR
@@ -490,7 +738,27 @@ class OperationConvolutionForward(Operation):
 
 
 class OperationConvolutionBackwardFilter(Operation):
-    """`CUDNN_BACKEND_OPERATION_CONVOLUTION_BACKWARD_FILTER_DESCRIPTOR`"""
+    """A graph node that computes the gradient of a convolution's weights.
+
+    It keeps alive whatever is set on it.
+
+    Available since cuDNN 8.0.5.
+
+    Args:
+        alpha (float): The factor on the result. Required.
+        beta (float): The factor on the destination's old contents; 0 overwrites them. Required.
+        conv (Convolution): The padding, strides and precision. Required.
+        dw (Tensor): The gradient of the filter, which is written. Required.
+        x (Tensor): The input of the forward pass. Required.
+        dy (Tensor): The gradient of the output. Required.
+        finalize (bool): Whether to check and freeze the attributes at once. By default that happens
+            if any is given; pass False to set more first, and then call `finalize`.
+
+    Raises:
+        CudnnError: If cuDNN refuses an attribute, or refuses to finalize.
+
+    In C: `CUDNN_BACKEND_OPERATION_CONVOLUTION_BACKWARD_FILTER_DESCRIPTOR`
+    """
 
     __slots__ = ()
     _type = _enums.CUDNN_BACKEND_OPERATION_CONVOLUTION_BACKWARD_FILTER_DESCRIPTOR
@@ -537,7 +805,29 @@ class OperationConvolutionBackwardFilter(Operation):
 
 
 class OperationConvolutionBackwardData(Operation):
-    """`CUDNN_BACKEND_OPERATION_CONVOLUTION_BACKWARD_DATA_DESCRIPTOR`"""
+    """A graph node that computes the gradient of a convolution's input.
+
+    It also serves as a transposed convolution.
+
+    It keeps alive whatever is set on it.
+
+    Available since cuDNN 8.0.5.
+
+    Args:
+        alpha (float): The factor on the result. Required.
+        beta (float): The factor on the destination's old contents; 0 overwrites them. Required.
+        conv (Convolution): The padding, strides and precision. Required.
+        w (Tensor): The filter. Required.
+        dx (Tensor): The gradient of the input, which is written. Required.
+        dy (Tensor): The gradient of the output. Required.
+        finalize (bool): Whether to check and freeze the attributes at once. By default that happens
+            if any is given; pass False to set more first, and then call `finalize`.
+
+    Raises:
+        CudnnError: If cuDNN refuses an attribute, or refuses to finalize.
+
+    In C: `CUDNN_BACKEND_OPERATION_CONVOLUTION_BACKWARD_DATA_DESCRIPTOR`
+    """
 
     __slots__ = ()
     _type = _enums.CUDNN_BACKEND_OPERATION_CONVOLUTION_BACKWARD_DATA_DESCRIPTOR
@@ -584,7 +874,36 @@ class OperationConvolutionBackwardData(Operation):
 
 
 class OperationPointwise(Operation):
-    """`CUDNN_BACKEND_OPERATION_POINTWISE_DESCRIPTOR`"""
+    """A graph node that applies a function to each element of one, two or three tensors.
+
+    Use it to fuse a bias, a scale or an activation with its neighbours. Axes of size 1 are
+    broadcast.
+
+    It keeps alive whatever is set on it.
+
+    Available since cuDNN 8.0.5.
+
+    Args:
+        pointwise (Pointwise): The function.
+        x (Tensor): The first input. Required.
+        b (Tensor): The second input, if the function has one.
+        y (Tensor): The output of a forward function.
+        alpha1 (float): The factor on `x`. Optional.
+        alpha2 (float): The factor on `b`. Optional.
+        dx (Tensor): The input's gradient, which a backward function writes. Available since cuDNN
+            8.1.0.
+        dy (Tensor): The output's gradient, which a backward function reads. Available since cuDNN
+            8.1.0.
+        t (Tensor): The third input, which is the condition of `BINARY_SELECT`. Available since
+            cuDNN 8.3.2.
+        finalize (bool): Whether to check and freeze the attributes at once. By default that happens
+            if any is given; pass False to set more first, and then call `finalize`.
+
+    Raises:
+        CudnnError: If cuDNN refuses an attribute, or refuses to finalize.
+
+    In C: `CUDNN_BACKEND_OPERATION_POINTWISE_DESCRIPTOR`
+    """
 
     __slots__ = ()
     _type = _enums.CUDNN_BACKEND_OPERATION_POINTWISE_DESCRIPTOR
@@ -646,15 +965,36 @@ class OperationPointwise(Operation):
 
 
 class OperationGenStats(Operation):
-    """`CUDNN_BACKEND_OPERATION_GEN_STATS_DESCRIPTOR`"""
+    """A graph node that sums each channel's values and their squares.
+
+    After a convolution, it gathers what batch normalization needs without another pass over memory.
+
+    It keeps alive whatever is set on it.
+
+    Available since cuDNN 8.0.5.
+
+    Args:
+        mode (GenStatsMode): What to gather.
+        math_prec (DataType): The type in which to compute.
+        x (Tensor): The input.
+        sum_ (Tensor): The sums, which are written.
+        sq_sum (Tensor): The sums of squares, which are written.
+        finalize (bool): Whether to check and freeze the attributes at once. By default that happens
+            if any is given; pass False to set more first, and then call `finalize`.
+
+    Raises:
+        CudnnError: If cuDNN refuses an attribute, or refuses to finalize.
+
+    In C: `CUDNN_BACKEND_OPERATION_GEN_STATS_DESCRIPTOR`
+    """
 
     __slots__ = ()
     _type = _enums.CUDNN_BACKEND_OPERATION_GEN_STATS_DESCRIPTOR
 
-    mode: Attribute[_enums.GenStatsMode, _enums.GenStatsMode] = Attribute(
+    mode: Attribute[_enums.GenStatsMode, _enums.GenStatsMode | PlainInt] = Attribute(
         _enums.CUDNN_ATTR_OPERATION_GENSTATS_MODE, "GENSTATS_MODE", access="write"
     )
-    math_prec: Attribute[_enums.DataType, _enums.DataType] = Attribute(
+    math_prec: Attribute[_enums.DataType, _enums.DataType | PlainInt] = Attribute(
         _enums.CUDNN_ATTR_OPERATION_GENSTATS_MATH_PREC, "DATA_TYPE", access="write"
     )
     x: Attribute[Tensor, Tensor] = Attribute(
@@ -670,8 +1010,8 @@ class OperationGenStats(Operation):
     def __init__(
         self,
         *,
-        mode: _enums.GenStatsMode | None = None,
-        math_prec: _enums.DataType | None = None,
+        mode: _enums.GenStatsMode | PlainInt | None = None,
+        math_prec: _enums.DataType | PlainInt | None = None,
         x: Tensor | None = None,
         sum_: Tensor | None = None,
         sq_sum: Tensor | None = None,
@@ -688,10 +1028,32 @@ class OperationGenStats(Operation):
 
 
 class OperationGraph(Descriptor):
-    """`CUDNN_BACKEND_OPERATIONGRAPH_DESCRIPTOR`"""
+    """A set of operations to run as one, joined wherever they share a tensor.
+
+    Give it to `EngineHeuristics` to find the engines that can run it.
+
+    It keeps alive whatever is set on it.
+
+    Available since cuDNN 8.0.5.
+
+    Args:
+        handle (Handle): The cuDNN context, which cuDNN 8 needs here.
+        ops (Sequence[Operation]): The nodes. Required.
+        finalize (bool): Whether to check and freeze the attributes at once. By default that happens
+            if any is given; pass False to set more first, and then call `finalize`.
+
+    Attributes:
+        engine_global_count (int): How many engines there are to try. Read-only.
+
+    Raises:
+        CudnnError: If cuDNN refuses an attribute, or refuses to finalize.
+
+    In C: `CUDNN_BACKEND_OPERATIONGRAPH_DESCRIPTOR`
+    """
 
     __slots__ = ()
     _type = _enums.CUDNN_BACKEND_OPERATIONGRAPH_DESCRIPTOR
+    _needs_one_of = ("ops",)
 
     handle: Attribute[_api.Handle, _api.Handle] = Attribute(
         _enums.CUDNN_ATTR_OPERATIONGRAPH_HANDLE, "HANDLE", access="write"
@@ -718,12 +1080,34 @@ class OperationGraph(Descriptor):
 
 
 class VariantPack(Descriptor):
-    """`CUDNN_BACKEND_VARIANT_PACK_DESCRIPTOR`"""
+    """The memory for one run of an `ExecutionPlan`: an array for each tensor, and the workspace.
+
+    Virtual tensors need no entry. A new pack runs the same plan on other arrays.
+
+    It keeps alive whatever is set on it.
+
+    Available since cuDNN 8.0.5.
+
+    Args:
+        unique_ids (Sequence[int | Tensor]): The tensors, or their ids. Required.
+        data_pointers (Sequence[DevicePointer | HostScalar]): The data of each of those tensors, in
+            the same order. Device memory, or a host scalar for a by-value tensor. Required.
+        intermediates (Sequence[DevicePointer]): The arrays of intermediate results, which cuDNN
+            declares but refuses. Device memory.
+        workspace (DevicePointer): Scratch space of the plan's `workspace_size`. Device memory.
+        finalize (bool): Whether to check and freeze the attributes at once. By default that happens
+            if any is given; pass False to set more first, and then call `finalize`.
+
+    Raises:
+        CudnnError: If cuDNN refuses an attribute, or refuses to finalize.
+
+    In C: `CUDNN_BACKEND_VARIANT_PACK_DESCRIPTOR`
+    """
 
     __slots__ = ()
     _type = _enums.CUDNN_BACKEND_VARIANT_PACK_DESCRIPTOR
 
-    unique_ids: Attribute[list[int], Sequence[int | Tensor]] = Attribute(
+    unique_ids: Attribute[list[int], HostArray[Integer | Tensor]] = Attribute(
         _enums.CUDNN_ATTR_VARIANT_PACK_UNIQUE_IDS, "INT64[]", tensors=True, access="write"
     )
     data_pointers: Attribute[list[int], Sequence[DevicePointer | HostScalar]] = Attribute(
@@ -739,7 +1123,7 @@ class VariantPack(Descriptor):
     def __init__(
         self,
         *,
-        unique_ids: Sequence[int | Tensor] | None = None,
+        unique_ids: HostArray[Integer | Tensor] | None = None,
         data_pointers: Sequence[DevicePointer | HostScalar] | None = None,
         intermediates: Sequence[DevicePointer] | None = None,
         workspace: DevicePointer | None = None,
@@ -755,31 +1139,64 @@ class VariantPack(Descriptor):
 
 
 class Tensor(Descriptor):
-    """`CUDNN_BACKEND_TENSOR_DESCRIPTOR`"""
+    """The type, shape and strides of one value in a graph, without its memory.
+
+    Operations that share a tensor are joined, and a `VariantPack` supplies its array by its id.
+
+    It keeps alive whatever is set on it.
+
+    Available since cuDNN 8.0.5.
+
+    Args:
+        byte_alignment (int): A number of bytes that the array's address is a multiple of; fast
+            engines want 16. Required.
+        data_type (DataType): The type of the elements. Required.
+        dimensions (Sequence[int]): The size of each axis. Required.
+        strides (Sequence[int]): The step along each axis, in elements. Required.
+        vector_count (int): How many values each element packs.
+        vectorized_dimension (int): The axis along which they are packed.
+        unique_id (int): A number that no other tensor of the graph has. Required.
+        is_virtual (bool): True for an intermediate result, which needs no array of yours. Optional.
+        is_by_value (bool): True for a scalar that is passed from the host. Available since cuDNN
+            8.1.0.
+        reordering_mode (BackendTensorReordering): The interleaved order that the data is already
+            in. Optional. Available since cuDNN 8.3.2.
+        ragged_offset (Tensor): Where each batch entry starts, for sequences stored without padding.
+            Optional. Available since cuDNN 8.9.0.
+        finalize (bool): Whether to check and freeze the attributes at once. By default that happens
+            if any is given; pass False to set more first, and then call `finalize`.
+
+    Raises:
+        CudnnError: If cuDNN refuses an attribute, or refuses to finalize.
+
+    In C: `CUDNN_BACKEND_TENSOR_DESCRIPTOR`
+    """
 
     __slots__ = ()
     _type = _enums.CUDNN_BACKEND_TENSOR_DESCRIPTOR
 
-    byte_alignment: Attribute[int, int] = Attribute(
+    byte_alignment: Attribute[int, Integer] = Attribute(
         _enums.CUDNN_ATTR_TENSOR_BYTE_ALIGNMENT, "INT64", access="write"
     )
-    data_type: Attribute[_enums.DataType, _enums.DataType] = Attribute(
+    data_type: Attribute[_enums.DataType, _enums.DataType | PlainInt] = Attribute(
         _enums.CUDNN_ATTR_TENSOR_DATA_TYPE, "DATA_TYPE"
     )
-    dimensions: Attribute[list[int], Sequence[int]] = Attribute(
+    dimensions: Attribute[list[int], HostArray[Integer]] = Attribute(
         _enums.CUDNN_ATTR_TENSOR_DIMENSIONS, "INT64[]"
     )
-    strides: Attribute[list[int], Sequence[int]] = Attribute(
+    strides: Attribute[list[int], HostArray[Integer]] = Attribute(
         _enums.CUDNN_ATTR_TENSOR_STRIDES, "INT64[]"
     )
-    vector_count: Attribute[int, int] = Attribute(_enums.CUDNN_ATTR_TENSOR_VECTOR_COUNT, "INT64")
-    vectorized_dimension: Attribute[int, int] = Attribute(
+    vector_count: Attribute[int, Integer] = Attribute(
+        _enums.CUDNN_ATTR_TENSOR_VECTOR_COUNT, "INT64"
+    )
+    vectorized_dimension: Attribute[int, Integer] = Attribute(
         _enums.CUDNN_ATTR_TENSOR_VECTORIZED_DIMENSION, "INT64"
     )
-    unique_id: Attribute[int, int] = Attribute(_enums.CUDNN_ATTR_TENSOR_UNIQUE_ID, "INT64")
+    unique_id: Attribute[int, Integer] = Attribute(_enums.CUDNN_ATTR_TENSOR_UNIQUE_ID, "INT64")
     is_virtual: Attribute[bool, bool] = Attribute(_enums.CUDNN_ATTR_TENSOR_IS_VIRTUAL, "BOOLEAN")
     is_by_value: Attribute[bool, bool] = Attribute(_enums.CUDNN_ATTR_TENSOR_IS_BY_VALUE, "BOOLEAN")
-    reordering_mode: Attribute[_enums.BackendTensorReordering, _enums.BackendTensorReordering] = Attribute(
+    reordering_mode: Attribute[_enums.BackendTensorReordering, _enums.BackendTensorReordering | PlainInt] = Attribute(
         _enums.CUDNN_ATTR_TENSOR_REORDERING_MODE, "TENSOR_REORDERING_MODE", access="write"
     )
     ragged_offset: Attribute[Tensor, Tensor] = Attribute(
@@ -789,16 +1206,16 @@ class Tensor(Descriptor):
     def __init__(
         self,
         *,
-        byte_alignment: int | None = None,
-        data_type: _enums.DataType | None = None,
-        dimensions: Sequence[int] | None = None,
-        strides: Sequence[int] | None = None,
-        vector_count: int | None = None,
-        vectorized_dimension: int | None = None,
-        unique_id: int | None = None,
+        byte_alignment: Integer | None = None,
+        data_type: _enums.DataType | PlainInt | None = None,
+        dimensions: HostArray[Integer] | None = None,
+        strides: HostArray[Integer] | None = None,
+        vector_count: Integer | None = None,
+        vectorized_dimension: Integer | None = None,
+        unique_id: Integer | None = None,
         is_virtual: bool | None = None,
         is_by_value: bool | None = None,
-        reordering_mode: _enums.BackendTensorReordering | None = None,
+        reordering_mode: _enums.BackendTensorReordering | PlainInt | None = None,
         ragged_offset: Tensor | None = None,
         finalize: bool | None = None,
     ) -> None:
@@ -819,23 +1236,40 @@ class Tensor(Descriptor):
 
 
 class Matmul(Descriptor):
-    """`CUDNN_BACKEND_MATMUL_DESCRIPTOR`"""
+    """The precision of a matrix product, for an `OperationMatmul`.
+
+    It keeps alive whatever is set on it.
+
+    Available since cuDNN 8.1.0.
+
+    Args:
+        comp_type (DataType): The type in which products are summed. Required.
+        padding_value (float | int): What fills the output beyond the sizes that are overridden.
+            Optional. Available since cuDNN 8.9.0.
+        finalize (bool): Whether to check and freeze the attributes at once. By default that happens
+            if any is given; pass False to set more first, and then call `finalize`.
+
+    Raises:
+        CudnnError: If cuDNN refuses an attribute, or refuses to finalize.
+
+    In C: `CUDNN_BACKEND_MATMUL_DESCRIPTOR`
+    """
 
     __slots__ = ()
     _type = _enums.CUDNN_BACKEND_MATMUL_DESCRIPTOR
 
-    comp_type: Attribute[_enums.DataType, _enums.DataType] = Attribute(
+    comp_type: Attribute[_enums.DataType, _enums.DataType | PlainInt] = Attribute(
         _enums.CUDNN_ATTR_MATMUL_COMP_TYPE, "DATA_TYPE"
     )
-    padding_value: Attribute[float, float | int] = Attribute(
+    padding_value: Attribute[float, float | Integer] = Attribute(
         _enums.CUDNN_ATTR_MATMUL_PADDING_VALUE, "DOUBLE", "FLOAT", "INT64", "INT32"
     )
 
     def __init__(
         self,
         *,
-        comp_type: _enums.DataType | None = None,
-        padding_value: float | int | None = None,
+        comp_type: _enums.DataType | PlainInt | None = None,
+        padding_value: float | Integer | None = None,
         finalize: bool | None = None,
     ) -> None:
         self._initialize(
@@ -846,7 +1280,35 @@ class Matmul(Descriptor):
 
 
 class OperationMatmul(Operation):
-    """`CUDNN_BACKEND_OPERATION_MATMUL_DESCRIPTOR`"""
+    """A graph node that multiplies batches of matrices: `c = a @ b`.
+
+    The last two axes hold the matrices, and batch axes of size 1 are broadcast.
+
+    It keeps alive whatever is set on it.
+
+    Available since cuDNN 8.1.0.
+
+    Args:
+        a (Tensor): The left factor, of M by K matrices. Required.
+        b (Tensor): The right factor, of K by N matrices. Required.
+        c (Tensor): The product, which is written. Required.
+        matmul (Matmul): The precision. Required.
+        irregularly_strided_batch_count (int): The number of products, where the batch has no fixed
+            stride. Optional.
+        gemm_m_override (Tensor): The true M of each batch entry. Optional. Available since cuDNN
+            8.7.0.
+        gemm_n_override (Tensor): The true N of each batch entry. Optional. Available since cuDNN
+            8.7.0.
+        gemm_k_override (Tensor): The true K of each batch entry. Optional. Available since cuDNN
+            8.7.0.
+        finalize (bool): Whether to check and freeze the attributes at once. By default that happens
+            if any is given; pass False to set more first, and then call `finalize`.
+
+    Raises:
+        CudnnError: If cuDNN refuses an attribute, or refuses to finalize.
+
+    In C: `CUDNN_BACKEND_OPERATION_MATMUL_DESCRIPTOR`
+    """
 
     __slots__ = ()
     _type = _enums.CUDNN_BACKEND_OPERATION_MATMUL_DESCRIPTOR
@@ -855,7 +1317,7 @@ class OperationMatmul(Operation):
     b: Attribute[Tensor, Tensor] = Attribute(_enums.CUDNN_ATTR_OPERATION_MATMUL_BDESC, "Tensor")
     c: Attribute[Tensor, Tensor] = Attribute(_enums.CUDNN_ATTR_OPERATION_MATMUL_CDESC, "Tensor")
     matmul: Attribute[Matmul, Matmul] = Attribute(_enums.CUDNN_ATTR_OPERATION_MATMUL_DESC, "Matmul")
-    irregularly_strided_batch_count: Attribute[int, int] = Attribute(
+    irregularly_strided_batch_count: Attribute[int, Integer] = Attribute(
         _enums.CUDNN_ATTR_OPERATION_MATMUL_IRREGULARLY_STRIDED_BATCH_COUNT, "INT64"
     )
     gemm_m_override: Attribute[Tensor, Tensor] = Attribute(
@@ -875,7 +1337,7 @@ class OperationMatmul(Operation):
         b: Tensor | None = None,
         c: Tensor | None = None,
         matmul: Matmul | None = None,
-        irregularly_strided_batch_count: int | None = None,
+        irregularly_strided_batch_count: Integer | None = None,
         gemm_m_override: Tensor | None = None,
         gemm_n_override: Tensor | None = None,
         gemm_k_override: Tensor | None = None,
@@ -895,15 +1357,49 @@ class OperationMatmul(Operation):
 
 
 class OperationBnFinalizeStatistics(Operation):
-    """`CUDNN_BACKEND_OPERATION_BN_FINALIZE_STATISTICS_DESCRIPTOR`"""
+    """A graph node that turns the sums of `OperationGenStats` into batch normalization's constants.
+
+    It yields one scale and bias for each channel, which a later graph applies, and updates the
+    running statistics.
+
+    It keeps alive whatever is set on it.
+
+    Available since cuDNN 8.1.0.
+
+    Args:
+        stats_mode (BnFinalizeStatsMode): Whether this is training or inference.
+        math_prec (DataType): The type in which to compute.
+        y_sum (Tensor): Each channel's sum.
+        y_sq_sum (Tensor): Each channel's sum of squares.
+        scale (Tensor): The learned scale.
+        bias (Tensor): The learned bias.
+        prev_running_mean (Tensor): The running mean so far.
+        prev_running_var (Tensor): The running variance so far.
+        updated_running_mean (Tensor): The new running mean, which is written.
+        updated_running_var (Tensor): The new running variance, which is written.
+        saved_mean (Tensor): The batch's mean, which is written for the backward pass.
+        saved_inv_std (Tensor): One over the batch's standard deviation, likewise.
+        eq_scale (Tensor): The factor that normalizes and scales in one step, which is written.
+        eq_bias (Tensor): The bias that goes with it, which is written.
+        accum_count (Tensor): How many values each sum covers.
+        epsilon (Tensor): What is added to the variance.
+        exp_average_factor (Tensor): The weight of this batch in the running statistics.
+        finalize (bool): Whether to check and freeze the attributes at once. By default that happens
+            if any is given; pass False to set more first, and then call `finalize`.
+
+    Raises:
+        CudnnError: If cuDNN refuses an attribute, or refuses to finalize.
+
+    In C: `CUDNN_BACKEND_OPERATION_BN_FINALIZE_STATISTICS_DESCRIPTOR`
+    """
 
     __slots__ = ()
     _type = _enums.CUDNN_BACKEND_OPERATION_BN_FINALIZE_STATISTICS_DESCRIPTOR
 
-    stats_mode: Attribute[_enums.BnFinalizeStatsMode, _enums.BnFinalizeStatsMode] = Attribute(
+    stats_mode: Attribute[_enums.BnFinalizeStatsMode, _enums.BnFinalizeStatsMode | PlainInt] = Attribute(
         _enums.CUDNN_ATTR_OPERATION_BN_FINALIZE_STATS_MODE, "BN_FINALIZE_STATS_MODE", access="write"
     )
-    math_prec: Attribute[_enums.DataType, _enums.DataType] = Attribute(
+    math_prec: Attribute[_enums.DataType, _enums.DataType | PlainInt] = Attribute(
         _enums.CUDNN_ATTR_OPERATION_BN_FINALIZE_MATH_PREC, "DATA_TYPE", access="write"
     )
     y_sum: Attribute[Tensor, Tensor] = Attribute(
@@ -955,8 +1451,8 @@ class OperationBnFinalizeStatistics(Operation):
     def __init__(
         self,
         *,
-        stats_mode: _enums.BnFinalizeStatsMode | None = None,
-        math_prec: _enums.DataType | None = None,
+        stats_mode: _enums.BnFinalizeStatsMode | PlainInt | None = None,
+        math_prec: _enums.DataType | PlainInt | None = None,
         y_sum: Tensor | None = None,
         y_sq_sum: Tensor | None = None,
         scale: Tensor | None = None,
@@ -997,23 +1493,39 @@ class OperationBnFinalizeStatistics(Operation):
 
 
 class Reduction(Descriptor):
-    """`CUDNN_BACKEND_REDUCTION_DESCRIPTOR`"""
+    """The operator and precision of a reduction, for an `OperationReduction`.
+
+    It keeps alive whatever is set on it.
+
+    Available since cuDNN 8.1.0.
+
+    Args:
+        operator (ReduceTensorOp): How values are combined. Required.
+        comp_type (DataType): The type in which to compute. Required.
+        finalize (bool): Whether to check and freeze the attributes at once. By default that happens
+            if any is given; pass False to set more first, and then call `finalize`.
+
+    Raises:
+        CudnnError: If cuDNN refuses an attribute, or refuses to finalize.
+
+    In C: `CUDNN_BACKEND_REDUCTION_DESCRIPTOR`
+    """
 
     __slots__ = ()
     _type = _enums.CUDNN_BACKEND_REDUCTION_DESCRIPTOR
 
-    operator: Attribute[_enums.ReduceTensorOp, _enums.ReduceTensorOp] = Attribute(
+    operator: Attribute[_enums.ReduceTensorOp, _enums.ReduceTensorOp | PlainInt] = Attribute(
         _enums.CUDNN_ATTR_REDUCTION_OPERATOR, "REDUCTION_OPERATOR_TYPE"
     )
-    comp_type: Attribute[_enums.DataType, _enums.DataType] = Attribute(
+    comp_type: Attribute[_enums.DataType, _enums.DataType | PlainInt] = Attribute(
         _enums.CUDNN_ATTR_REDUCTION_COMP_TYPE, "DATA_TYPE"
     )
 
     def __init__(
         self,
         *,
-        operator: _enums.ReduceTensorOp | None = None,
-        comp_type: _enums.DataType | None = None,
+        operator: _enums.ReduceTensorOp | PlainInt | None = None,
+        comp_type: _enums.DataType | PlainInt | None = None,
         finalize: bool | None = None,
     ) -> None:
         self._initialize(
@@ -1024,7 +1536,26 @@ class Reduction(Descriptor):
 
 
 class OperationReduction(Operation):
-    """`CUDNN_BACKEND_OPERATION_REDUCTION_DESCRIPTOR`"""
+    """A graph node that reduces a tensor over the axes that have size 1 in its output.
+
+    Use it for sums, means and maxima, such as the gradient of a bias.
+
+    It keeps alive whatever is set on it.
+
+    Available since cuDNN 8.1.0.
+
+    Args:
+        x (Tensor): The input. Required.
+        y (Tensor): The output. Required.
+        reduction (Reduction): The operator and precision.
+        finalize (bool): Whether to check and freeze the attributes at once. By default that happens
+            if any is given; pass False to set more first, and then call `finalize`.
+
+    Raises:
+        CudnnError: If cuDNN refuses an attribute, or refuses to finalize.
+
+    In C: `CUDNN_BACKEND_OPERATION_REDUCTION_DESCRIPTOR`
+    """
 
     __slots__ = ()
     _type = _enums.CUDNN_BACKEND_OPERATION_REDUCTION_DESCRIPTOR
@@ -1052,12 +1583,40 @@ class OperationReduction(Operation):
 
 
 class OperationBnBackwardWeights(Operation):
-    """`CUDNN_BACKEND_OPERATION_BN_BWD_WEIGHTS_DESCRIPTOR`"""
+    """A graph node that computes the gradients of batch normalization's scale and bias.
+
+    It also yields three constants for each channel, from which a later graph forms the input's
+    gradient.
+
+    It keeps alive whatever is set on it.
+
+    Available since cuDNN 8.2.0.
+
+    Args:
+        math_prec (DataType): The type in which to compute.
+        mean (Tensor): The mean that the forward pass saved.
+        inv_std (Tensor): The inverse standard deviation that the forward pass saved.
+        bn_scale (Tensor): The learned scale.
+        x (Tensor): The input of the forward pass.
+        dy (Tensor): The gradient of the output.
+        dbn_scale (Tensor): The gradient of the scale, which is written.
+        dbn_bias (Tensor): The gradient of the bias, which is written.
+        eq_dy_scale (Tensor): The factor on `dy` in the input's gradient, which is written.
+        eq_x_scale (Tensor): The factor on `x` in the input's gradient, which is written.
+        eq_bias (Tensor): The constant term of the input's gradient, which is written.
+        finalize (bool): Whether to check and freeze the attributes at once. By default that happens
+            if any is given; pass False to set more first, and then call `finalize`.
+
+    Raises:
+        CudnnError: If cuDNN refuses an attribute, or refuses to finalize.
+
+    In C: `CUDNN_BACKEND_OPERATION_BN_BWD_WEIGHTS_DESCRIPTOR`
+    """
 
     __slots__ = ()
     _type = _enums.CUDNN_BACKEND_OPERATION_BN_BWD_WEIGHTS_DESCRIPTOR
 
-    math_prec: Attribute[_enums.DataType, _enums.DataType] = Attribute(
+    math_prec: Attribute[_enums.DataType, _enums.DataType | PlainInt] = Attribute(
         _enums.CUDNN_ATTR_OPERATION_BN_BWD_WEIGHTS_MATH_PREC, "DATA_TYPE", access="write"
     )
     mean: Attribute[Tensor, Tensor] = Attribute(
@@ -1094,7 +1653,7 @@ class OperationBnBackwardWeights(Operation):
     def __init__(
         self,
         *,
-        math_prec: _enums.DataType | None = None,
+        math_prec: _enums.DataType | PlainInt | None = None,
         mean: Tensor | None = None,
         inv_std: Tensor | None = None,
         bn_scale: Tensor | None = None,
@@ -1124,49 +1683,78 @@ class OperationBnBackwardWeights(Operation):
 
 
 class Resample(Descriptor):
-    """`CUDNN_BACKEND_RESAMPLE_DESCRIPTOR`"""
+    """The kind, window, strides and padding of a pooling or an interpolation in a graph.
+
+    It keeps alive whatever is set on it.
+
+    Available since cuDNN 8.3.2.
+
+    Args:
+        mode (ResampleMode): How a window's values are combined. Required.
+        comp_type (DataType): The type in which to compute.
+        spatial_dims (int): How many spatial axes there are. Required.
+        post_paddings (Sequence[Fraction] | Sequence[int]): How far each spatial axis is extended
+            past its end. Required.
+        pre_paddings (Sequence[Fraction] | Sequence[int]): How far each spatial axis is extended
+            before its start. Required.
+        strides (Sequence[Fraction] | Sequence[int]): The window's step along each spatial axis.
+            Required.
+        window_dims (Sequence[Fraction] | Sequence[int]): The window's size along each spatial axis.
+            Required.
+        nan_propagation (NanPropagation): Whether a NaN survives a maximum. Optional.
+        padding_mode (PaddingMode): What the padding holds.
+        finalize (bool): Whether to check and freeze the attributes at once. By default that happens
+            if any is given; pass False to set more first, and then call `finalize`.
+
+    Raises:
+        CudnnError: If cuDNN refuses an attribute, or refuses to finalize.
+
+    In C: `CUDNN_BACKEND_RESAMPLE_DESCRIPTOR`
+    """
 
     __slots__ = ()
     _type = _enums.CUDNN_BACKEND_RESAMPLE_DESCRIPTOR
 
-    mode: Attribute[_enums.ResampleMode, _enums.ResampleMode] = Attribute(
+    mode: Attribute[_enums.ResampleMode, _enums.ResampleMode | PlainInt] = Attribute(
         _enums.CUDNN_ATTR_RESAMPLE_MODE, "RESAMPLE_MODE"
     )
-    comp_type: Attribute[_enums.DataType, _enums.DataType] = Attribute(
+    comp_type: Attribute[_enums.DataType, _enums.DataType | PlainInt] = Attribute(
         _enums.CUDNN_ATTR_RESAMPLE_COMP_TYPE, "DATA_TYPE"
     )
-    spatial_dims: Attribute[int, int] = Attribute(_enums.CUDNN_ATTR_RESAMPLE_SPATIAL_DIMS, "INT64")
-    post_paddings: Attribute[list[_structs.Fraction], Sequence[_structs.Fraction] | Sequence[int]] = Attribute(
+    spatial_dims: Attribute[int, Integer] = Attribute(
+        _enums.CUDNN_ATTR_RESAMPLE_SPATIAL_DIMS, "INT64"
+    )
+    post_paddings: Attribute[list[_structs.Fraction], Sequence[_structs.Fraction] | HostArray[Integer]] = Attribute(
         _enums.CUDNN_ATTR_RESAMPLE_POST_PADDINGS, "FRACTION[]", "INT64[]"
     )
-    pre_paddings: Attribute[list[_structs.Fraction], Sequence[_structs.Fraction] | Sequence[int]] = Attribute(
+    pre_paddings: Attribute[list[_structs.Fraction], Sequence[_structs.Fraction] | HostArray[Integer]] = Attribute(
         _enums.CUDNN_ATTR_RESAMPLE_PRE_PADDINGS, "FRACTION[]", "INT64[]"
     )
-    strides: Attribute[list[_structs.Fraction], Sequence[_structs.Fraction] | Sequence[int]] = Attribute(
+    strides: Attribute[list[_structs.Fraction], Sequence[_structs.Fraction] | HostArray[Integer]] = Attribute(
         _enums.CUDNN_ATTR_RESAMPLE_STRIDES, "FRACTION[]", "INT64[]"
     )
-    window_dims: Attribute[list[_structs.Fraction], Sequence[_structs.Fraction] | Sequence[int]] = Attribute(
+    window_dims: Attribute[list[_structs.Fraction], Sequence[_structs.Fraction] | HostArray[Integer]] = Attribute(
         _enums.CUDNN_ATTR_RESAMPLE_WINDOW_DIMS, "FRACTION[]", "INT64[]"
     )
-    nan_propagation: Attribute[_enums.NanPropagation, _enums.NanPropagation] = Attribute(
+    nan_propagation: Attribute[_enums.NanPropagation, _enums.NanPropagation | PlainInt] = Attribute(
         _enums.CUDNN_ATTR_RESAMPLE_NAN_PROPAGATION, "NAN_PROPOGATION"
     )
-    padding_mode: Attribute[_enums.PaddingMode, _enums.PaddingMode] = Attribute(
+    padding_mode: Attribute[_enums.PaddingMode, _enums.PaddingMode | PlainInt] = Attribute(
         _enums.CUDNN_ATTR_RESAMPLE_PADDING_MODE, "PADDING_MODE"
     )
 
     def __init__(
         self,
         *,
-        mode: _enums.ResampleMode | None = None,
-        comp_type: _enums.DataType | None = None,
-        spatial_dims: int | None = None,
-        post_paddings: Sequence[_structs.Fraction] | Sequence[int] | None = None,
-        pre_paddings: Sequence[_structs.Fraction] | Sequence[int] | None = None,
-        strides: Sequence[_structs.Fraction] | Sequence[int] | None = None,
-        window_dims: Sequence[_structs.Fraction] | Sequence[int] | None = None,
-        nan_propagation: _enums.NanPropagation | None = None,
-        padding_mode: _enums.PaddingMode | None = None,
+        mode: _enums.ResampleMode | PlainInt | None = None,
+        comp_type: _enums.DataType | PlainInt | None = None,
+        spatial_dims: Integer | None = None,
+        post_paddings: Sequence[_structs.Fraction] | HostArray[Integer] | None = None,
+        pre_paddings: Sequence[_structs.Fraction] | HostArray[Integer] | None = None,
+        strides: Sequence[_structs.Fraction] | HostArray[Integer] | None = None,
+        window_dims: Sequence[_structs.Fraction] | HostArray[Integer] | None = None,
+        nan_propagation: _enums.NanPropagation | PlainInt | None = None,
+        padding_mode: _enums.PaddingMode | PlainInt | None = None,
         finalize: bool | None = None,
     ) -> None:
         self._initialize(
@@ -1184,7 +1772,28 @@ class Resample(Descriptor):
 
 
 class OperationResampleForward(Operation):
-    """`CUDNN_BACKEND_OPERATION_RESAMPLE_FWD_DESCRIPTOR`"""
+    """A graph node that pools or interpolates a tensor over its spatial axes.
+
+    It keeps alive whatever is set on it.
+
+    Available since cuDNN 8.3.2.
+
+    Args:
+        x (Tensor): The input. Required.
+        y (Tensor): The output. Required.
+        idx (Tensor): Where each maximum was, which max pooling writes for the backward pass.
+            Optional.
+        alpha (float): The factor on the result. Optional.
+        beta (float): The factor on the destination's old contents; 0 overwrites them. Optional.
+        resample (Resample): The kind, window, strides and padding. Required.
+        finalize (bool): Whether to check and freeze the attributes at once. By default that happens
+            if any is given; pass False to set more first, and then call `finalize`.
+
+    Raises:
+        CudnnError: If cuDNN refuses an attribute, or refuses to finalize.
+
+    In C: `CUDNN_BACKEND_OPERATION_RESAMPLE_FWD_DESCRIPTOR`
+    """
 
     __slots__ = ()
     _type = _enums.CUDNN_BACKEND_OPERATION_RESAMPLE_FWD_DESCRIPTOR
@@ -1231,7 +1840,31 @@ class OperationResampleForward(Operation):
 
 
 class OperationResampleBackward(Operation):
-    """`CUDNN_BACKEND_OPERATION_RESAMPLE_BWD_DESCRIPTOR`"""
+    """A graph node that computes the gradient of a pooling's input.
+
+    Max pooling needs `idx` if the channels are last, and can use `x` and `y` if they are first.
+
+    It keeps alive whatever is set on it.
+
+    Available since cuDNN 8.3.2.
+
+    Args:
+        dx (Tensor): The gradient of the input, which is written. Required.
+        dy (Tensor): The gradient of the output. Required.
+        idx (Tensor): Where each maximum was, from the forward pass.
+        alpha (float): The factor on the result.
+        beta (float): The factor on the destination's old contents; 0 overwrites them.
+        resample (Resample): The kind, window, strides and padding. Required.
+        x (Tensor): The input of the forward pass. Available since cuDNN 8.7.0.
+        y (Tensor): The output of the forward pass. Available since cuDNN 8.7.0.
+        finalize (bool): Whether to check and freeze the attributes at once. By default that happens
+            if any is given; pass False to set more first, and then call `finalize`.
+
+    Raises:
+        CudnnError: If cuDNN refuses an attribute, or refuses to finalize.
+
+    In C: `CUDNN_BACKEND_OPERATION_RESAMPLE_BWD_DESCRIPTOR`
+    """
 
     __slots__ = ()
     _type = _enums.CUDNN_BACKEND_OPERATION_RESAMPLE_BWD_DESCRIPTOR
@@ -1288,16 +1921,34 @@ class OperationResampleBackward(Operation):
 
 
 class OperationConcat(Operation):
-    """`CUDNN_BACKEND_OPERATION_CONCAT_DESCRIPTOR`"""
+    """A graph node that joins tensors end to end along one axis.
+
+    It keeps alive whatever is set on it.
+
+    Available since cuDNN 8.5.0.
+
+    Args:
+        axis (int): The axis to join along. Required.
+        inputs (Sequence[Tensor]): The tensors, in order. Required.
+        inplace_index (int): The input that already lies in its place in the output. Optional.
+        output (Tensor): The output. Required.
+        finalize (bool): Whether to check and freeze the attributes at once. By default that happens
+            if any is given; pass False to set more first, and then call `finalize`.
+
+    Raises:
+        CudnnError: If cuDNN refuses an attribute, or refuses to finalize.
+
+    In C: `CUDNN_BACKEND_OPERATION_CONCAT_DESCRIPTOR`
+    """
 
     __slots__ = ()
     _type = _enums.CUDNN_BACKEND_OPERATION_CONCAT_DESCRIPTOR
 
-    axis: Attribute[int, int] = Attribute(_enums.CUDNN_ATTR_OPERATION_CONCAT_AXIS, "INT64")
+    axis: Attribute[int, Integer] = Attribute(_enums.CUDNN_ATTR_OPERATION_CONCAT_AXIS, "INT64")
     inputs: Attribute[list[Tensor], Sequence[Tensor]] = Attribute(
         _enums.CUDNN_ATTR_OPERATION_CONCAT_INPUT_DESCS, "Tensor[]", access="write"
     )
-    inplace_index: Attribute[int, int] = Attribute(
+    inplace_index: Attribute[int, Integer] = Attribute(
         _enums.CUDNN_ATTR_OPERATION_CONCAT_INPLACE_INDEX, "INT64"
     )
     output: Attribute[Tensor, Tensor] = Attribute(
@@ -1307,9 +1958,9 @@ class OperationConcat(Operation):
     def __init__(
         self,
         *,
-        axis: int | None = None,
+        axis: Integer | None = None,
         inputs: Sequence[Tensor] | None = None,
-        inplace_index: int | None = None,
+        inplace_index: Integer | None = None,
         output: Tensor | None = None,
         finalize: bool | None = None,
     ) -> None:
@@ -1323,27 +1974,48 @@ class OperationConcat(Operation):
 
 
 class OperationSignal(Operation):
-    """`CUDNN_BACKEND_OPERATION_SIGNAL_DESCRIPTOR`"""
+    """A graph node that sets a flag in GPU memory, or waits for one.
+
+    It orders work between graphs, also on different GPUs.
+
+    It keeps alive whatever is set on it.
+
+    Available since cuDNN 8.5.0.
+
+    Args:
+        mode (SignalMode): Whether to set or to wait. Required.
+        flag (Tensor): The flag. Required.
+        value (int): The value to write or to wait for. Required.
+        x (Tensor): A tensor that places this node in the graph. Required.
+        y (Tensor): The same tensor, for the nodes that follow.
+        finalize (bool): Whether to check and freeze the attributes at once. By default that happens
+            if any is given; pass False to set more first, and then call `finalize`.
+
+    Raises:
+        CudnnError: If cuDNN refuses an attribute, or refuses to finalize.
+
+    In C: `CUDNN_BACKEND_OPERATION_SIGNAL_DESCRIPTOR`
+    """
 
     __slots__ = ()
     _type = _enums.CUDNN_BACKEND_OPERATION_SIGNAL_DESCRIPTOR
 
-    mode: Attribute[_enums.SignalMode, _enums.SignalMode] = Attribute(
+    mode: Attribute[_enums.SignalMode, _enums.SignalMode | PlainInt] = Attribute(
         _enums.CUDNN_ATTR_OPERATION_SIGNAL_MODE, "SIGNAL_MODE"
     )
     flag: Attribute[Tensor, Tensor] = Attribute(
         _enums.CUDNN_ATTR_OPERATION_SIGNAL_FLAGDESC, "Tensor"
     )
-    value: Attribute[int, int] = Attribute(_enums.CUDNN_ATTR_OPERATION_SIGNAL_VALUE, "INT64")
+    value: Attribute[int, Integer] = Attribute(_enums.CUDNN_ATTR_OPERATION_SIGNAL_VALUE, "INT64")
     x: Attribute[Tensor, Tensor] = Attribute(_enums.CUDNN_ATTR_OPERATION_SIGNAL_XDESC, "Tensor")
     y: Attribute[Tensor, Tensor] = Attribute(_enums.CUDNN_ATTR_OPERATION_SIGNAL_YDESC, "Tensor")
 
     def __init__(
         self,
         *,
-        mode: _enums.SignalMode | None = None,
+        mode: _enums.SignalMode | PlainInt | None = None,
         flag: Tensor | None = None,
-        value: int | None = None,
+        value: Integer | None = None,
         x: Tensor | None = None,
         y: Tensor | None = None,
         finalize: bool | None = None,
@@ -1359,15 +2031,45 @@ class OperationSignal(Operation):
 
 
 class OperationNormForward(Operation):
-    """`CUDNN_BACKEND_OPERATION_NORM_FORWARD_DESCRIPTOR`"""
+    """A graph node for layer, RMS, instance or batch normalization, with its scale and bias.
+
+    It keeps alive whatever is set on it.
+
+    Available since cuDNN 8.5.0.
+
+    Args:
+        mode (BackendNormMode): The kind of normalization. Required.
+        phase (BackendNormFwdPhase): Whether this is inference or training. Required.
+        x (Tensor): The input. Required.
+        mean (Tensor): The mean, which training writes and batch normalization's inference reads.
+        inv_variance (Tensor): One over the standard deviation, likewise.
+        scale (Tensor): The learned scale.
+        bias (Tensor): The learned bias.
+        epsilon (Tensor): What is added to the variance.
+        exp_avg_factor (Tensor): The weight of this batch in the running statistics.
+        input_running_mean (Tensor): The running mean so far.
+        input_running_var (Tensor): The running variance so far.
+        output_running_mean (Tensor): The new running mean, which is written.
+        output_running_var (Tensor): The new running variance, which is written.
+        y (Tensor): The output. Required.
+        peer_stats (Sequence[Tensor]): The buffers through which several GPUs share their
+            statistics.
+        finalize (bool): Whether to check and freeze the attributes at once. By default that happens
+            if any is given; pass False to set more first, and then call `finalize`.
+
+    Raises:
+        CudnnError: If cuDNN refuses an attribute, or refuses to finalize.
+
+    In C: `CUDNN_BACKEND_OPERATION_NORM_FORWARD_DESCRIPTOR`
+    """
 
     __slots__ = ()
     _type = _enums.CUDNN_BACKEND_OPERATION_NORM_FORWARD_DESCRIPTOR
 
-    mode: Attribute[_enums.BackendNormMode, _enums.BackendNormMode] = Attribute(
+    mode: Attribute[_enums.BackendNormMode, _enums.BackendNormMode | PlainInt] = Attribute(
         _enums.CUDNN_ATTR_OPERATION_NORM_FWD_MODE, "NORM_MODE", access="write"
     )
-    phase: Attribute[_enums.BackendNormFwdPhase, _enums.BackendNormFwdPhase] = Attribute(
+    phase: Attribute[_enums.BackendNormFwdPhase, _enums.BackendNormFwdPhase | PlainInt] = Attribute(
         _enums.CUDNN_ATTR_OPERATION_NORM_FWD_PHASE, "NORM_FWD_PHASE", access="write"
     )
     x: Attribute[Tensor, Tensor] = Attribute(
@@ -1413,8 +2115,8 @@ class OperationNormForward(Operation):
     def __init__(
         self,
         *,
-        mode: _enums.BackendNormMode | None = None,
-        phase: _enums.BackendNormFwdPhase | None = None,
+        mode: _enums.BackendNormMode | PlainInt | None = None,
+        phase: _enums.BackendNormFwdPhase | PlainInt | None = None,
         x: Tensor | None = None,
         mean: Tensor | None = None,
         inv_variance: Tensor | None = None,
@@ -1451,12 +2153,38 @@ class OperationNormForward(Operation):
 
 
 class OperationNormBackward(Operation):
-    """`CUDNN_BACKEND_OPERATION_NORM_BACKWARD_DESCRIPTOR`"""
+    """A graph node that computes the gradients of a normalization's input, scale and bias.
+
+    It keeps alive whatever is set on it.
+
+    Available since cuDNN 8.5.0.
+
+    Args:
+        mode (BackendNormMode): The kind of normalization.
+        x (Tensor): The input of the forward pass.
+        mean (Tensor): The mean that the forward pass saved.
+        inv_variance (Tensor): The inverse standard deviation that the forward pass saved.
+        dy (Tensor): The gradient of the output.
+        scale (Tensor): The learned scale.
+        epsilon (Tensor): What is added to the variance.
+        dscale (Tensor): The gradient of the scale, which is written.
+        dbias (Tensor): The gradient of the bias, which is written.
+        dx (Tensor): The gradient of the input, which is written.
+        peer_stats (Sequence[Tensor]): The buffers through which several GPUs share their
+            statistics.
+        finalize (bool): Whether to check and freeze the attributes at once. By default that happens
+            if any is given; pass False to set more first, and then call `finalize`.
+
+    Raises:
+        CudnnError: If cuDNN refuses an attribute, or refuses to finalize.
+
+    In C: `CUDNN_BACKEND_OPERATION_NORM_BACKWARD_DESCRIPTOR`
+    """
 
     __slots__ = ()
     _type = _enums.CUDNN_BACKEND_OPERATION_NORM_BACKWARD_DESCRIPTOR
 
-    mode: Attribute[_enums.BackendNormMode, _enums.BackendNormMode] = Attribute(
+    mode: Attribute[_enums.BackendNormMode, _enums.BackendNormMode | PlainInt] = Attribute(
         _enums.CUDNN_ATTR_OPERATION_NORM_BWD_MODE, "NORM_MODE", access="write"
     )
     x: Attribute[Tensor, Tensor] = Attribute(
@@ -1493,7 +2221,7 @@ class OperationNormBackward(Operation):
     def __init__(
         self,
         *,
-        mode: _enums.BackendNormMode | None = None,
+        mode: _enums.BackendNormMode | PlainInt | None = None,
         x: Tensor | None = None,
         mean: Tensor | None = None,
         inv_variance: Tensor | None = None,
@@ -1523,7 +2251,23 @@ class OperationNormBackward(Operation):
 
 
 class OperationReshape(Operation):
-    """`CUDNN_BACKEND_OPERATION_RESHAPE_DESCRIPTOR`"""
+    """A graph node that gives a tensor's elements the shape that the next node wants.
+
+    It keeps alive whatever is set on it.
+
+    Available since cuDNN 8.7.0.
+
+    Args:
+        x (Tensor): The input. Required.
+        y (Tensor): The output, whose sizes and strides are the new shape. Required.
+        finalize (bool): Whether to check and freeze the attributes at once. By default that happens
+            if any is given; pass False to set more first, and then call `finalize`.
+
+    Raises:
+        CudnnError: If cuDNN refuses an attribute, or refuses to finalize.
+
+    In C: `CUDNN_BACKEND_OPERATION_RESHAPE_DESCRIPTOR`
+    """
 
     __slots__ = ()
     _type = _enums.CUDNN_BACKEND_OPERATION_RESHAPE_DESCRIPTOR
@@ -1546,12 +2290,32 @@ class OperationReshape(Operation):
 
 
 class Rng(Descriptor):
-    """`CUDNN_BACKEND_RNG_DESCRIPTOR`"""
+    """The distribution of random numbers, with its parameters, for an `OperationRng`.
+
+    It keeps alive whatever is set on it.
+
+    Available since cuDNN 8.7.0.
+
+    Args:
+        distribution (RngDistribution): The distribution.
+        normal_dist_mean (float): The mean of a normal one.
+        normal_dist_standard_deviation (float): The standard deviation of a normal one.
+        uniform_dist_maximum (float): The top of a uniform one.
+        uniform_dist_minimum (float): The bottom of a uniform one.
+        bernoulli_dist_probability (float): How often a Bernoulli one gives 1.
+        finalize (bool): Whether to check and freeze the attributes at once. By default that happens
+            if any is given; pass False to set more first, and then call `finalize`.
+
+    Raises:
+        CudnnError: If cuDNN refuses an attribute, or refuses to finalize.
+
+    In C: `CUDNN_BACKEND_RNG_DESCRIPTOR`
+    """
 
     __slots__ = ()
     _type = _enums.CUDNN_BACKEND_RNG_DESCRIPTOR
 
-    distribution: Attribute[_enums.RngDistribution, _enums.RngDistribution] = Attribute(
+    distribution: Attribute[_enums.RngDistribution, _enums.RngDistribution | PlainInt] = Attribute(
         _enums.CUDNN_ATTR_RNG_DISTRIBUTION, "RNG_DISTRIBUTION"
     )
     normal_dist_mean: Attribute[float, float] = Attribute(
@@ -1573,7 +2337,7 @@ class Rng(Descriptor):
     def __init__(
         self,
         *,
-        distribution: _enums.RngDistribution | None = None,
+        distribution: _enums.RngDistribution | PlainInt | None = None,
         normal_dist_mean: float | None = None,
         normal_dist_standard_deviation: float | None = None,
         uniform_dist_maximum: float | None = None,
@@ -1593,13 +2357,33 @@ class Rng(Descriptor):
 
 
 class OperationRng(Operation):
-    """`CUDNN_BACKEND_OPERATION_RNG_DESCRIPTOR`"""
+    """A graph node that fills a tensor with random numbers, such as attention's dropout mask.
+
+    The same seed and offset give the same numbers.
+
+    It keeps alive whatever is set on it.
+
+    Available since cuDNN 8.7.0.
+
+    Args:
+        y (Tensor): The output.
+        seed (int | Tensor): The seed, fixed or as a tensor.
+        rng (Rng): The distribution.
+        offset (Tensor): How far into the seed's sequence to start. Available since cuDNN 8.8.0.
+        finalize (bool): Whether to check and freeze the attributes at once. By default that happens
+            if any is given; pass False to set more first, and then call `finalize`.
+
+    Raises:
+        CudnnError: If cuDNN refuses an attribute, or refuses to finalize.
+
+    In C: `CUDNN_BACKEND_OPERATION_RNG_DESCRIPTOR`
+    """
 
     __slots__ = ()
     _type = _enums.CUDNN_BACKEND_OPERATION_RNG_DESCRIPTOR
 
     y: Attribute[Tensor, Tensor] = Attribute(_enums.CUDNN_ATTR_OPERATION_RNG_YDESC, "Tensor")
-    seed: Attribute[int, int | Tensor] = Attribute(
+    seed: Attribute[int, Integer | Tensor] = Attribute(
         _enums.CUDNN_ATTR_OPERATION_RNG_SEED, "INT64", "Tensor"
     )
     rng: Attribute[Rng, Rng] = Attribute(_enums.CUDNN_ATTR_OPERATION_RNG_DESC, "Rng")
@@ -1611,7 +2395,7 @@ class OperationRng(Operation):
         self,
         *,
         y: Tensor | None = None,
-        seed: int | Tensor | None = None,
+        seed: Integer | Tensor | None = None,
         rng: Rng | None = None,
         offset: Tensor | None = None,
         finalize: bool | None = None,

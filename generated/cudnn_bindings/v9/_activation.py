@@ -14,6 +14,7 @@ from ._ffi import ffi
 from ._handle import Handle
 from ._state import _arg, _c, _library
 from ._tensors import TensorDescriptor, get_tensor_nd_descriptor
+from ._types import PlainInt
 
 __all__ = [
     "ActivationDescriptor",
@@ -33,8 +34,8 @@ __all__ = [
 
 def softmax_forward(
     handle: Handle,
-    algo: SoftmaxAlgorithm,
-    mode: SoftmaxMode,
+    algo: SoftmaxAlgorithm | PlainInt,
+    mode: SoftmaxMode | PlainInt,
     alpha: float,
     x_desc: TensorDescriptor,
     x: DevicePointer,
@@ -42,7 +43,26 @@ def softmax_forward(
     y_desc: TensorDescriptor,
     y: DevicePointer,
 ) -> None:
-    """`cudnnStatus_t cudnnSoftmaxForward(cudnnHandle_t handle, cudnnSoftmaxAlgorithm_t algo,
+    """Turn scores into probabilities, or into their logarithms, over channels or whole samples.
+
+    Available since cuDNN 7.6.5 or earlier.
+
+    Args:
+        handle: The cuDNN context, which gives the GPU and the stream.
+        algo: The variant of softmax.
+        mode: The axes to normalize over.
+        alpha: The factor on the result. A host number.
+        x_desc: The layout of the input.
+        x: The input. Device memory that is read.
+        beta: The factor on the destination's old contents, which are added to the result; 0
+            overwrites them. A host number.
+        y_desc: The layout of the output.
+        y: The output. Device memory that is written.
+
+    Raises:
+        CudnnError: If cuDNN reports a failure. The subclass tells which kind.
+
+    In C: `cudnnStatus_t cudnnSoftmaxForward(cudnnHandle_t handle, cudnnSoftmaxAlgorithm_t algo,
     cudnnSoftmaxMode_t mode, const void *alpha, const cudnnTensorDescriptor_t xDesc, const void *x,
     const void *beta, const cudnnTensorDescriptor_t yDesc, void *y)`
     """
@@ -64,7 +84,18 @@ def softmax_forward(
 
 @deprecated("Deprecated in cuDNN 9; use backend.Pointwise")
 def create_activation_descriptor() -> ActivationDescriptor:
-    """`cudnnStatus_t cudnnCreateActivationDescriptor(cudnnActivationDescriptor_t *activationDesc)`
+    """Make blank settings for an activation, as `ActivationDescriptor()` does.
+
+    Available since cuDNN 7.6.5 or earlier. Deprecated since cuDNN 9.0.0. Use `backend.Pointwise`
+    instead.
+
+    Returns:
+        The settings of the activation. You own the new object.
+
+    Raises:
+        CudnnError: If cuDNN reports a failure. The subclass tells which kind.
+
+    In C: `cudnnStatus_t cudnnCreateActivationDescriptor(cudnnActivationDescriptor_t *activationDesc)`
     """
     activation_desc = ffi.new("cudnnActivationDescriptor_t *")
     status = _c.cudnnCreateActivationDescriptor(activation_desc)
@@ -76,11 +107,27 @@ def create_activation_descriptor() -> ActivationDescriptor:
 @deprecated("Deprecated in cuDNN 9; use backend.Pointwise")
 def set_activation_descriptor(
     activation_desc: ActivationDescriptor,
-    mode: ActivationMode,
-    relu_nan_opt: NanPropagation,
+    mode: ActivationMode | PlainInt,
+    relu_nan_opt: NanPropagation | PlainInt,
     coef: float,
 ) -> None:
-    """`cudnnStatus_t cudnnSetActivationDescriptor(cudnnActivationDescriptor_t activationDesc,
+    """Choose an activation's function, its coefficient and how it treats NaN.
+
+    As the method `ActivationDescriptor.set`, it takes the object for `activation_desc`.
+
+    Available since cuDNN 7.6.5 or earlier. Deprecated since cuDNN 9.0.0. Use `backend.Pointwise`
+    instead.
+
+    Args:
+        activation_desc: The settings of the activation.
+        mode: The function.
+        relu_nan_opt: Whether a NaN in the input reaches the output.
+        coef: The ceiling of `CLIPPED_RELU`, or the alpha of `ELU`.
+
+    Raises:
+        CudnnError: If cuDNN reports a failure. The subclass tells which kind.
+
+    In C: `cudnnStatus_t cudnnSetActivationDescriptor(cudnnActivationDescriptor_t activationDesc,
     cudnnActivationMode_t mode, cudnnNanPropagation_t reluNanOpt, double coef)`
     """
     status = _c.cudnnSetActivationDescriptor(
@@ -94,6 +141,14 @@ def set_activation_descriptor(
 
 
 class GetActivationDescriptorResult(NamedTuple):
+    """The values that `get_activation_descriptor` returns.
+
+    Attributes:
+        mode: The function.
+        relu_nan_opt: Whether a NaN in the input reaches the output.
+        coef: The ceiling of `CLIPPED_RELU`, or the alpha of `ELU`.
+    """
+
     mode: ActivationMode
     relu_nan_opt: NanPropagation
     coef: float
@@ -103,7 +158,23 @@ class GetActivationDescriptorResult(NamedTuple):
 def get_activation_descriptor(
     activation_desc: ActivationDescriptor
 ) -> GetActivationDescriptorResult:
-    """`cudnnStatus_t cudnnGetActivationDescriptor(const cudnnActivationDescriptor_t activationDesc,
+    """Read back an activation's function, its coefficient and how it treats NaN.
+
+    As the method `ActivationDescriptor.get`, it takes the object for `activation_desc`.
+
+    Available since cuDNN 7.6.5 or earlier. Deprecated since cuDNN 9.0.0. Use `backend.Pointwise`
+    instead.
+
+    Args:
+        activation_desc: The settings of the activation.
+
+    Returns:
+        The named tuple `GetActivationDescriptorResult`, of `mode`, `relu_nan_opt` and `coef`.
+
+    Raises:
+        CudnnError: If cuDNN reports a failure. The subclass tells which kind.
+
+    In C: `cudnnStatus_t cudnnGetActivationDescriptor(const cudnnActivationDescriptor_t activationDesc,
     cudnnActivationMode_t *mode, cudnnNanPropagation_t *reluNanOpt, double *coef)`
     """
     mode = ffi.new("cudnnActivationMode_t *")
@@ -128,7 +199,20 @@ def get_activation_descriptor(
 def set_activation_descriptor_swish_beta(
     activation_desc: ActivationDescriptor, swish_beta: float
 ) -> None:
-    """`cudnnStatus_t cudnnSetActivationDescriptorSwishBeta(cudnnActivationDescriptor_t activationDesc,
+    """Set the beta of a swish activation, `x * sigmoid(beta * x)`. A beta of 1 gives SiLU.
+
+    As the method `ActivationDescriptor.set_swish_beta`, it takes the object for `activation_desc`.
+
+    Available since cuDNN 8.2.0. Deprecated since cuDNN 9.0.0. Use `backend.Pointwise` instead.
+
+    Args:
+        activation_desc: The settings of the activation.
+        swish_beta: The factor inside the sigmoid.
+
+    Raises:
+        CudnnError: If cuDNN reports a failure. The subclass tells which kind.
+
+    In C: `cudnnStatus_t cudnnSetActivationDescriptorSwishBeta(cudnnActivationDescriptor_t activationDesc,
     double swish_beta)`
     """
     status = _c.cudnnSetActivationDescriptorSwishBeta(
@@ -140,7 +224,22 @@ def set_activation_descriptor_swish_beta(
 
 @deprecated("Deprecated in cuDNN 9; use backend.Pointwise")
 def get_activation_descriptor_swish_beta(activation_desc: ActivationDescriptor) -> float:
-    """`cudnnStatus_t cudnnGetActivationDescriptorSwishBeta(cudnnActivationDescriptor_t activationDesc,
+    """Return the beta of a swish activation, `x * sigmoid(beta * x)`.
+
+    As the method `ActivationDescriptor.get_swish_beta`, it takes the object for `activation_desc`.
+
+    Available since cuDNN 8.2.0. Deprecated since cuDNN 9.0.0. Use `backend.Pointwise` instead.
+
+    Args:
+        activation_desc: The settings of the activation.
+
+    Returns:
+        The factor inside the sigmoid.
+
+    Raises:
+        CudnnError: If cuDNN reports a failure. The subclass tells which kind.
+
+    In C: `cudnnStatus_t cudnnGetActivationDescriptorSwishBeta(cudnnActivationDescriptor_t activationDesc,
     double *swish_beta)`
     """
     swish_beta = ffi.new("double *")
@@ -154,7 +253,15 @@ def get_activation_descriptor_swish_beta(activation_desc: ActivationDescriptor) 
 
 @deprecated("Deprecated in cuDNN 9; use backend.Pointwise")
 def destroy_activation_descriptor(activation_desc: ActivationDescriptor) -> None:
-    """`cudnnStatus_t cudnnDestroyActivationDescriptor(cudnnActivationDescriptor_t activationDesc)`
+    """Free the settings of an activation, as their `close` does.
+
+    Available since cuDNN 7.6.5 or earlier. Deprecated since cuDNN 9.0.0. Use `backend.Pointwise`
+    instead.
+
+    Args:
+        activation_desc: The settings of the activation. It cannot be used afterwards.
+
+    In C: `cudnnStatus_t cudnnDestroyActivationDescriptor(cudnnActivationDescriptor_t activationDesc)`
     """
     _arg.checked(activation_desc, ActivationDescriptor, "activation_desc").close()
 
@@ -170,7 +277,28 @@ def activation_forward(
     y_desc: TensorDescriptor,
     y: DevicePointer,
 ) -> None:
-    """`cudnnStatus_t cudnnActivationForward(cudnnHandle_t handle,
+    """Apply an activation function, such as ReLU or tanh, to each element of a tensor.
+
+    `x` and `y` may be one array if their layouts are equal.
+
+    Available since cuDNN 7.6.5 or earlier. Deprecated since cuDNN 9.0.0. Use
+    `backend.OperationPointwise` instead.
+
+    Args:
+        handle: The cuDNN context, which gives the GPU and the stream.
+        activation_desc: The settings of the activation.
+        alpha: The factor on the result. A host number.
+        x_desc: The layout of the input.
+        x: The input. Device memory that is read.
+        beta: The factor on the destination's old contents, which are added to the result; 0
+            overwrites them. A host number.
+        y_desc: The layout of the output.
+        y: The output. Device memory that is written.
+
+    Raises:
+        CudnnError: If cuDNN reports a failure. The subclass tells which kind.
+
+    In C: `cudnnStatus_t cudnnActivationForward(cudnnHandle_t handle,
     cudnnActivationDescriptor_t activationDesc, const void *alpha,
     const cudnnTensorDescriptor_t xDesc, const void *x, const void *beta,
     const cudnnTensorDescriptor_t yDesc, void *y)`
@@ -192,8 +320,8 @@ def activation_forward(
 
 def softmax_backward(
     handle: Handle,
-    algo: SoftmaxAlgorithm,
-    mode: SoftmaxMode,
+    algo: SoftmaxAlgorithm | PlainInt,
+    mode: SoftmaxMode | PlainInt,
     alpha: float,
     y_desc: TensorDescriptor,
     y: DevicePointer,
@@ -203,7 +331,30 @@ def softmax_backward(
     dx_desc: TensorDescriptor,
     dx: DevicePointer,
 ) -> None:
-    """`cudnnStatus_t cudnnSoftmaxBackward(cudnnHandle_t handle, cudnnSoftmaxAlgorithm_t algo,
+    """Compute the gradient of a softmax's input from its output and the output's gradient.
+
+    Use the same `algo` and `mode` as in the forward pass.
+
+    Available since cuDNN 7.6.5 or earlier.
+
+    Args:
+        handle: The cuDNN context, which gives the GPU and the stream.
+        algo: The variant of softmax.
+        mode: The axes to normalize over.
+        alpha: The factor on the result. A host number.
+        y_desc: The layout of the output.
+        y: The output of the forward pass. Device memory that is read.
+        dy_desc: The layout of the output's gradient.
+        dy: The gradient of the output. Device memory that is read.
+        beta: The factor on the destination's old contents, which are added to the result; 0
+            overwrites them. A host number.
+        dx_desc: The layout of the input's gradient.
+        dx: The gradient of the input. Device memory that is written.
+
+    Raises:
+        CudnnError: If cuDNN reports a failure. The subclass tells which kind.
+
+    In C: `cudnnStatus_t cudnnSoftmaxBackward(cudnnHandle_t handle, cudnnSoftmaxAlgorithm_t algo,
     cudnnSoftmaxMode_t mode, const void *alpha, const cudnnTensorDescriptor_t yDesc, const void *y,
     const cudnnTensorDescriptor_t dyDesc, const void *dy, const void *beta,
     const cudnnTensorDescriptor_t dxDesc, void *dx)`
@@ -241,7 +392,32 @@ def activation_backward(
     dx_desc: TensorDescriptor,
     dx: DevicePointer,
 ) -> None:
-    """`cudnnStatus_t cudnnActivationBackward(cudnnHandle_t handle,
+    """Compute the gradient of an activation's input from that of its output.
+
+    It takes both the input and the output of the forward pass.
+
+    Available since cuDNN 7.6.5 or earlier. Deprecated since cuDNN 9.0.0. Use
+    `backend.OperationPointwise` instead.
+
+    Args:
+        handle: The cuDNN context, which gives the GPU and the stream.
+        activation_desc: The settings of the activation.
+        alpha: The factor on the result. A host number.
+        y_desc: The layout of the output.
+        y: The output of the forward pass. Device memory that is read.
+        dy_desc: The layout of the output's gradient.
+        dy: The gradient of the output. Device memory that is read.
+        x_desc: The layout of the input.
+        x: The input of the forward pass. Device memory that is read.
+        beta: The factor on the destination's old contents, which are added to the result; 0
+            overwrites them. A host number.
+        dx_desc: The layout of the input's gradient.
+        dx: The gradient of the input. Device memory that is written.
+
+    Raises:
+        CudnnError: If cuDNN reports a failure. The subclass tells which kind.
+
+    In C: `cudnnStatus_t cudnnActivationBackward(cudnnHandle_t handle,
     cudnnActivationDescriptor_t activationDesc, const void *alpha,
     const cudnnTensorDescriptor_t yDesc, const void *y, const cudnnTensorDescriptor_t dyDesc,
     const void *dy, const cudnnTensorDescriptor_t xDesc, const void *x, const void *beta,
@@ -268,7 +444,17 @@ def activation_backward(
 
 @deprecated("Deprecated in cuDNN 9; use backend.Pointwise")
 class ActivationDescriptor(Descriptor):
-    """Owns a `cudnnActivationDescriptor_t`."""
+    """The choice of an activation function, such as ReLU, with its parameter.
+
+    `activation_forward` takes it, and so do the fused convolution and normalization calls.
+
+    It owns its C object until `close`, the end of a `with` block or garbage collection.
+
+    Available since cuDNN 7.6.5 or earlier. Deprecated since cuDNN 9.0.0. Use `backend.Pointwise`
+    instead.
+
+    In C: `cudnnActivationDescriptor_t`
+    """
 
     __slots__ = ()
     _library = _library

@@ -4,7 +4,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 from typing import NamedTuple
 
 from .._runtime.addresses import DevicePointer
@@ -17,6 +16,7 @@ from ._ffi import ffi
 from ._handle import Handle
 from ._state import _arg, _c, _library, _out
 from ._tensors import TensorDescriptor
+from ._types import HostArray, Integer, PlainInt
 
 __all__ = [
     "AttnDescriptor",
@@ -43,7 +43,19 @@ __all__ = [
 
 @deprecated("Deprecated in cuDNN 9; use create_rnn_data_descriptor")
 def create_seq_data_descriptor() -> SeqDataDescriptor:
-    """`cudnnStatus_t cudnnCreateSeqDataDescriptor(cudnnSeqDataDescriptor_t *seqDataDesc)`"""
+    """Make a blank descriptor for attention's sequences, as `SeqDataDescriptor()` does.
+
+    Available since cuDNN 7.6.5 or earlier. Deprecated since cuDNN 9.0.0. Use
+    `create_rnn_data_descriptor` instead.
+
+    Returns:
+        The descriptor of the sequences. You own the new object.
+
+    Raises:
+        CudnnError: If cuDNN reports a failure. The subclass tells which kind.
+
+    In C: `cudnnStatus_t cudnnCreateSeqDataDescriptor(cudnnSeqDataDescriptor_t *seqDataDesc)`
+    """
     seq_data_desc = ffi.new("cudnnSeqDataDescriptor_t *")
     status = _c.cudnnCreateSeqDataDescriptor(seq_data_desc)
     if status:
@@ -53,20 +65,51 @@ def create_seq_data_descriptor() -> SeqDataDescriptor:
 
 @deprecated("Deprecated in cuDNN 9; use destroy_rnn_data_descriptor")
 def destroy_seq_data_descriptor(seq_data_desc: SeqDataDescriptor) -> None:
-    """`cudnnStatus_t cudnnDestroySeqDataDescriptor(cudnnSeqDataDescriptor_t seqDataDesc)`"""
+    """Free a descriptor of attention's sequences, as its `close` does.
+
+    Available since cuDNN 7.6.5 or earlier. Deprecated since cuDNN 9.0.0. Use
+    `destroy_rnn_data_descriptor` instead.
+
+    Args:
+        seq_data_desc: The descriptor of the sequences. It cannot be used afterwards.
+
+    In C: `cudnnStatus_t cudnnDestroySeqDataDescriptor(cudnnSeqDataDescriptor_t seqDataDesc)`
+    """
     _arg.checked(seq_data_desc, SeqDataDescriptor, "seq_data_desc").close()
 
 
 @deprecated("Deprecated in cuDNN 9; use set_rnn_data_descriptor")
 def set_seq_data_descriptor(
     seq_data_desc: SeqDataDescriptor,
-    data_type: DataType,
-    dims: Sequence[int],
-    axes: Sequence[SeqDataAxis],
-    seq_length_array: Sequence[int],
+    data_type: DataType | PlainInt,
+    dims: HostArray[Integer],
+    axes: HostArray[SeqDataAxis | PlainInt],
+    seq_length_array: HostArray[Integer],
     padding_fill: float | None,
 ) -> None:
-    """`cudnnStatus_t cudnnSetSeqDataDescriptor(cudnnSeqDataDescriptor_t seqDataDesc,
+    """Describe packed queries, keys, values or outputs by their sizes, axis order and lengths.
+
+    As the method `SeqDataDescriptor.set`, it takes the object for `seq_data_desc`.
+
+    Available since cuDNN 7.6.5 or earlier. Deprecated since cuDNN 9.0.0. Use
+    `set_rnn_data_descriptor` instead.
+
+    Args:
+        seq_data_desc: The descriptor of the sequences.
+        data_type: The type of the elements.
+        dims: The four sizes, indexed by `SeqDataAxis`. A host sequence with as many items as
+            `axes`.
+        axes: The axes in memory order, from the outermost; the features come last. A host sequence
+            with as many items as `dims`.
+        seq_length_array: The length of each sequence, for every batch entry and beam. A host
+            sequence.
+        padding_fill: The value for steps past a sequence's end, which cuDNN does not support; use
+            None. A host number. Optional: it may be None.
+
+    Raises:
+        CudnnError: If cuDNN reports a failure. The subclass tells which kind.
+
+    In C: `cudnnStatus_t cudnnSetSeqDataDescriptor(cudnnSeqDataDescriptor_t seqDataDesc,
     cudnnDataType_t dataType, int nbDims, const int dimA[], const cudnnSeqDataAxis_t axes[],
     size_t seqLengthArraySize, const int seqLengthArray[], void *paddingFill)`
     """
@@ -89,6 +132,16 @@ def set_seq_data_descriptor(
 
 
 class GetSeqDataDescriptorResult(NamedTuple):
+    """The values that `get_seq_data_descriptor` returns.
+
+    Attributes:
+        data_type: The type of the elements.
+        dims: The four sizes, indexed by `SeqDataAxis`.
+        axes: The axes in memory order, from the outermost; the features come last.
+        seq_length_array: The length of each sequence, for every batch entry and beam.
+        padding_fill: The value for steps past a sequence's end.
+    """
+
     data_type: DataType
     dims: list[int]
     axes: list[SeqDataAxis]
@@ -98,7 +151,24 @@ class GetSeqDataDescriptorResult(NamedTuple):
 
 @deprecated("Deprecated in cuDNN 9; use get_rnn_data_descriptor")
 def get_seq_data_descriptor(seq_data_desc: SeqDataDescriptor) -> GetSeqDataDescriptorResult:
-    """`cudnnStatus_t cudnnGetSeqDataDescriptor(const cudnnSeqDataDescriptor_t seqDataDesc,
+    """Read back the sizes, axis order and lengths of attention's sequences.
+
+    As the method `SeqDataDescriptor.get`, it takes the object for `seq_data_desc`.
+
+    Available since cuDNN 7.6.5 or earlier. Deprecated since cuDNN 9.0.0. Use
+    `get_rnn_data_descriptor` instead.
+
+    Args:
+        seq_data_desc: The descriptor of the sequences.
+
+    Returns:
+        The named tuple `GetSeqDataDescriptorResult`, of `data_type`, `dims`, `axes`,
+            `seq_length_array` and `padding_fill`.
+
+    Raises:
+        CudnnError: If cuDNN reports a failure. The subclass tells which kind.
+
+    In C: `cudnnStatus_t cudnnGetSeqDataDescriptor(const cudnnSeqDataDescriptor_t seqDataDesc,
     cudnnDataType_t *dataType, int *nbDims, int nbDimsRequested, int dimA[],
     cudnnSeqDataAxis_t axes[], size_t *seqLengthArraySize, size_t seqLengthSizeRequested,
     int seqLengthArray[], void *paddingFill)`
@@ -151,7 +221,19 @@ def get_seq_data_descriptor(seq_data_desc: SeqDataDescriptor) -> GetSeqDataDescr
 
 @deprecated("Deprecated in cuDNN 9; use backend.OperationSdpaForward")
 def create_attn_descriptor() -> AttnDescriptor:
-    """`cudnnStatus_t cudnnCreateAttnDescriptor(cudnnAttnDescriptor_t *attnDesc)`"""
+    """Make blank settings for an attention layer, as `AttnDescriptor()` does.
+
+    Available since cuDNN 7.6.5 or earlier. Deprecated since cuDNN 9.0.0. Use
+    `backend.OperationSdpaForward` and `backend.OperationMatmul` instead.
+
+    Returns:
+        The settings of the attention layer. You own the new object.
+
+    Raises:
+        CudnnError: If cuDNN reports a failure. The subclass tells which kind.
+
+    In C: `cudnnStatus_t cudnnCreateAttnDescriptor(cudnnAttnDescriptor_t *attnDesc)`
+    """
     attn_desc = ffi.new("cudnnAttnDescriptor_t *")
     status = _c.cudnnCreateAttnDescriptor(attn_desc)
     if status:
@@ -161,42 +243,84 @@ def create_attn_descriptor() -> AttnDescriptor:
 
 @deprecated("Deprecated in cuDNN 9; use backend.OperationSdpaForward")
 def destroy_attn_descriptor(attn_desc: AttnDescriptor) -> None:
-    """`cudnnStatus_t cudnnDestroyAttnDescriptor(cudnnAttnDescriptor_t attnDesc)`"""
+    """Free the settings of an attention layer, as their `close` does.
+
+    Available since cuDNN 7.6.5 or earlier. Deprecated since cuDNN 9.0.0. Use
+    `backend.OperationSdpaForward` and `backend.OperationMatmul` instead.
+
+    Args:
+        attn_desc: The settings of the attention layer. It cannot be used afterwards.
+
+    In C: `cudnnStatus_t cudnnDestroyAttnDescriptor(cudnnAttnDescriptor_t attnDesc)`
+    """
     _arg.checked(attn_desc, AttnDescriptor, "attn_desc").close()
 
 
 @deprecated("Deprecated in cuDNN 9; use backend.OperationSdpaForward")
 def set_attn_descriptor(
     attn_desc: AttnDescriptor,
-    attn_mode: AttnMode,
-    n_heads: int,
+    attn_mode: AttnMode | PlainInt,
+    n_heads: Integer,
     sm_scaler: float,
-    data_type: DataType,
-    compute_prec: DataType,
-    math_type: MathType,
+    data_type: DataType | PlainInt,
+    compute_prec: DataType | PlainInt,
+    math_type: MathType | PlainInt,
     attn_dropout_desc: DropoutDescriptor | None,
     post_dropout_desc: DropoutDescriptor | None,
-    q_size: int,
-    k_size: int,
-    v_size: int,
-    q_proj_size: int,
-    k_proj_size: int,
-    v_proj_size: int,
-    o_proj_size: int,
-    qo_max_seq_length: int,
-    kv_max_seq_length: int,
-    max_batch_size: int,
-    max_beam_size: int,
+    q_size: Integer,
+    k_size: Integer,
+    v_size: Integer,
+    q_proj_size: Integer,
+    k_proj_size: Integer,
+    v_proj_size: Integer,
+    o_proj_size: Integer,
+    qo_max_seq_length: Integer,
+    kv_max_seq_length: Integer,
+    max_batch_size: Integer,
+    max_beam_size: Integer,
 ) -> None:
-    """`cudnnStatus_t cudnnSetAttnDescriptor(cudnnAttnDescriptor_t attnDesc, unsigned int attnMode,
-    int nHeads, double smScaler, cudnnDataType_t dataType, cudnnDataType_t computePrec,
-    cudnnMathType_t mathType, cudnnDropoutDescriptor_t attnDropoutDesc,
+    """Set an attention layer's heads, projections and dropout, and the largest input it will see.
+
+    Next, `get_multi_head_attn_buffers` tells what to allocate.
+
+    As the method `AttnDescriptor.set`, it takes the object for `attn_desc`.
+
+    Available since cuDNN 7.6.5 or earlier. Deprecated since cuDNN 9.0.0. Use
+    `backend.OperationSdpaForward` and `backend.OperationMatmul` instead.
+
+    Args:
+        attn_desc: The settings of the attention layer.
+        attn_mode: How beams map to keys, and whether the projections have biases.
+        n_heads: The number of heads.
+        sm_scaler: The factor on the scores before the softmax.
+        data_type: The type of the elements.
+        compute_prec: The type in which to compute.
+        math_type: Whether tensor cores may be used.
+        attn_dropout_desc: The dropout on the attention probabilities. Optional: it may be None.
+            `attn_desc` keeps it alive.
+        post_dropout_desc: The dropout on the layer's output. Optional: it may be None. `attn_desc`
+            keeps it alive.
+        q_size: The features of a query.
+        k_size: The features of a key.
+        v_size: The features of a value.
+        q_proj_size: The features in each head after this projection; 0 leaves it out.
+        k_proj_size: The features in each head after this projection; 0 leaves it out.
+        v_proj_size: The features in each head after this projection; 0 leaves it out.
+        o_proj_size: The features after the output's projection; 0 leaves it out.
+        qo_max_seq_length: The most steps that queries and outputs will have.
+        kv_max_seq_length: The most steps that keys and values will have.
+        max_batch_size: The largest batch.
+        max_beam_size: The most beams.
+
+    Raises:
+        CudnnError: If cuDNN reports a failure. The subclass tells which kind.
+
+    In C: `cudnnStatus_t cudnnSetAttnDescriptor(cudnnAttnDescriptor_t attnDesc,
+    unsigned int attnMode, int nHeads, double smScaler, cudnnDataType_t dataType,
+    cudnnDataType_t computePrec, cudnnMathType_t mathType, cudnnDropoutDescriptor_t attnDropoutDesc,
     cudnnDropoutDescriptor_t postDropoutDesc, int qSize, int kSize, int vSize, int qProjSize,
     int kProjSize, int vProjSize, int oProjSize, int qoMaxSeqLength, int kvMaxSeqLength,
     int maxBatchSize, int maxBeamSize)`
-
-    `attn_desc` keeps `attn_dropout_desc` alive.
-    `attn_desc` keeps `post_dropout_desc` alive.
     """
     status = _c.cudnnSetAttnDescriptor(
         _arg.descriptor(attn_desc, AttnDescriptor, "attn_desc"),
@@ -227,6 +351,32 @@ def set_attn_descriptor(
 
 
 class GetAttnDescriptorResult(NamedTuple):
+    """The values that `get_attn_descriptor` returns.
+
+    Attributes:
+        attn_mode: How beams map to keys, and whether the projections have biases.
+        n_heads: The number of heads.
+        sm_scaler: The factor on the scores before the softmax.
+        data_type: The type of the elements.
+        compute_prec: The type in which to compute.
+        math_type: Whether tensor cores may be used.
+        attn_dropout_desc: The dropout on the attention probabilities. A view of what `attn_desc`
+            holds, or None.
+        post_dropout_desc: The dropout on the layer's output. A view of what `attn_desc` holds, or
+            None.
+        q_size: The features of a query.
+        k_size: The features of a key.
+        v_size: The features of a value.
+        q_proj_size: The features in each head after this projection; 0 leaves it out.
+        k_proj_size: The features in each head after this projection; 0 leaves it out.
+        v_proj_size: The features in each head after this projection; 0 leaves it out.
+        o_proj_size: The features after the output's projection; 0 leaves it out.
+        qo_max_seq_length: The most steps that queries and outputs will have.
+        kv_max_seq_length: The most steps that keys and values will have.
+        max_batch_size: The largest batch.
+        max_beam_size: The most beams.
+    """
+
     attn_mode: AttnMode
     n_heads: int
     sm_scaler: float
@@ -250,12 +400,32 @@ class GetAttnDescriptorResult(NamedTuple):
 
 @deprecated("Deprecated in cuDNN 9; use backend.OperationSdpaForward")
 def get_attn_descriptor(attn_desc: AttnDescriptor) -> GetAttnDescriptorResult:
-    """`cudnnStatus_t cudnnGetAttnDescriptor(cudnnAttnDescriptor_t attnDesc, unsigned int *attnMode,
-    int *nHeads, double *smScaler, cudnnDataType_t *dataType, cudnnDataType_t *computePrec,
-    cudnnMathType_t *mathType, cudnnDropoutDescriptor_t *attnDropoutDesc,
-    cudnnDropoutDescriptor_t *postDropoutDesc, int *qSize, int *kSize, int *vSize, int *qProjSize,
-    int *kProjSize, int *vProjSize, int *oProjSize, int *qoMaxSeqLength, int *kvMaxSeqLength,
-    int *maxBatchSize, int *maxBeamSize)`
+    """Read back an attention layer's heads, projections, dropout and size limits.
+
+    As the method `AttnDescriptor.get`, it takes the object for `attn_desc`.
+
+    Available since cuDNN 7.6.5 or earlier. Deprecated since cuDNN 9.0.0. Use
+    `backend.OperationSdpaForward` and `backend.OperationMatmul` instead.
+
+    Args:
+        attn_desc: The settings of the attention layer.
+
+    Returns:
+        The named tuple `GetAttnDescriptorResult`, of `attn_mode`, `n_heads`, `sm_scaler`,
+            `data_type`, `compute_prec`, `math_type`, `attn_dropout_desc`, `post_dropout_desc`,
+            `q_size`, `k_size`, `v_size`, `q_proj_size`, `k_proj_size`, `v_proj_size`,
+            `o_proj_size`, `qo_max_seq_length`, `kv_max_seq_length`, `max_batch_size` and
+            `max_beam_size`.
+
+    Raises:
+        CudnnError: If cuDNN reports a failure. The subclass tells which kind.
+
+    In C: `cudnnStatus_t cudnnGetAttnDescriptor(cudnnAttnDescriptor_t attnDesc,
+    unsigned int *attnMode, int *nHeads, double *smScaler, cudnnDataType_t *dataType,
+    cudnnDataType_t *computePrec, cudnnMathType_t *mathType,
+    cudnnDropoutDescriptor_t *attnDropoutDesc, cudnnDropoutDescriptor_t *postDropoutDesc,
+    int *qSize, int *kSize, int *vSize, int *qProjSize, int *kProjSize, int *vProjSize,
+    int *oProjSize, int *qoMaxSeqLength, int *kvMaxSeqLength, int *maxBatchSize, int *maxBeamSize)`
     """
     attn_mode = ffi.new("unsigned int *")
     n_heads = ffi.new("int *")
@@ -324,6 +494,14 @@ def get_attn_descriptor(attn_desc: AttnDescriptor) -> GetAttnDescriptorResult:
 
 
 class GetMultiHeadAttnBuffersResult(NamedTuple):
+    """The values that `get_multi_head_attn_buffers` returns.
+
+    Attributes:
+        weight_size_in_bytes: The size of the weights, in bytes.
+        workspace_size_in_bytes: The size of the workspace, in bytes.
+        reserve_space_size_in_bytes: The size of the reserve space, in bytes.
+    """
+
     weight_size_in_bytes: int
     workspace_size_in_bytes: int
     reserve_space_size_in_bytes: int
@@ -333,7 +511,23 @@ class GetMultiHeadAttnBuffersResult(NamedTuple):
 def get_multi_head_attn_buffers(
     handle: Handle, attn_desc: AttnDescriptor
 ) -> GetMultiHeadAttnBuffersResult:
-    """`cudnnStatus_t cudnnGetMultiHeadAttnBuffers(cudnnHandle_t handle,
+    """Return how many bytes an attention layer needs for weights, workspace and reserve space.
+
+    Available since cuDNN 7.6.5 or earlier. Deprecated since cuDNN 9.0.0. Use
+    `backend.OperationSdpaForward` and `backend.OperationMatmul` instead.
+
+    Args:
+        handle: The cuDNN context, which gives the GPU and the stream.
+        attn_desc: The settings of the attention layer.
+
+    Returns:
+        The named tuple `GetMultiHeadAttnBuffersResult`, of `weight_size_in_bytes`,
+            `workspace_size_in_bytes` and `reserve_space_size_in_bytes`.
+
+    Raises:
+        CudnnError: If cuDNN reports a failure. The subclass tells which kind.
+
+    In C: `cudnnStatus_t cudnnGetMultiHeadAttnBuffers(cudnnHandle_t handle,
     const cudnnAttnDescriptor_t attnDesc, size_t *weightSizeInBytes, size_t *workSpaceSizeInBytes,
     size_t *reserveSpaceSizeInBytes)`
     """
@@ -357,6 +551,13 @@ def get_multi_head_attn_buffers(
 
 
 class GetMultiHeadAttnWeightsResult(NamedTuple):
+    """The values that `get_multi_head_attn_weights` returns.
+
+    Attributes:
+        w_desc: Their shape and strides. The descriptor is new, and you own it.
+        w_addr: Their device address.
+    """
+
     w_desc: TensorDescriptor
     w_addr: int
 
@@ -365,11 +566,30 @@ class GetMultiHeadAttnWeightsResult(NamedTuple):
 def get_multi_head_attn_weights(
     handle: Handle,
     attn_desc: AttnDescriptor,
-    w_kind: MultiHeadAttnWeightKind,
-    weight_size_in_bytes: int,
+    w_kind: MultiHeadAttnWeightKind | PlainInt,
+    weight_size_in_bytes: Integer,
     weights: DevicePointer | None,
 ) -> GetMultiHeadAttnWeightsResult:
-    """`cudnnStatus_t cudnnGetMultiHeadAttnWeights(cudnnHandle_t handle,
+    """Locate one projection's weights or biases in the layer's array, to fill or read them.
+
+    Available since cuDNN 7.6.5 or earlier. Deprecated since cuDNN 9.0.0. Use
+    `backend.OperationSdpaForward` and `backend.OperationMatmul` instead.
+
+    Args:
+        handle: The cuDNN context, which gives the GPU and the stream.
+        attn_desc: The settings of the attention layer.
+        w_kind: The weights or biases to locate.
+        weight_size_in_bytes: The size of the weights, in bytes.
+        weights: All projection weights and biases. Device memory that is read. Optional: it may be
+            None.
+
+    Returns:
+        The named tuple `GetMultiHeadAttnWeightsResult`, of `w_desc` and `w_addr`.
+
+    Raises:
+        CudnnError: If cuDNN reports a failure. The subclass tells which kind.
+
+    In C: `cudnnStatus_t cudnnGetMultiHeadAttnWeights(cudnnHandle_t handle,
     const cudnnAttnDescriptor_t attnDesc, cudnnMultiHeadAttnWeightKind_t wKind,
     size_t weightSizeInBytes, const void *weights, cudnnTensorDescriptor_t wDesc, void **wAddr)`
     """
@@ -393,9 +613,9 @@ def get_multi_head_attn_weights(
 def multi_head_attn_forward(
     handle: Handle,
     attn_desc: AttnDescriptor,
-    curr_idx: int,
-    lo_win_idx: Sequence[int],
-    hi_win_idx: Sequence[int],
+    curr_idx: Integer,
+    lo_win_idx: HostArray[Integer],
+    hi_win_idx: HostArray[Integer],
     dev_seq_lengths_qo: DevicePointer,
     dev_seq_lengths_kv: DevicePointer,
     q_desc: SeqDataDescriptor,
@@ -407,14 +627,55 @@ def multi_head_attn_forward(
     values: DevicePointer,
     o_desc: SeqDataDescriptor,
     out: DevicePointer,
-    weight_size_in_bytes: int,
+    weight_size_in_bytes: Integer,
     weights: DevicePointer | None,
-    workspace_size_in_bytes: int,
+    workspace_size_in_bytes: Integer,
     workspace: DevicePointer | None,
-    reserve_space_size_in_bytes: int,
+    reserve_space_size_in_bytes: Integer,
     reserve_space: DevicePointer | None,
 ) -> None:
-    """`cudnnStatus_t cudnnMultiHeadAttnForward(cudnnHandle_t handle,
+    """Run a whole attention layer: the input projections, the heads and the output projection.
+
+    Give it a reserve space for training, and None for inference.
+
+    Available since cuDNN 7.6.5 or earlier. Deprecated since cuDNN 9.0.0. Use
+    `backend.OperationSdpaForward` and `backend.OperationMatmul` instead.
+
+    Args:
+        handle: The cuDNN context, which gives the GPU and the stream.
+        attn_desc: The settings of the attention layer.
+        curr_idx: The one query step to compute, when decoding; a negative number computes all.
+        lo_win_idx: For each query step, the first key step that it sees. A host sequence with at
+            least `get_seq_data_descriptor(q_desc).dims[0]` items.
+        hi_win_idx: For each query step, the key step after the last that it sees. A host sequence
+            with at least `get_seq_data_descriptor(q_desc).dims[0]` items.
+        dev_seq_lengths_qo: The length of each query sequence, as 32-bit integers. Device memory
+            that is read.
+        dev_seq_lengths_kv: The length of each key sequence, as 32-bit integers. Device memory that
+            is read.
+        q_desc: The layout of the queries.
+        queries: The queries, before their projection. Device memory that is read.
+        residuals: What is added to the output. Device memory that is read. Optional: it may be
+            None.
+        k_desc: The layout of the keys.
+        keys: The keys, before their projection. Device memory that is read.
+        v_desc: The layout of the values.
+        values: The values, before their projection. Device memory that is read.
+        o_desc: The layout of the output.
+        out: The output. Device memory that is written.
+        weight_size_in_bytes: The size of the weights, in bytes.
+        weights: All projection weights and biases. Device memory that is read. Optional: it may be
+            None.
+        workspace_size_in_bytes: The size of the workspace, in bytes.
+        workspace: Scratch space. Device memory that is written. Optional: it may be None.
+        reserve_space_size_in_bytes: The size of the reserve space, in bytes.
+        reserve_space: What the forward pass of training keeps for the backward pass. Device memory
+            that is written. Optional: it may be None.
+
+    Raises:
+        CudnnError: If cuDNN reports a failure. The subclass tells which kind.
+
+    In C: `cudnnStatus_t cudnnMultiHeadAttnForward(cudnnHandle_t handle,
     const cudnnAttnDescriptor_t attnDesc, int currIdx, const int loWinIdx[], const int hiWinIdx[],
     const int devSeqLengthsQO[], const int devSeqLengthsKV[], const cudnnSeqDataDescriptor_t qDesc,
     const void *queries, const void *residuals, const cudnnSeqDataDescriptor_t kDesc,
@@ -458,8 +719,8 @@ def multi_head_attn_forward(
 def multi_head_attn_backward_data(
     handle: Handle,
     attn_desc: AttnDescriptor,
-    lo_win_idx: Sequence[int],
-    hi_win_idx: Sequence[int],
+    lo_win_idx: HostArray[Integer],
+    hi_win_idx: HostArray[Integer],
     dev_seq_lengths_dqdo: DevicePointer,
     dev_seq_lengths_dkdv: DevicePointer,
     do_desc: SeqDataDescriptor,
@@ -473,14 +734,55 @@ def multi_head_attn_backward_data(
     dv_desc: SeqDataDescriptor,
     dvalues: DevicePointer,
     values: DevicePointer,
-    weight_size_in_bytes: int,
+    weight_size_in_bytes: Integer,
     weights: DevicePointer | None,
-    workspace_size_in_bytes: int,
+    workspace_size_in_bytes: Integer,
     workspace: DevicePointer | None,
-    reserve_space_size_in_bytes: int,
+    reserve_space_size_in_bytes: Integer,
     reserve_space: DevicePointer | None,
 ) -> None:
-    """`cudnnStatus_t cudnnMultiHeadAttnBackwardData(cudnnHandle_t handle,
+    """Compute the gradients of an attention layer's queries, keys and values.
+
+    It needs the reserve space that `multi_head_attn_forward` filled.
+
+    Available since cuDNN 7.6.5 or earlier. Deprecated since cuDNN 9.0.0. Use
+    `backend.OperationSdpaBackward` and `backend.OperationMatmul` instead.
+
+    Args:
+        handle: The cuDNN context, which gives the GPU and the stream.
+        attn_desc: The settings of the attention layer.
+        lo_win_idx: For each query step, the first key step that it sees. A host sequence with at
+            least `get_seq_data_descriptor(dq_desc).dims[0]` items.
+        hi_win_idx: For each query step, the key step after the last that it sees. A host sequence
+            with at least `get_seq_data_descriptor(dq_desc).dims[0]` items.
+        dev_seq_lengths_dqdo: The length of each query sequence, as 32-bit integers. Device memory
+            that is read.
+        dev_seq_lengths_dkdv: The length of each key sequence, as 32-bit integers. Device memory
+            that is read.
+        do_desc: The layout of the output.
+        dout: The gradient of the output. Device memory that is read.
+        dq_desc: The layout of the queries.
+        dqueries: The gradient of the queries. Device memory that is written.
+        queries: The queries, before their projection. Device memory that is read.
+        dk_desc: The layout of the keys.
+        dkeys: The gradient of the keys. Device memory that is written.
+        keys: The keys, before their projection. Device memory that is read.
+        dv_desc: The layout of the values.
+        dvalues: The gradient of the values. Device memory that is written.
+        values: The values, before their projection. Device memory that is read.
+        weight_size_in_bytes: The size of the weights, in bytes.
+        weights: All projection weights and biases. Device memory that is read. Optional: it may be
+            None.
+        workspace_size_in_bytes: The size of the workspace, in bytes.
+        workspace: Scratch space. Device memory that is written. Optional: it may be None.
+        reserve_space_size_in_bytes: The size of the reserve space, in bytes.
+        reserve_space: What the forward pass of training keeps for the backward pass. Device memory
+            that is written. Optional: it may be None.
+
+    Raises:
+        CudnnError: If cuDNN reports a failure. The subclass tells which kind.
+
+    In C: `cudnnStatus_t cudnnMultiHeadAttnBackwardData(cudnnHandle_t handle,
     const cudnnAttnDescriptor_t attnDesc, const int loWinIdx[], const int hiWinIdx[],
     const int devSeqLengthsDQDO[], const int devSeqLengthsDKDV[],
     const cudnnSeqDataDescriptor_t doDesc, const void *dout, const cudnnSeqDataDescriptor_t dqDesc,
@@ -525,7 +827,7 @@ def multi_head_attn_backward_data(
 def multi_head_attn_backward_weights(
     handle: Handle,
     attn_desc: AttnDescriptor,
-    add_grad: WgradMode,
+    add_grad: WgradMode | PlainInt,
     q_desc: SeqDataDescriptor,
     queries: DevicePointer,
     k_desc: SeqDataDescriptor,
@@ -534,15 +836,48 @@ def multi_head_attn_backward_weights(
     values: DevicePointer,
     do_desc: SeqDataDescriptor,
     dout: DevicePointer,
-    weight_size_in_bytes: int,
+    weight_size_in_bytes: Integer,
     weights: DevicePointer | None,
     dweights: DevicePointer | None,
-    workspace_size_in_bytes: int,
+    workspace_size_in_bytes: Integer,
     workspace: DevicePointer | None,
-    reserve_space_size_in_bytes: int,
+    reserve_space_size_in_bytes: Integer,
     reserve_space: DevicePointer | None,
 ) -> None:
-    """`cudnnStatus_t cudnnMultiHeadAttnBackwardWeights(cudnnHandle_t handle,
+    """Compute the gradient of an attention layer's projection weights and biases.
+
+    Call it after `multi_head_attn_backward_data`, with the same reserve space.
+
+    Available since cuDNN 7.6.5 or earlier. Deprecated since cuDNN 9.0.0. Use
+    `backend.OperationSdpaBackward` and `backend.OperationMatmul` instead.
+
+    Args:
+        handle: The cuDNN context, which gives the GPU and the stream.
+        attn_desc: The settings of the attention layer.
+        add_grad: Whether to add to the old gradient or replace it.
+        q_desc: The layout of the queries.
+        queries: The queries, before their projection. Device memory that is read.
+        k_desc: The layout of the keys.
+        keys: The keys, before their projection. Device memory that is read.
+        v_desc: The layout of the values.
+        values: The values, before their projection. Device memory that is read.
+        do_desc: The layout of the output.
+        dout: The gradient of the output. Device memory that is read.
+        weight_size_in_bytes: The size of the weights, in bytes.
+        weights: All projection weights and biases. Device memory that is read. Optional: it may be
+            None.
+        dweights: The gradient of the weights and biases. Device memory that is written. Optional:
+            it may be None.
+        workspace_size_in_bytes: The size of the workspace, in bytes.
+        workspace: Scratch space. Device memory that is written. Optional: it may be None.
+        reserve_space_size_in_bytes: The size of the reserve space, in bytes.
+        reserve_space: What the forward pass of training keeps for the backward pass. Device memory
+            that is written. Optional: it may be None.
+
+    Raises:
+        CudnnError: If cuDNN reports a failure. The subclass tells which kind.
+
+    In C: `cudnnStatus_t cudnnMultiHeadAttnBackwardWeights(cudnnHandle_t handle,
     const cudnnAttnDescriptor_t attnDesc, cudnnWgradMode_t addGrad,
     const cudnnSeqDataDescriptor_t qDesc, const void *queries, const cudnnSeqDataDescriptor_t kDesc,
     const void *keys, const cudnnSeqDataDescriptor_t vDesc, const void *values,
@@ -576,7 +911,17 @@ def multi_head_attn_backward_weights(
 
 @deprecated("Deprecated in cuDNN 9; use create_rnn_data_descriptor")
 class SeqDataDescriptor(Descriptor):
-    """Owns a `cudnnSeqDataDescriptor_t`."""
+    """The layout of the queries, keys, values or output of `multi_head_attn_forward`.
+
+    It has the axes time, batch, beam and features, and a length for each sequence.
+
+    It owns its C object until `close`, the end of a `with` block or garbage collection.
+
+    Available since cuDNN 7.6.5 or earlier. Deprecated since cuDNN 9.0.0. Use
+    `create_rnn_data_descriptor` instead.
+
+    In C: `cudnnSeqDataDescriptor_t`
+    """
 
     __slots__ = ()
     _library = _library
@@ -593,7 +938,17 @@ class SeqDataDescriptor(Descriptor):
 
 @deprecated("Deprecated in cuDNN 9; use backend.OperationSdpaForward")
 class AttnDescriptor(Descriptor):
-    """Owns a `cudnnAttnDescriptor_t`."""
+    """The heads, sizes, projections and dropout of a multi-head attention layer.
+
+    It holds no weights, which live in one device array of yours.
+
+    It owns its C object until `close`, the end of a `with` block or garbage collection.
+
+    Available since cuDNN 7.6.5 or earlier. Deprecated since cuDNN 9.0.0. Use
+    `backend.OperationSdpaForward` and `backend.OperationMatmul` instead.
+
+    In C: `cudnnAttnDescriptor_t`
+    """
 
     __slots__ = ()
     _library = _library

@@ -4,7 +4,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 from typing import NamedTuple
 
 from .._runtime.addresses import CudaObject, DevicePointer
@@ -27,6 +26,7 @@ from ._ffi import ffi
 from ._handle import Handle
 from ._state import _arg, _c, _library, _out, _structs
 from ._tensors import TensorDescriptor, TensorTransformDescriptor, get_tensor_nd_descriptor
+from ._types import HostArray, Integer, PlainInt
 
 __all__ = [
     "ConvolutionDescriptor",
@@ -99,7 +99,19 @@ __all__ = [
 
 @deprecated("Deprecated in cuDNN 9; use backend.Tensor")
 def create_filter_descriptor() -> FilterDescriptor:
-    """`cudnnStatus_t cudnnCreateFilterDescriptor(cudnnFilterDescriptor_t *filterDesc)`"""
+    """Make a blank filter descriptor, as `FilterDescriptor()` does.
+
+    Available since cuDNN 7.6.5 or earlier. Deprecated since cuDNN 9.0.0. Use `backend.Tensor`
+    instead.
+
+    Returns:
+        The filter descriptor. You own the new object.
+
+    Raises:
+        CudnnError: If cuDNN reports a failure. The subclass tells which kind.
+
+    In C: `cudnnStatus_t cudnnCreateFilterDescriptor(cudnnFilterDescriptor_t *filterDesc)`
+    """
     filter_desc = ffi.new("cudnnFilterDescriptor_t *")
     status = _c.cudnnCreateFilterDescriptor(filter_desc)
     if status:
@@ -110,14 +122,33 @@ def create_filter_descriptor() -> FilterDescriptor:
 @deprecated("Deprecated in cuDNN 9; use backend.Tensor")
 def set_filter_4d_descriptor(
     filter_desc: FilterDescriptor,
-    data_type: DataType,
-    format: TensorFormat,
-    k: int,
-    c: int,
-    h: int,
-    w: int,
+    data_type: DataType | PlainInt,
+    format: TensorFormat | PlainInt,
+    k: Integer,
+    c: Integer,
+    h: Integer,
+    w: Integer,
 ) -> None:
-    """`cudnnStatus_t cudnnSetFilter4dDescriptor(cudnnFilterDescriptor_t filterDesc,
+    """Describe the weights of a 2D convolution by their channels and kernel size.
+
+    As the method `FilterDescriptor.set_4d`, it takes the object for `filter_desc`.
+
+    Available since cuDNN 7.6.5 or earlier. Deprecated since cuDNN 9.0.0. Use `backend.Tensor`
+    instead.
+
+    Args:
+        filter_desc: The filter descriptor.
+        data_type: The type of the elements.
+        format: The order of the axes in memory.
+        k: The number of output channels.
+        c: The number of input channels in each group.
+        h: The kernel's height.
+        w: The kernel's width.
+
+    Raises:
+        CudnnError: If cuDNN reports a failure. The subclass tells which kind.
+
+    In C: `cudnnStatus_t cudnnSetFilter4dDescriptor(cudnnFilterDescriptor_t filterDesc,
     cudnnDataType_t dataType, cudnnTensorFormat_t format, int k, int c, int h, int w)`
     """
     status = _c.cudnnSetFilter4dDescriptor(
@@ -134,6 +165,17 @@ def set_filter_4d_descriptor(
 
 
 class GetFilter4dDescriptorResult(NamedTuple):
+    """The values that `get_filter_4d_descriptor` returns.
+
+    Attributes:
+        data_type: The type of the elements.
+        format: The order of the axes in memory.
+        k: The number of output channels.
+        c: The number of input channels in each group.
+        h: The kernel's height.
+        w: The kernel's width.
+    """
+
     data_type: DataType
     format: TensorFormat
     k: int
@@ -144,7 +186,24 @@ class GetFilter4dDescriptorResult(NamedTuple):
 
 @deprecated("Deprecated in cuDNN 9; use backend.Tensor")
 def get_filter_4d_descriptor(filter_desc: FilterDescriptor) -> GetFilter4dDescriptorResult:
-    """`cudnnStatus_t cudnnGetFilter4dDescriptor(const cudnnFilterDescriptor_t filterDesc,
+    """Read back the type, memory order and four sizes of a 2D convolution's weights.
+
+    As the method `FilterDescriptor.get_4d`, it takes the object for `filter_desc`.
+
+    Available since cuDNN 7.6.5 or earlier. Deprecated since cuDNN 9.0.0. Use `backend.Tensor`
+    instead.
+
+    Args:
+        filter_desc: The filter descriptor.
+
+    Returns:
+        The named tuple `GetFilter4dDescriptorResult`, of `data_type`, `format`, `k`, `c`, `h` and
+            `w`.
+
+    Raises:
+        CudnnError: If cuDNN reports a failure. The subclass tells which kind.
+
+    In C: `cudnnStatus_t cudnnGetFilter4dDescriptor(const cudnnFilterDescriptor_t filterDesc,
     cudnnDataType_t *dataType, cudnnTensorFormat_t *format, int *k, int *c, int *h, int *w)`
     """
     data_type = ffi.new("cudnnDataType_t *")
@@ -170,9 +229,29 @@ def get_filter_4d_descriptor(filter_desc: FilterDescriptor) -> GetFilter4dDescri
 
 @deprecated("Deprecated in cuDNN 9; use backend.Tensor")
 def set_filter_nd_descriptor(
-    filter_desc: FilterDescriptor, data_type: DataType, format: TensorFormat, dims: Sequence[int]
+    filter_desc: FilterDescriptor,
+    data_type: DataType | PlainInt,
+    format: TensorFormat | PlainInt,
+    dims: HostArray[Integer],
 ) -> None:
-    """`cudnnStatus_t cudnnSetFilterNdDescriptor(cudnnFilterDescriptor_t filterDesc,
+    """Describe packed weights of any rank, such as those of a 3D convolution.
+
+    As the method `FilterDescriptor.set_nd`, it takes the object for `filter_desc`.
+
+    Available since cuDNN 7.6.5 or earlier. Deprecated since cuDNN 9.0.0. Use `backend.Tensor`
+    instead.
+
+    Args:
+        filter_desc: The filter descriptor.
+        data_type: The type of the elements.
+        format: The order of the axes in memory.
+        dims: The output channels, the input channels in each group, then the kernel's sizes. A host
+            sequence.
+
+    Raises:
+        CudnnError: If cuDNN reports a failure. The subclass tells which kind.
+
+    In C: `cudnnStatus_t cudnnSetFilterNdDescriptor(cudnnFilterDescriptor_t filterDesc,
     cudnnDataType_t dataType, cudnnTensorFormat_t format, int nbDims, const int filterDimA[])`
     """
     c_dims = _arg.array(dims, "int", "dims")
@@ -188,6 +267,14 @@ def set_filter_nd_descriptor(
 
 
 class GetFilterNdDescriptorResult(NamedTuple):
+    """The values that `get_filter_nd_descriptor` returns.
+
+    Attributes:
+        data_type: The type of the elements.
+        format: The order of the axes in memory.
+        dims: The output channels, the input channels in each group, then the kernel's sizes.
+    """
+
     data_type: DataType
     format: TensorFormat
     dims: list[int]
@@ -195,7 +282,23 @@ class GetFilterNdDescriptorResult(NamedTuple):
 
 @deprecated("Deprecated in cuDNN 9; use backend.Tensor")
 def get_filter_nd_descriptor(filter_desc: FilterDescriptor) -> GetFilterNdDescriptorResult:
-    """`cudnnStatus_t cudnnGetFilterNdDescriptor(const cudnnFilterDescriptor_t filterDesc,
+    """Read back the type, memory order and sizes of weights of any rank.
+
+    As the method `FilterDescriptor.get_nd`, it takes the object for `filter_desc`.
+
+    Available since cuDNN 7.6.5 or earlier. Deprecated since cuDNN 9.0.0. Use `backend.Tensor`
+    instead.
+
+    Args:
+        filter_desc: The filter descriptor.
+
+    Returns:
+        The named tuple `GetFilterNdDescriptorResult`, of `data_type`, `format` and `dims`.
+
+    Raises:
+        CudnnError: If cuDNN reports a failure. The subclass tells which kind.
+
+    In C: `cudnnStatus_t cudnnGetFilterNdDescriptor(const cudnnFilterDescriptor_t filterDesc,
     int nbDimsRequested, cudnnDataType_t *dataType, cudnnTensorFormat_t *format, int *nbDims,
     int filterDimA[])`
     """
@@ -223,7 +326,23 @@ def get_filter_nd_descriptor(filter_desc: FilterDescriptor) -> GetFilterNdDescri
 
 @deprecated("Deprecated in cuDNN 9; use backend.Tensor")
 def get_filter_size_in_bytes(filter_desc: FilterDescriptor) -> int:
-    """`cudnnStatus_t cudnnGetFilterSizeInBytes(const cudnnFilterDescriptor_t filterDesc,
+    """Return how many bytes to allocate for the weights that a filter descriptor describes.
+
+    As the method `FilterDescriptor.get_size_in_bytes`, it takes the object for `filter_desc`.
+
+    Available since cuDNN 7.6.5 or earlier. Deprecated since cuDNN 9.0.0. Use `backend.Tensor`
+    instead.
+
+    Args:
+        filter_desc: The filter descriptor.
+
+    Returns:
+        The size, in bytes.
+
+    Raises:
+        CudnnError: If cuDNN reports a failure. The subclass tells which kind.
+
+    In C: `cudnnStatus_t cudnnGetFilterSizeInBytes(const cudnnFilterDescriptor_t filterDesc,
     size_t *size)`
     """
     size = ffi.new("size_t *")
@@ -246,7 +365,28 @@ def transform_filter(
     dest_desc: FilterDescriptor,
     dest_data: DevicePointer,
 ) -> None:
-    """`cudnnStatus_t cudnnTransformFilter(cudnnHandle_t handle,
+    """Copy a filter into another layout while reordering, padding or folding it.
+
+    It does for weights what `transform_tensor_ex` does for tensors.
+
+    Available since cuDNN 7.6.5 or earlier. Deprecated since cuDNN 9.0.0. Use
+    `backend.OperationPointwise` instead.
+
+    Args:
+        handle: The cuDNN context, which gives the GPU and the stream.
+        trans_desc: The settings of the layout change.
+        alpha: The factor on the result. A host number.
+        src_desc: The layout of the input.
+        src_data: The input. Device memory that is read.
+        beta: The factor on the destination's old contents, which are added to the result; 0
+            overwrites them. A host number.
+        dest_desc: The layout of the output.
+        dest_data: The output. Device memory that is written.
+
+    Raises:
+        CudnnError: If cuDNN reports a failure. The subclass tells which kind.
+
+    In C: `cudnnStatus_t cudnnTransformFilter(cudnnHandle_t handle,
     const cudnnTensorTransformDescriptor_t transDesc, const void *alpha,
     const cudnnFilterDescriptor_t srcDesc, const void *srcData, const void *beta,
     const cudnnFilterDescriptor_t destDesc, void *destData)`
@@ -268,13 +408,34 @@ def transform_filter(
 
 @deprecated("Deprecated in cuDNN 9; use backend.Tensor")
 def destroy_filter_descriptor(filter_desc: FilterDescriptor) -> None:
-    """`cudnnStatus_t cudnnDestroyFilterDescriptor(cudnnFilterDescriptor_t filterDesc)`"""
+    """Free a filter descriptor, as its `close` does. The weights are untouched.
+
+    Available since cuDNN 7.6.5 or earlier. Deprecated since cuDNN 9.0.0. Use `backend.Tensor`
+    instead.
+
+    Args:
+        filter_desc: The filter descriptor. It cannot be used afterwards.
+
+    In C: `cudnnStatus_t cudnnDestroyFilterDescriptor(cudnnFilterDescriptor_t filterDesc)`
+    """
     _arg.checked(filter_desc, FilterDescriptor, "filter_desc").close()
 
 
 @deprecated("Deprecated in cuDNN 9; use backend.Convolution")
 def create_convolution_descriptor() -> ConvolutionDescriptor:
-    """`cudnnStatus_t cudnnCreateConvolutionDescriptor(cudnnConvolutionDescriptor_t *convDesc)`"""
+    """Make blank settings for a convolution, as `ConvolutionDescriptor()` does.
+
+    Available since cuDNN 7.6.5 or earlier. Deprecated since cuDNN 9.0.0. Use `backend.Convolution`
+    instead.
+
+    Returns:
+        The settings of the convolution. You own the new object.
+
+    Raises:
+        CudnnError: If cuDNN reports a failure. The subclass tells which kind.
+
+    In C: `cudnnStatus_t cudnnCreateConvolutionDescriptor(cudnnConvolutionDescriptor_t *convDesc)`
+    """
     conv_desc = ffi.new("cudnnConvolutionDescriptor_t *")
     status = _c.cudnnCreateConvolutionDescriptor(conv_desc)
     if status:
@@ -284,13 +445,40 @@ def create_convolution_descriptor() -> ConvolutionDescriptor:
 
 @deprecated("Deprecated in cuDNN 9; use backend.Convolution")
 def destroy_convolution_descriptor(conv_desc: ConvolutionDescriptor) -> None:
-    """`cudnnStatus_t cudnnDestroyConvolutionDescriptor(cudnnConvolutionDescriptor_t convDesc)`"""
+    """Free the settings of a convolution, as their `close` does.
+
+    Available since cuDNN 7.6.5 or earlier. Deprecated since cuDNN 9.0.0. Use `backend.Convolution`
+    instead.
+
+    Args:
+        conv_desc: The settings of the convolution. It cannot be used afterwards.
+
+    In C: `cudnnStatus_t cudnnDestroyConvolutionDescriptor(cudnnConvolutionDescriptor_t convDesc)`
+    """
     _arg.checked(conv_desc, ConvolutionDescriptor, "conv_desc").close()
 
 
 @deprecated("Deprecated in cuDNN 9; use backend.Engine.numerical_note")
-def set_convolution_math_type(conv_desc: ConvolutionDescriptor, math_type: MathType) -> None:
-    """`cudnnStatus_t cudnnSetConvolutionMathType(cudnnConvolutionDescriptor_t convDesc,
+def set_convolution_math_type(
+    conv_desc: ConvolutionDescriptor, math_type: MathType | PlainInt
+) -> None:
+    """Allow or forbid tensor cores for a convolution.
+
+    To run an algorithm as a search measured it, set the `math_type` of its record here.
+
+    As the method `ConvolutionDescriptor.set_math_type`, it takes the object for `conv_desc`.
+
+    Available since cuDNN 7.6.5 or earlier. Deprecated since cuDNN 9.0.0. Use
+    `backend.Engine.numerical_note` instead.
+
+    Args:
+        conv_desc: The settings of the convolution.
+        math_type: Whether tensor cores may be used.
+
+    Raises:
+        CudnnError: If cuDNN reports a failure. The subclass tells which kind.
+
+    In C: `cudnnStatus_t cudnnSetConvolutionMathType(cudnnConvolutionDescriptor_t convDesc,
     cudnnMathType_t mathType)`
     """
     status = _c.cudnnSetConvolutionMathType(
@@ -303,7 +491,23 @@ def set_convolution_math_type(conv_desc: ConvolutionDescriptor, math_type: MathT
 
 @deprecated("Deprecated in cuDNN 9; use backend.Engine.numerical_note")
 def get_convolution_math_type(conv_desc: ConvolutionDescriptor) -> MathType:
-    """`cudnnStatus_t cudnnGetConvolutionMathType(cudnnConvolutionDescriptor_t convDesc,
+    """Return whether a convolution may use tensor cores.
+
+    As the method `ConvolutionDescriptor.get_math_type`, it takes the object for `conv_desc`.
+
+    Available since cuDNN 7.6.5 or earlier. Deprecated since cuDNN 9.0.0. Use
+    `backend.Engine.numerical_note` instead.
+
+    Args:
+        conv_desc: The settings of the convolution.
+
+    Returns:
+        Whether tensor cores may be used.
+
+    Raises:
+        CudnnError: If cuDNN reports a failure. The subclass tells which kind.
+
+    In C: `cudnnStatus_t cudnnGetConvolutionMathType(cudnnConvolutionDescriptor_t convDesc,
     cudnnMathType_t *mathType)`
     """
     math_type = ffi.new("cudnnMathType_t *")
@@ -316,8 +520,24 @@ def get_convolution_math_type(conv_desc: ConvolutionDescriptor) -> MathType:
 
 
 @deprecated("Deprecated in cuDNN 9; use backend.Tensor")
-def set_convolution_group_count(conv_desc: ConvolutionDescriptor, group_count: int) -> None:
-    """`cudnnStatus_t cudnnSetConvolutionGroupCount(cudnnConvolutionDescriptor_t convDesc,
+def set_convolution_group_count(conv_desc: ConvolutionDescriptor, group_count: Integer) -> None:
+    """Split a convolution's channels into groups that are convolved separately.
+
+    The default is 1, and one group for each input channel gives a depthwise convolution.
+
+    As the method `ConvolutionDescriptor.set_group_count`, it takes the object for `conv_desc`.
+
+    Available since cuDNN 7.6.5 or earlier. Deprecated since cuDNN 9.0.0. Use `backend.Tensor`
+    instead.
+
+    Args:
+        conv_desc: The settings of the convolution.
+        group_count: The number of groups.
+
+    Raises:
+        CudnnError: If cuDNN reports a failure. The subclass tells which kind.
+
+    In C: `cudnnStatus_t cudnnSetConvolutionGroupCount(cudnnConvolutionDescriptor_t convDesc,
     int groupCount)`
     """
     status = _c.cudnnSetConvolutionGroupCount(
@@ -330,7 +550,23 @@ def set_convolution_group_count(conv_desc: ConvolutionDescriptor, group_count: i
 
 @deprecated("Deprecated in cuDNN 9; use backend.Tensor")
 def get_convolution_group_count(conv_desc: ConvolutionDescriptor) -> int:
-    """`cudnnStatus_t cudnnGetConvolutionGroupCount(cudnnConvolutionDescriptor_t convDesc,
+    """Return into how many groups a convolution splits its channels.
+
+    As the method `ConvolutionDescriptor.get_group_count`, it takes the object for `conv_desc`.
+
+    Available since cuDNN 7.6.5 or earlier. Deprecated since cuDNN 9.0.0. Use `backend.Tensor`
+    instead.
+
+    Args:
+        conv_desc: The settings of the convolution.
+
+    Returns:
+        The number of groups.
+
+    Raises:
+        CudnnError: If cuDNN reports a failure. The subclass tells which kind.
+
+    In C: `cudnnStatus_t cudnnGetConvolutionGroupCount(cudnnConvolutionDescriptor_t convDesc,
     int *groupCount)`
     """
     group_count = ffi.new("int *")
@@ -344,9 +580,23 @@ def get_convolution_group_count(conv_desc: ConvolutionDescriptor) -> int:
 
 @deprecated("Deprecated in cuDNN 9; use backend.Tensor.reordering_mode")
 def set_convolution_reorder_type(
-    conv_desc: ConvolutionDescriptor, reorder_type: ReorderType
+    conv_desc: ConvolutionDescriptor, reorder_type: ReorderType | PlainInt
 ) -> None:
-    """`cudnnStatus_t cudnnSetConvolutionReorderType(cudnnConvolutionDescriptor_t convDesc,
+    """Tell a convolution whether `reorder_filter_and_bias` has already shuffled its weights.
+
+    As the method `ConvolutionDescriptor.set_reorder_type`, it takes the object for `conv_desc`.
+
+    Available since cuDNN 7.6.5 or earlier. Deprecated since cuDNN 9.0.0. Use
+    `backend.Tensor.reordering_mode` instead.
+
+    Args:
+        conv_desc: The settings of the convolution.
+        reorder_type: Whether cuDNN reorders the filter and bias.
+
+    Raises:
+        CudnnError: If cuDNN reports a failure. The subclass tells which kind.
+
+    In C: `cudnnStatus_t cudnnSetConvolutionReorderType(cudnnConvolutionDescriptor_t convDesc,
     cudnnReorderType_t reorderType)`
     """
     status = _c.cudnnSetConvolutionReorderType(
@@ -359,7 +609,23 @@ def set_convolution_reorder_type(
 
 @deprecated("Deprecated in cuDNN 9; use backend.Tensor.reordering_mode")
 def get_convolution_reorder_type(conv_desc: ConvolutionDescriptor) -> ReorderType:
-    """`cudnnStatus_t cudnnGetConvolutionReorderType(cudnnConvolutionDescriptor_t convDesc,
+    """Return whether a convolution shuffles its `INT8x32` weights itself.
+
+    As the method `ConvolutionDescriptor.get_reorder_type`, it takes the object for `conv_desc`.
+
+    Available since cuDNN 7.6.5 or earlier. Deprecated since cuDNN 9.0.0. Use
+    `backend.Tensor.reordering_mode` instead.
+
+    Args:
+        conv_desc: The settings of the convolution.
+
+    Returns:
+        Whether cuDNN reorders the filter and bias.
+
+    Raises:
+        CudnnError: If cuDNN reports a failure. The subclass tells which kind.
+
+    In C: `cudnnStatus_t cudnnGetConvolutionReorderType(cudnnConvolutionDescriptor_t convDesc,
     cudnnReorderType_t *reorderType)`
     """
     reorder_type = ffi.new("cudnnReorderType_t *")
@@ -374,16 +640,37 @@ def get_convolution_reorder_type(conv_desc: ConvolutionDescriptor) -> ReorderTyp
 @deprecated("Deprecated in cuDNN 9; use backend.Convolution")
 def set_convolution_2d_descriptor(
     conv_desc: ConvolutionDescriptor,
-    pad_h: int,
-    pad_w: int,
-    u: int,
-    v: int,
-    dilation_h: int,
-    dilation_w: int,
-    mode: ConvolutionMode,
-    compute_type: DataType,
+    pad_h: Integer,
+    pad_w: Integer,
+    u: Integer,
+    v: Integer,
+    dilation_h: Integer,
+    dilation_w: Integer,
+    mode: ConvolutionMode | PlainInt,
+    compute_type: DataType | PlainInt,
 ) -> None:
-    """`cudnnStatus_t cudnnSetConvolution2dDescriptor(cudnnConvolutionDescriptor_t convDesc,
+    """Set the padding, strides, dilation and precision of a convolution over images.
+
+    As the method `ConvolutionDescriptor.set_2d`, it takes the object for `conv_desc`.
+
+    Available since cuDNN 7.6.5 or earlier. Deprecated since cuDNN 9.0.0. Use `backend.Convolution`
+    instead.
+
+    Args:
+        conv_desc: The settings of the convolution.
+        pad_h: The zeros added above and below.
+        pad_w: The zeros added left and right.
+        u: The vertical stride.
+        v: The horizontal stride.
+        dilation_h: The vertical spacing of the filter's taps; 1 is none.
+        dilation_w: The horizontal spacing of the filter's taps; 1 is none.
+        mode: Whether the filter is flipped.
+        compute_type: The type in which products are summed.
+
+    Raises:
+        CudnnError: If cuDNN reports a failure. The subclass tells which kind.
+
+    In C: `cudnnStatus_t cudnnSetConvolution2dDescriptor(cudnnConvolutionDescriptor_t convDesc,
     int pad_h, int pad_w, int u, int v, int dilation_h, int dilation_w, cudnnConvolutionMode_t mode,
     cudnnDataType_t computeType)`
     """
@@ -403,6 +690,19 @@ def set_convolution_2d_descriptor(
 
 
 class GetConvolution2dDescriptorResult(NamedTuple):
+    """The values that `get_convolution_2d_descriptor` returns.
+
+    Attributes:
+        pad_h: The zeros added above and below.
+        pad_w: The zeros added left and right.
+        u: The vertical stride.
+        v: The horizontal stride.
+        dilation_h: The vertical spacing of the filter's taps; 1 is none.
+        dilation_w: The horizontal spacing of the filter's taps; 1 is none.
+        mode: Whether the filter is flipped.
+        compute_type: The type in which products are summed.
+    """
+
     pad_h: int
     pad_w: int
     u: int
@@ -417,7 +717,24 @@ class GetConvolution2dDescriptorResult(NamedTuple):
 def get_convolution_2d_descriptor(
     conv_desc: ConvolutionDescriptor
 ) -> GetConvolution2dDescriptorResult:
-    """`cudnnStatus_t cudnnGetConvolution2dDescriptor(const cudnnConvolutionDescriptor_t convDesc,
+    """Read back the padding, strides, dilation and precision of a convolution over images.
+
+    As the method `ConvolutionDescriptor.get_2d`, it takes the object for `conv_desc`.
+
+    Available since cuDNN 7.6.5 or earlier. Deprecated since cuDNN 9.0.0. Use `backend.Convolution`
+    instead.
+
+    Args:
+        conv_desc: The settings of the convolution.
+
+    Returns:
+        The named tuple `GetConvolution2dDescriptorResult`, of `pad_h`, `pad_w`, `u`, `v`,
+            `dilation_h`, `dilation_w`, `mode` and `compute_type`.
+
+    Raises:
+        CudnnError: If cuDNN reports a failure. The subclass tells which kind.
+
+    In C: `cudnnStatus_t cudnnGetConvolution2dDescriptor(const cudnnConvolutionDescriptor_t convDesc,
     int *pad_h, int *pad_w, int *u, int *v, int *dilation_h, int *dilation_w,
     cudnnConvolutionMode_t *mode, cudnnDataType_t *computeType)`
     """
@@ -457,13 +774,36 @@ def get_convolution_2d_descriptor(
 @deprecated("Deprecated in cuDNN 9; use backend.Convolution")
 def set_convolution_nd_descriptor(
     conv_desc: ConvolutionDescriptor,
-    pads: Sequence[int],
-    strides: Sequence[int],
-    dilations: Sequence[int],
-    mode: ConvolutionMode,
-    compute_type: DataType,
+    pads: HostArray[Integer],
+    strides: HostArray[Integer],
+    dilations: HostArray[Integer],
+    mode: ConvolutionMode | PlainInt,
+    compute_type: DataType | PlainInt,
 ) -> None:
-    """`cudnnStatus_t cudnnSetConvolutionNdDescriptor(cudnnConvolutionDescriptor_t convDesc,
+    """Set a convolution's padding, strides and dilation, with one entry for each spatial axis.
+
+    Use it for volumes as well as images.
+
+    As the method `ConvolutionDescriptor.set_nd`, it takes the object for `conv_desc`.
+
+    Available since cuDNN 7.6.5 or earlier. Deprecated since cuDNN 9.0.0. Use `backend.Convolution`
+    instead.
+
+    Args:
+        conv_desc: The settings of the convolution.
+        pads: The zeros added at both ends of each spatial axis. A host sequence with as many items
+            as `strides` and `dilations`.
+        strides: The filter's step along each spatial axis. A host sequence with as many items as
+            `pads` and `dilations`.
+        dilations: The spacing of the filter's taps along each spatial axis; 1 is none. A host
+            sequence with as many items as `pads` and `strides`.
+        mode: Whether the filter is flipped.
+        compute_type: The type in which products are summed.
+
+    Raises:
+        CudnnError: If cuDNN reports a failure. The subclass tells which kind.
+
+    In C: `cudnnStatus_t cudnnSetConvolutionNdDescriptor(cudnnConvolutionDescriptor_t convDesc,
     int arrayLength, const int padA[], const int filterStrideA[], const int dilationA[],
     cudnnConvolutionMode_t mode, cudnnDataType_t computeType)`
     """
@@ -485,6 +825,16 @@ def set_convolution_nd_descriptor(
 
 
 class GetConvolutionNdDescriptorResult(NamedTuple):
+    """The values that `get_convolution_nd_descriptor` returns.
+
+    Attributes:
+        pads: The zeros added at both ends of each spatial axis.
+        strides: The filter's step along each spatial axis.
+        dilations: The spacing of the filter's taps along each spatial axis; 1 is none.
+        mode: Whether the filter is flipped.
+        compute_type: The type in which products are summed.
+    """
+
     pads: list[int]
     strides: list[int]
     dilations: list[int]
@@ -496,7 +846,24 @@ class GetConvolutionNdDescriptorResult(NamedTuple):
 def get_convolution_nd_descriptor(
     conv_desc: ConvolutionDescriptor
 ) -> GetConvolutionNdDescriptorResult:
-    """`cudnnStatus_t cudnnGetConvolutionNdDescriptor(const cudnnConvolutionDescriptor_t convDesc,
+    """Read back a convolution's settings, with one entry for each spatial axis.
+
+    As the method `ConvolutionDescriptor.get_nd`, it takes the object for `conv_desc`.
+
+    Available since cuDNN 7.6.5 or earlier. Deprecated since cuDNN 9.0.0. Use `backend.Convolution`
+    instead.
+
+    Args:
+        conv_desc: The settings of the convolution.
+
+    Returns:
+        The named tuple `GetConvolutionNdDescriptorResult`, of `pads`, `strides`, `dilations`,
+            `mode` and `compute_type`.
+
+    Raises:
+        CudnnError: If cuDNN reports a failure. The subclass tells which kind.
+
+    In C: `cudnnStatus_t cudnnGetConvolutionNdDescriptor(const cudnnConvolutionDescriptor_t convDesc,
     int arrayLengthRequested, int *arrayLength, int padA[], int strideA[], int dilationA[],
     cudnnConvolutionMode_t *mode, cudnnDataType_t *computeType)`
     """
@@ -529,6 +896,15 @@ def get_convolution_nd_descriptor(
 
 
 class GetConvolution2dForwardOutputDimResult(NamedTuple):
+    """The values that `get_convolution_2d_forward_output_dim` returns.
+
+    Attributes:
+        n: The batch size.
+        c: The output's channels.
+        h: The output's height.
+        w: The output's width.
+    """
+
     n: int
     c: int
     h: int
@@ -541,7 +917,25 @@ def get_convolution_2d_forward_output_dim(
     input_tensor_desc: TensorDescriptor,
     filter_desc: FilterDescriptor,
 ) -> GetConvolution2dForwardOutputDimResult:
-    """`cudnnStatus_t cudnnGetConvolution2dForwardOutputDim(const cudnnConvolutionDescriptor_t convDesc,
+    """Work out the shape that a 2D convolution produces, so that you can allocate its output.
+
+    As the method `ConvolutionDescriptor.get_2d_forward_output_dim`, it takes the object for
+    `conv_desc`.
+
+    Available since cuDNN 7.6.5 or earlier. Deprecated since cuDNN 9.0.0. It has no replacement.
+
+    Args:
+        conv_desc: The settings of the convolution.
+        input_tensor_desc: The layout of the input.
+        filter_desc: The layout of the filter.
+
+    Returns:
+        The named tuple `GetConvolution2dForwardOutputDimResult`, of `n`, `c`, `h` and `w`.
+
+    Raises:
+        CudnnError: If cuDNN reports a failure. The subclass tells which kind.
+
+    In C: `cudnnStatus_t cudnnGetConvolution2dForwardOutputDim(const cudnnConvolutionDescriptor_t convDesc,
     const cudnnTensorDescriptor_t inputTensorDesc, const cudnnFilterDescriptor_t filterDesc, int *n,
     int *c, int *h, int *w)`
     """
@@ -569,7 +963,25 @@ def get_convolution_nd_forward_output_dim(
     input_tensor_desc: TensorDescriptor,
     filter_desc: FilterDescriptor,
 ) -> list[int]:
-    """`cudnnStatus_t cudnnGetConvolutionNdForwardOutputDim(const cudnnConvolutionDescriptor_t convDesc,
+    """Work out the shape that a convolution of any rank produces, so that you can allocate it.
+
+    As the method `ConvolutionDescriptor.get_nd_forward_output_dim`, it takes the object for
+    `conv_desc`.
+
+    Available since cuDNN 7.6.5 or earlier. Deprecated since cuDNN 9.0.0. It has no replacement.
+
+    Args:
+        conv_desc: The settings of the convolution.
+        input_tensor_desc: The layout of the input.
+        filter_desc: The layout of the filter.
+
+    Returns:
+        The batch size, the channels, then the spatial sizes.
+
+    Raises:
+        CudnnError: If cuDNN reports a failure. The subclass tells which kind.
+
+    In C: `cudnnStatus_t cudnnGetConvolutionNdForwardOutputDim(const cudnnConvolutionDescriptor_t convDesc,
     const cudnnTensorDescriptor_t inputTensorDesc, const cudnnFilterDescriptor_t filterDesc,
     int nbDims, int tensorOuputDimA[])`
     """
@@ -592,7 +1004,22 @@ def get_convolution_nd_forward_output_dim(
 
 @deprecated("Deprecated in cuDNN 9; use backend.EngineHeuristics")
 def get_convolution_forward_algorithm_max_count(handle: Handle) -> int:
-    """`cudnnStatus_t cudnnGetConvolutionForwardAlgorithmMaxCount(cudnnHandle_t handle, int *count)`
+    """Return the most results that a search for `convolution_forward` can give.
+
+    Available since cuDNN 7.6.5 or earlier. Deprecated since cuDNN 9.0.0. Use
+    `backend.EngineHeuristics` instead.
+
+    Args:
+        handle: The cuDNN context, which gives the GPU and the stream.
+
+    Returns:
+        The number of results.
+
+    Raises:
+        CudnnError: If cuDNN reports a failure. The subclass tells which kind.
+
+    In C: `cudnnStatus_t cudnnGetConvolutionForwardAlgorithmMaxCount(cudnnHandle_t handle,
+    int *count)`
     """
     count = ffi.new("int *")
     status = _c.cudnnGetConvolutionForwardAlgorithmMaxCount(
@@ -610,15 +1037,36 @@ def get_convolution_forward_algorithm_v7(
     filter_desc: FilterDescriptor,
     conv_desc: ConvolutionDescriptor,
     dest_desc: TensorDescriptor,
-    requested_algo_count: int | None = None,
+    requested_algo_count: Integer | None = None,
 ) -> list[_structs.ConvolutionFwdAlgoPerf]:
-    """`cudnnStatus_t cudnnGetConvolutionForwardAlgorithm_v7(cudnnHandle_t handle,
+    """Rank the algorithms for a convolution's forward pass by heuristics, with no timing.
+
+    This is far quicker than `find_convolution_forward_algorithm`, but its first choice is not
+    always the fastest.
+
+    Available since cuDNN 7.6.5 or earlier. Deprecated since cuDNN 9.0.0. Use
+    `backend.EngineHeuristics` instead.
+
+    Args:
+        handle: The cuDNN context, which gives the GPU and the stream.
+        src_desc: The layout of the input.
+        filter_desc: The layout of the filter.
+        conv_desc: The settings of the convolution.
+        dest_desc: The layout of the output.
+        requested_algo_count: The most results to return. Optional: None means
+            `get_convolution_forward_algorithm_max_count(handle)`.
+
+    Returns:
+        A record for each algorithm, the best first. Check its `status` before you use it.
+
+    Raises:
+        CudnnError: If cuDNN reports a failure. The subclass tells which kind.
+
+    In C: `cudnnStatus_t cudnnGetConvolutionForwardAlgorithm_v7(cudnnHandle_t handle,
     const cudnnTensorDescriptor_t srcDesc, const cudnnFilterDescriptor_t filterDesc,
     const cudnnConvolutionDescriptor_t convDesc, const cudnnTensorDescriptor_t destDesc,
     const int requestedAlgoCount, int *returnedAlgoCount,
     cudnnConvolutionFwdAlgoPerf_t *perfResults)`
-
-    None for `requested_algo_count` means `get_convolution_forward_algorithm_max_count(handle)`.
     """
     if requested_algo_count is None:
         requested_algo_count = get_convolution_forward_algorithm_max_count(handle)
@@ -648,15 +1096,36 @@ def find_convolution_forward_algorithm(
     w_desc: FilterDescriptor,
     conv_desc: ConvolutionDescriptor,
     y_desc: TensorDescriptor,
-    requested_algo_count: int | None = None,
+    requested_algo_count: Integer | None = None,
 ) -> list[_structs.ConvolutionFwdAlgoPerf]:
-    """`cudnnStatus_t cudnnFindConvolutionForwardAlgorithm(cudnnHandle_t handle,
+    """Time the algorithms for a convolution's forward pass, and rank them by speed.
+
+    cuDNN allocates its own trial arrays, and the call waits for the GPU, so search once for each
+    shape.
+
+    Available since cuDNN 7.6.5 or earlier. Deprecated since cuDNN 9.0.0. Use
+    `backend.EngineHeuristics` instead.
+
+    Args:
+        handle: The cuDNN context, which gives the GPU and the stream.
+        x_desc: The layout of the input.
+        w_desc: The layout of the filter.
+        conv_desc: The settings of the convolution.
+        y_desc: The layout of the output.
+        requested_algo_count: The most results to return. Optional: None means
+            `get_convolution_forward_algorithm_max_count(handle)`.
+
+    Returns:
+        A record for each algorithm, the best first. Check its `status` before you use it.
+
+    Raises:
+        CudnnError: If cuDNN reports a failure. The subclass tells which kind.
+
+    In C: `cudnnStatus_t cudnnFindConvolutionForwardAlgorithm(cudnnHandle_t handle,
     const cudnnTensorDescriptor_t xDesc, const cudnnFilterDescriptor_t wDesc,
     const cudnnConvolutionDescriptor_t convDesc, const cudnnTensorDescriptor_t yDesc,
     const int requestedAlgoCount, int *returnedAlgoCount,
     cudnnConvolutionFwdAlgoPerf_t *perfResults)`
-
-    None for `requested_algo_count` means `get_convolution_forward_algorithm_max_count(handle)`.
     """
     if requested_algo_count is None:
         requested_algo_count = get_convolution_forward_algorithm_max_count(handle)
@@ -689,17 +1158,42 @@ def find_convolution_forward_algorithm_ex(
     conv_desc: ConvolutionDescriptor,
     y_desc: TensorDescriptor,
     y: DevicePointer,
-    requested_algo_count: int | None,
+    requested_algo_count: Integer | None,
     workspace: DevicePointer | None,
-    workspace_size_in_bytes: int,
+    workspace_size_in_bytes: Integer,
 ) -> list[_structs.ConvolutionFwdAlgoPerf]:
-    """`cudnnStatus_t cudnnFindConvolutionForwardAlgorithmEx(cudnnHandle_t handle,
+    """Time the algorithms for a convolution's forward pass on your own arrays, and rank them.
+
+    Only those that fit your workspace can succeed. The call overwrites `y` and waits for the GPU.
+
+    Available since cuDNN 7.6.5 or earlier. Deprecated since cuDNN 9.0.0. Use
+    `backend.EngineHeuristics` instead.
+
+    Args:
+        handle: The cuDNN context, which gives the GPU and the stream.
+        x_desc: The layout of the input.
+        x: The input. Device memory that is read.
+        w_desc: The layout of the filter.
+        w: The filter. Device memory that is read.
+        conv_desc: The settings of the convolution.
+        y_desc: The layout of the output.
+        y: The output. Device memory that is written.
+        requested_algo_count: The most results to return. Optional: None means
+            `get_convolution_forward_algorithm_max_count(handle)`.
+        workspace: Scratch space. Device memory that is written. Optional: it may be None.
+        workspace_size_in_bytes: The size of the workspace, in bytes.
+
+    Returns:
+        A record for each algorithm, the best first. Check its `status` before you use it.
+
+    Raises:
+        CudnnError: If cuDNN reports a failure. The subclass tells which kind.
+
+    In C: `cudnnStatus_t cudnnFindConvolutionForwardAlgorithmEx(cudnnHandle_t handle,
     const cudnnTensorDescriptor_t xDesc, const void *x, const cudnnFilterDescriptor_t wDesc,
     const void *w, const cudnnConvolutionDescriptor_t convDesc, const cudnnTensorDescriptor_t yDesc,
     void *y, const int requestedAlgoCount, int *returnedAlgoCount,
     cudnnConvolutionFwdAlgoPerf_t *perfResults, void *workSpace, size_t workSpaceSizeInBytes)`
-
-    None for `requested_algo_count` means `get_convolution_forward_algorithm_max_count(handle)`.
     """
     if requested_algo_count is None:
         requested_algo_count = get_convolution_forward_algorithm_max_count(handle)
@@ -736,7 +1230,25 @@ def im2col(
     conv_desc: ConvolutionDescriptor,
     col_buffer: DevicePointer,
 ) -> None:
-    """`cudnnStatus_t cudnnIm2Col(cudnnHandle_t handle, const cudnnTensorDescriptor_t xDesc,
+    """Unroll the patches that a filter would cover into the columns of a matrix.
+
+    Multiplying the flattened filter by that matrix gives the convolution.
+
+    Available since cuDNN 7.6.5 or earlier. Deprecated since cuDNN 9.0.0. It has no replacement.
+
+    Args:
+        handle: The cuDNN context, which gives the GPU and the stream.
+        x_desc: The layout of the input.
+        x: The input. Device memory that is read.
+        w_desc: The layout of the filter.
+        conv_desc: The settings of the convolution.
+        col_buffer: The matrix, with a row for each input channel and filter tap, and a column for
+            each output position in the batch. Device memory that is written.
+
+    Raises:
+        CudnnError: If cuDNN reports a failure. The subclass tells which kind.
+
+    In C: `cudnnStatus_t cudnnIm2Col(cudnnHandle_t handle, const cudnnTensorDescriptor_t xDesc,
     const void *x, const cudnnFilterDescriptor_t wDesc, const cudnnConvolutionDescriptor_t convDesc,
     void *colBuffer)`
     """
@@ -756,14 +1268,37 @@ def im2col(
 def reorder_filter_and_bias(
     handle: Handle,
     filter_desc: FilterDescriptor,
-    reorder_type: ReorderType,
+    reorder_type: ReorderType | PlainInt,
     filter_data: DevicePointer,
     reordered_filter_data: DevicePointer,
-    reorder_bias: int,
+    reorder_bias: Integer,
     bias_data: DevicePointer | None,
     reordered_bias_data: DevicePointer | None,
 ) -> None:
-    """`cudnnStatus_t cudnnReorderFilterAndBias(cudnnHandle_t handle,
+    """Shuffle an `INT8x32` filter and its bias into the order that tensor cores read.
+
+    Do this once and set `NO_REORDER` on the convolution, so that cuDNN does not repeat it in every
+    call.
+
+    Available since cuDNN 7.6.5 or earlier. Deprecated since cuDNN 9.0.0. Use
+    `backend.Tensor.reordering_mode` instead.
+
+    Args:
+        handle: The cuDNN context, which gives the GPU and the stream.
+        filter_desc: The layout of the filter.
+        reorder_type: Whether cuDNN reorders the filter and bias.
+        filter_data: The filter in its usual order. Device memory that is read.
+        reordered_filter_data: The shuffled filter. Device memory that is written.
+        reorder_bias: Not zero to shuffle the bias too.
+        bias_data: The bias in its usual order. Device memory that is read. Optional: it may be
+            None.
+        reordered_bias_data: The shuffled bias. Device memory that is written. Optional: it may be
+            None.
+
+    Raises:
+        CudnnError: If cuDNN reports a failure. The subclass tells which kind.
+
+    In C: `cudnnStatus_t cudnnReorderFilterAndBias(cudnnHandle_t handle,
     const cudnnFilterDescriptor_t filterDesc, cudnnReorderType_t reorderType,
     const void *filterData, void *reorderedFilterData, int reorderBias, const void *biasData,
     void *reorderedBiasData)`
@@ -789,9 +1324,28 @@ def get_convolution_forward_workspace_size(
     w_desc: FilterDescriptor,
     conv_desc: ConvolutionDescriptor,
     y_desc: TensorDescriptor,
-    algo: ConvolutionFwdAlgo,
+    algo: ConvolutionFwdAlgo | PlainInt,
 ) -> int:
-    """`cudnnStatus_t cudnnGetConvolutionForwardWorkspaceSize(cudnnHandle_t handle,
+    """Return how many bytes of scratch space `convolution_forward` needs with one algorithm.
+
+    Available since cuDNN 7.6.5 or earlier. Deprecated since cuDNN 9.0.0. Use
+    `backend.ExecutionPlan.workspace_size` instead.
+
+    Args:
+        handle: The cuDNN context, which gives the GPU and the stream.
+        x_desc: The layout of the input.
+        w_desc: The layout of the filter.
+        conv_desc: The settings of the convolution.
+        y_desc: The layout of the output.
+        algo: The algorithm.
+
+    Returns:
+        The size, in bytes.
+
+    Raises:
+        CudnnError: If cuDNN reports a failure. The subclass tells which kind.
+
+    In C: `cudnnStatus_t cudnnGetConvolutionForwardWorkspaceSize(cudnnHandle_t handle,
     const cudnnTensorDescriptor_t xDesc, const cudnnFilterDescriptor_t wDesc,
     const cudnnConvolutionDescriptor_t convDesc, const cudnnTensorDescriptor_t yDesc,
     cudnnConvolutionFwdAlgo_t algo, size_t *sizeInBytes)`
@@ -820,14 +1374,41 @@ def convolution_forward(
     w_desc: FilterDescriptor,
     w: DevicePointer,
     conv_desc: ConvolutionDescriptor,
-    algo: ConvolutionFwdAlgo,
+    algo: ConvolutionFwdAlgo | PlainInt,
     workspace: DevicePointer | None,
-    workspace_size_in_bytes: int,
+    workspace_size_in_bytes: Integer,
     beta: float,
     y_desc: TensorDescriptor,
     y: DevicePointer,
 ) -> None:
-    """`cudnnStatus_t cudnnConvolutionForward(cudnnHandle_t handle, const void *alpha,
+    """Slide a filter over a batch of images or volumes, as a convolution layer's forward pass does.
+
+    Choose `algo` with `get_convolution_forward_algorithm_v7`, and size the workspace with
+    `get_convolution_forward_workspace_size`.
+
+    Available since cuDNN 7.6.5 or earlier. Deprecated since cuDNN 9.0.0. Use
+    `backend.OperationConvolutionForward` instead.
+
+    Args:
+        handle: The cuDNN context, which gives the GPU and the stream.
+        alpha: The factor on the result. A host number.
+        x_desc: The layout of the input.
+        x: The input. Device memory that is read.
+        w_desc: The layout of the filter.
+        w: The filter. Device memory that is read.
+        conv_desc: The settings of the convolution.
+        algo: The algorithm.
+        workspace: Scratch space. Device memory that is written. Optional: it may be None.
+        workspace_size_in_bytes: The size of the workspace, in bytes.
+        beta: The factor on the destination's old contents, which are added to the result; 0
+            overwrites them. A host number.
+        y_desc: The layout of the output.
+        y: The output. Device memory that is written.
+
+    Raises:
+        CudnnError: If cuDNN reports a failure. The subclass tells which kind.
+
+    In C: `cudnnStatus_t cudnnConvolutionForward(cudnnHandle_t handle, const void *alpha,
     const cudnnTensorDescriptor_t xDesc, const void *x, const cudnnFilterDescriptor_t wDesc,
     const void *w, const cudnnConvolutionDescriptor_t convDesc, cudnnConvolutionFwdAlgo_t algo,
     void *workSpace, size_t workSpaceSizeInBytes, const void *beta,
@@ -862,9 +1443,9 @@ def convolution_bias_activation_forward(
     w_desc: FilterDescriptor,
     w: DevicePointer,
     conv_desc: ConvolutionDescriptor,
-    algo: ConvolutionFwdAlgo,
+    algo: ConvolutionFwdAlgo | PlainInt,
     workspace: DevicePointer | None,
-    workspace_size_in_bytes: int,
+    workspace_size_in_bytes: Integer,
     alpha2: float,
     z_desc: TensorDescriptor,
     z: DevicePointer,
@@ -874,7 +1455,39 @@ def convolution_bias_activation_forward(
     y_desc: TensorDescriptor,
     y: DevicePointer,
 ) -> None:
-    """`cudnnStatus_t cudnnConvolutionBiasActivationForward(cudnnHandle_t handle,
+    """Run a convolution, a residual sum, a bias and an activation in one call.
+
+    The scaled convolution, the scaled `z` and the bias are summed, and then activated. That spares
+    the passes over memory that separate calls would make.
+
+    Available since cuDNN 7.6.5 or earlier. Deprecated since cuDNN 9.0.0. Use
+    `backend.OperationConvolutionForward` and `backend.OperationPointwise` instead.
+
+    Args:
+        handle: The cuDNN context, which gives the GPU and the stream.
+        alpha1: The factor on the convolution. A host number.
+        x_desc: The layout of the input.
+        x: The input. Device memory that is read.
+        w_desc: The layout of the filter.
+        w: The filter. Device memory that is read.
+        conv_desc: The settings of the convolution.
+        algo: The algorithm.
+        workspace: Scratch space. Device memory that is written. Optional: it may be None.
+        workspace_size_in_bytes: The size of the workspace, in bytes.
+        alpha2: The factor on `z`; 0 leaves it out. A host number.
+        z_desc: The layout of `z`.
+        z: The residual, which has the output's shape and may be `y` itself. Device memory that is
+            read.
+        bias_desc: The layout of the bias.
+        bias: One value for each output channel. Device memory that is read.
+        activation_desc: The activation, which is ReLU or the identity.
+        y_desc: The layout of the output.
+        y: The output. Device memory that is written.
+
+    Raises:
+        CudnnError: If cuDNN reports a failure. The subclass tells which kind.
+
+    In C: `cudnnStatus_t cudnnConvolutionBiasActivationForward(cudnnHandle_t handle,
     const void *alpha1, const cudnnTensorDescriptor_t xDesc, const void *x,
     const cudnnFilterDescriptor_t wDesc, const void *w, const cudnnConvolutionDescriptor_t convDesc,
     cudnnConvolutionFwdAlgo_t algo, void *workSpace, size_t workSpaceSizeInBytes,
@@ -909,7 +1522,21 @@ def convolution_bias_activation_forward(
 
 @deprecated("Deprecated in cuDNN 9; use backend.EngineHeuristics")
 def get_convolution_backward_data_algorithm_max_count(handle: Handle) -> int:
-    """`cudnnStatus_t cudnnGetConvolutionBackwardDataAlgorithmMaxCount(cudnnHandle_t handle,
+    """Return the most results that a search for `convolution_backward_data` can give.
+
+    Available since cuDNN 7.6.5 or earlier. Deprecated since cuDNN 9.0.0. Use
+    `backend.EngineHeuristics` instead.
+
+    Args:
+        handle: The cuDNN context, which gives the GPU and the stream.
+
+    Returns:
+        The number of results.
+
+    Raises:
+        CudnnError: If cuDNN reports a failure. The subclass tells which kind.
+
+    In C: `cudnnStatus_t cudnnGetConvolutionBackwardDataAlgorithmMaxCount(cudnnHandle_t handle,
     int *count)`
     """
     count = ffi.new("int *")
@@ -928,16 +1555,36 @@ def find_convolution_backward_data_algorithm(
     dy_desc: TensorDescriptor,
     conv_desc: ConvolutionDescriptor,
     dx_desc: TensorDescriptor,
-    requested_algo_count: int | None = None,
+    requested_algo_count: Integer | None = None,
 ) -> list[_structs.ConvolutionBwdDataAlgoPerf]:
-    """`cudnnStatus_t cudnnFindConvolutionBackwardDataAlgorithm(cudnnHandle_t handle,
+    """Time the algorithms for a convolution's input gradient, and rank them by speed.
+
+    cuDNN allocates its own trial arrays, and the call waits for the GPU, so search once for each
+    shape.
+
+    Available since cuDNN 7.6.5 or earlier. Deprecated since cuDNN 9.0.0. Use
+    `backend.EngineHeuristics` instead.
+
+    Args:
+        handle: The cuDNN context, which gives the GPU and the stream.
+        w_desc: The layout of the filter.
+        dy_desc: The layout of the output's gradient.
+        conv_desc: The settings of the convolution.
+        dx_desc: The layout of the input's gradient.
+        requested_algo_count: The most results to return. Optional: None means
+            `get_convolution_backward_data_algorithm_max_count(handle)`.
+
+    Returns:
+        A record for each algorithm, the best first. Check its `status` before you use it.
+
+    Raises:
+        CudnnError: If cuDNN reports a failure. The subclass tells which kind.
+
+    In C: `cudnnStatus_t cudnnFindConvolutionBackwardDataAlgorithm(cudnnHandle_t handle,
     const cudnnFilterDescriptor_t wDesc, const cudnnTensorDescriptor_t dyDesc,
     const cudnnConvolutionDescriptor_t convDesc, const cudnnTensorDescriptor_t dxDesc,
     const int requestedAlgoCount, int *returnedAlgoCount,
     cudnnConvolutionBwdDataAlgoPerf_t *perfResults)`
-
-    None for `requested_algo_count` means
-    `get_convolution_backward_data_algorithm_max_count(handle)`.
     """
     if requested_algo_count is None:
         requested_algo_count = get_convolution_backward_data_algorithm_max_count(handle)
@@ -970,19 +1617,43 @@ def find_convolution_backward_data_algorithm_ex(
     conv_desc: ConvolutionDescriptor,
     dx_desc: TensorDescriptor,
     dx: DevicePointer,
-    requested_algo_count: int | None,
+    requested_algo_count: Integer | None,
     workspace: DevicePointer | None,
-    workspace_size_in_bytes: int,
+    workspace_size_in_bytes: Integer,
 ) -> list[_structs.ConvolutionBwdDataAlgoPerf]:
-    """`cudnnStatus_t cudnnFindConvolutionBackwardDataAlgorithmEx(cudnnHandle_t handle,
+    """Time the algorithms for a convolution's input gradient on your own arrays, and rank them.
+
+    Only those that fit your workspace can succeed. The call overwrites `dx` and waits for the GPU.
+
+    Available since cuDNN 7.6.5 or earlier. Deprecated since cuDNN 9.0.0. Use
+    `backend.EngineHeuristics` instead.
+
+    Args:
+        handle: The cuDNN context, which gives the GPU and the stream.
+        w_desc: The layout of the filter.
+        w: The filter. Device memory that is read.
+        dy_desc: The layout of the output's gradient.
+        dy: The gradient of the output. Device memory that is read.
+        conv_desc: The settings of the convolution.
+        dx_desc: The layout of the input's gradient.
+        dx: The gradient of the input. Device memory that is written.
+        requested_algo_count: The most results to return. Optional: None means
+            `get_convolution_backward_data_algorithm_max_count(handle)`.
+        workspace: Scratch space. Device memory that is written. Optional: it may be None.
+        workspace_size_in_bytes: The size of the workspace, in bytes.
+
+    Returns:
+        A record for each algorithm, the best first. Check its `status` before you use it.
+
+    Raises:
+        CudnnError: If cuDNN reports a failure. The subclass tells which kind.
+
+    In C: `cudnnStatus_t cudnnFindConvolutionBackwardDataAlgorithmEx(cudnnHandle_t handle,
     const cudnnFilterDescriptor_t wDesc, const void *w, const cudnnTensorDescriptor_t dyDesc,
     const void *dy, const cudnnConvolutionDescriptor_t convDesc,
     const cudnnTensorDescriptor_t dxDesc, void *dx, const int requestedAlgoCount,
     int *returnedAlgoCount, cudnnConvolutionBwdDataAlgoPerf_t *perfResults, void *workSpace,
     size_t workSpaceSizeInBytes)`
-
-    None for `requested_algo_count` means
-    `get_convolution_backward_data_algorithm_max_count(handle)`.
     """
     if requested_algo_count is None:
         requested_algo_count = get_convolution_backward_data_algorithm_max_count(handle)
@@ -1017,16 +1688,36 @@ def get_convolution_backward_data_algorithm_v7(
     diff_desc: TensorDescriptor,
     conv_desc: ConvolutionDescriptor,
     grad_desc: TensorDescriptor,
-    requested_algo_count: int | None = None,
+    requested_algo_count: Integer | None = None,
 ) -> list[_structs.ConvolutionBwdDataAlgoPerf]:
-    """`cudnnStatus_t cudnnGetConvolutionBackwardDataAlgorithm_v7(cudnnHandle_t handle,
+    """Rank the algorithms for a convolution's input gradient by heuristics, with no timing.
+
+    This is far quicker than `find_convolution_backward_data_algorithm`, but its first choice is not
+    always the fastest.
+
+    Available since cuDNN 7.6.5 or earlier. Deprecated since cuDNN 9.0.0. Use
+    `backend.EngineHeuristics` instead.
+
+    Args:
+        handle: The cuDNN context, which gives the GPU and the stream.
+        filter_desc: The layout of the filter.
+        diff_desc: The layout of the output's gradient.
+        conv_desc: The settings of the convolution.
+        grad_desc: The layout of the input's gradient.
+        requested_algo_count: The most results to return. Optional: None means
+            `get_convolution_backward_data_algorithm_max_count(handle)`.
+
+    Returns:
+        A record for each algorithm, the best first. Check its `status` before you use it.
+
+    Raises:
+        CudnnError: If cuDNN reports a failure. The subclass tells which kind.
+
+    In C: `cudnnStatus_t cudnnGetConvolutionBackwardDataAlgorithm_v7(cudnnHandle_t handle,
     const cudnnFilterDescriptor_t filterDesc, const cudnnTensorDescriptor_t diffDesc,
     const cudnnConvolutionDescriptor_t convDesc, const cudnnTensorDescriptor_t gradDesc,
     const int requestedAlgoCount, int *returnedAlgoCount,
     cudnnConvolutionBwdDataAlgoPerf_t *perfResults)`
-
-    None for `requested_algo_count` means
-    `get_convolution_backward_data_algorithm_max_count(handle)`.
     """
     if requested_algo_count is None:
         requested_algo_count = get_convolution_backward_data_algorithm_max_count(handle)
@@ -1056,9 +1747,28 @@ def get_convolution_backward_data_workspace_size(
     dy_desc: TensorDescriptor,
     conv_desc: ConvolutionDescriptor,
     dx_desc: TensorDescriptor,
-    algo: ConvolutionBwdDataAlgo,
+    algo: ConvolutionBwdDataAlgo | PlainInt,
 ) -> int:
-    """`cudnnStatus_t cudnnGetConvolutionBackwardDataWorkspaceSize(cudnnHandle_t handle,
+    """Return how many bytes of scratch space `convolution_backward_data` needs with one algorithm.
+
+    Available since cuDNN 7.6.5 or earlier. Deprecated since cuDNN 9.0.0. Use
+    `backend.ExecutionPlan.workspace_size` instead.
+
+    Args:
+        handle: The cuDNN context, which gives the GPU and the stream.
+        w_desc: The layout of the filter.
+        dy_desc: The layout of the output's gradient.
+        conv_desc: The settings of the convolution.
+        dx_desc: The layout of the input's gradient.
+        algo: The algorithm.
+
+    Returns:
+        The size, in bytes.
+
+    Raises:
+        CudnnError: If cuDNN reports a failure. The subclass tells which kind.
+
+    In C: `cudnnStatus_t cudnnGetConvolutionBackwardDataWorkspaceSize(cudnnHandle_t handle,
     const cudnnFilterDescriptor_t wDesc, const cudnnTensorDescriptor_t dyDesc,
     const cudnnConvolutionDescriptor_t convDesc, const cudnnTensorDescriptor_t dxDesc,
     cudnnConvolutionBwdDataAlgo_t algo, size_t *sizeInBytes)`
@@ -1087,14 +1797,40 @@ def convolution_backward_data(
     dy_desc: TensorDescriptor,
     dy: DevicePointer,
     conv_desc: ConvolutionDescriptor,
-    algo: ConvolutionBwdDataAlgo,
+    algo: ConvolutionBwdDataAlgo | PlainInt,
     workspace: DevicePointer | None,
-    workspace_size_in_bytes: int,
+    workspace_size_in_bytes: Integer,
     beta: float,
     dx_desc: TensorDescriptor,
     dx: DevicePointer,
 ) -> None:
-    """`cudnnStatus_t cudnnConvolutionBackwardData(cudnnHandle_t handle, const void *alpha,
+    """Compute the gradient of a convolution's input from that of its output.
+
+    This is also the forward pass of a transposed convolution.
+
+    Available since cuDNN 7.6.5 or earlier. Deprecated since cuDNN 9.0.0. Use
+    `backend.OperationConvolutionBackwardData` instead.
+
+    Args:
+        handle: The cuDNN context, which gives the GPU and the stream.
+        alpha: The factor on the result. A host number.
+        w_desc: The layout of the filter.
+        w: The filter. Device memory that is read.
+        dy_desc: The layout of the output's gradient.
+        dy: The gradient of the output. Device memory that is read.
+        conv_desc: The settings of the convolution.
+        algo: The algorithm.
+        workspace: Scratch space. Device memory that is written. Optional: it may be None.
+        workspace_size_in_bytes: The size of the workspace, in bytes.
+        beta: The factor on the destination's old contents, which are added to the result; 0
+            overwrites them. A host number.
+        dx_desc: The layout of the input's gradient.
+        dx: The gradient of the input. Device memory that is written.
+
+    Raises:
+        CudnnError: If cuDNN reports a failure. The subclass tells which kind.
+
+    In C: `cudnnStatus_t cudnnConvolutionBackwardData(cudnnHandle_t handle, const void *alpha,
     const cudnnFilterDescriptor_t wDesc, const void *w, const cudnnTensorDescriptor_t dyDesc,
     const void *dy, const cudnnConvolutionDescriptor_t convDesc, cudnnConvolutionBwdDataAlgo_t algo,
     void *workSpace, size_t workSpaceSizeInBytes, const void *beta,
@@ -1121,6 +1857,26 @@ def convolution_backward_data(
 
 
 class GetFoldedConvBackwardDataDescriptorsResult(NamedTuple):
+    """The values that `get_folded_conv_backward_data_descriptors` returns.
+
+    Attributes:
+        folded_filter_desc: The layout of the folded filter. The descriptor is new, and you own it.
+        padded_diff_desc: The layout of the output's gradient after padding. The descriptor is new,
+            and you own it.
+        folded_conv_desc: The convolution to run on the folded tensors. The descriptor is new, and
+            you own it.
+        folded_grad_desc: The layout of the input's gradient while it is folded. The descriptor is
+            new, and you own it.
+        filter_fold_trans_desc: The transform that folds the filter. The descriptor is new, and you
+            own it.
+        diff_pad_trans_desc: The transform that pads the output's gradient. The descriptor is new,
+            and you own it.
+        grad_fold_trans_desc: The transform that folds the input's gradient. The descriptor is new,
+            and you own it.
+        grad_unfold_trans_desc: The transform that unfolds it again. The descriptor is new, and you
+            own it.
+    """
+
     folded_filter_desc: FilterDescriptor
     padded_diff_desc: TensorDescriptor
     folded_conv_desc: ConvolutionDescriptor
@@ -1138,9 +1894,33 @@ def get_folded_conv_backward_data_descriptors(
     diff_desc: TensorDescriptor,
     conv_desc: ConvolutionDescriptor,
     grad_desc: TensorDescriptor,
-    transform_format: TensorFormat,
+    transform_format: TensorFormat | PlainInt,
 ) -> GetFoldedConvBackwardDataDescriptorsResult:
-    """`cudnnStatus_t cudnnGetFoldedConvBackwardDataDescriptors(const cudnnHandle_t handle,
+    """Plan the input gradient of a strided convolution as an unstrided one on folded tensors.
+
+    Apply the returned transforms with `transform_filter` and `transform_tensor_ex`, around
+    `convolution_backward_data`.
+
+    Available since cuDNN 7.6.5 or earlier. Deprecated since cuDNN 9.0.0. Use
+    `backend.OperationConvolutionBackwardData` instead.
+
+    Args:
+        handle: The cuDNN context, which gives the GPU and the stream.
+        filter_desc: The layout of the filter.
+        diff_desc: The layout of the output's gradient.
+        conv_desc: The settings of the convolution.
+        grad_desc: The layout of the input's gradient.
+        transform_format: The memory order of the folded tensors.
+
+    Returns:
+        The named tuple `GetFoldedConvBackwardDataDescriptorsResult`, of `folded_filter_desc`,
+            `padded_diff_desc`, `folded_conv_desc`, `folded_grad_desc`, `filter_fold_trans_desc`,
+            `diff_pad_trans_desc`, `grad_fold_trans_desc` and `grad_unfold_trans_desc`.
+
+    Raises:
+        CudnnError: If cuDNN reports a failure. The subclass tells which kind.
+
+    In C: `cudnnStatus_t cudnnGetFoldedConvBackwardDataDescriptors(const cudnnHandle_t handle,
     const cudnnFilterDescriptor_t filterDesc, const cudnnTensorDescriptor_t diffDesc,
     const cudnnConvolutionDescriptor_t convDesc, const cudnnTensorDescriptor_t gradDesc,
     const cudnnTensorFormat_t transformFormat, cudnnFilterDescriptor_t foldedFilterDesc,
@@ -1190,7 +1970,21 @@ def get_folded_conv_backward_data_descriptors(
 
 @deprecated("Deprecated in cuDNN 9; use backend.EngineHeuristics")
 def get_convolution_backward_filter_algorithm_max_count(handle: Handle) -> int:
-    """`cudnnStatus_t cudnnGetConvolutionBackwardFilterAlgorithmMaxCount(cudnnHandle_t handle,
+    """Return the most results that a search for `convolution_backward_filter` can give.
+
+    Available since cuDNN 7.6.5 or earlier. Deprecated since cuDNN 9.0.0. Use
+    `backend.EngineHeuristics` instead.
+
+    Args:
+        handle: The cuDNN context, which gives the GPU and the stream.
+
+    Returns:
+        The number of results.
+
+    Raises:
+        CudnnError: If cuDNN reports a failure. The subclass tells which kind.
+
+    In C: `cudnnStatus_t cudnnGetConvolutionBackwardFilterAlgorithmMaxCount(cudnnHandle_t handle,
     int *count)`
     """
     count = ffi.new("int *")
@@ -1209,16 +2003,36 @@ def find_convolution_backward_filter_algorithm(
     dy_desc: TensorDescriptor,
     conv_desc: ConvolutionDescriptor,
     dw_desc: FilterDescriptor,
-    requested_algo_count: int | None = None,
+    requested_algo_count: Integer | None = None,
 ) -> list[_structs.ConvolutionBwdFilterAlgoPerf]:
-    """`cudnnStatus_t cudnnFindConvolutionBackwardFilterAlgorithm(cudnnHandle_t handle,
+    """Time the algorithms for a convolution's weight gradient, and rank them by speed.
+
+    cuDNN allocates its own trial arrays, and the call waits for the GPU, so search once for each
+    shape.
+
+    Available since cuDNN 7.6.5 or earlier. Deprecated since cuDNN 9.0.0. Use
+    `backend.EngineHeuristics` instead.
+
+    Args:
+        handle: The cuDNN context, which gives the GPU and the stream.
+        x_desc: The layout of the input.
+        dy_desc: The layout of the output's gradient.
+        conv_desc: The settings of the convolution.
+        dw_desc: The layout of the filter's gradient.
+        requested_algo_count: The most results to return. Optional: None means
+            `get_convolution_backward_filter_algorithm_max_count(handle)`.
+
+    Returns:
+        A record for each algorithm, the best first. Check its `status` before you use it.
+
+    Raises:
+        CudnnError: If cuDNN reports a failure. The subclass tells which kind.
+
+    In C: `cudnnStatus_t cudnnFindConvolutionBackwardFilterAlgorithm(cudnnHandle_t handle,
     const cudnnTensorDescriptor_t xDesc, const cudnnTensorDescriptor_t dyDesc,
     const cudnnConvolutionDescriptor_t convDesc, const cudnnFilterDescriptor_t dwDesc,
     const int requestedAlgoCount, int *returnedAlgoCount,
     cudnnConvolutionBwdFilterAlgoPerf_t *perfResults)`
-
-    None for `requested_algo_count` means
-    `get_convolution_backward_filter_algorithm_max_count(handle)`.
     """
     if requested_algo_count is None:
         requested_algo_count = get_convolution_backward_filter_algorithm_max_count(handle)
@@ -1251,19 +2065,43 @@ def find_convolution_backward_filter_algorithm_ex(
     conv_desc: ConvolutionDescriptor,
     dw_desc: FilterDescriptor,
     dw: DevicePointer,
-    requested_algo_count: int | None,
+    requested_algo_count: Integer | None,
     workspace: DevicePointer | None,
-    workspace_size_in_bytes: int,
+    workspace_size_in_bytes: Integer,
 ) -> list[_structs.ConvolutionBwdFilterAlgoPerf]:
-    """`cudnnStatus_t cudnnFindConvolutionBackwardFilterAlgorithmEx(cudnnHandle_t handle,
+    """Time the algorithms for a convolution's weight gradient on your own arrays, and rank them.
+
+    Only those that fit your workspace can succeed. The call overwrites `dw` and waits for the GPU.
+
+    Available since cuDNN 7.6.5 or earlier. Deprecated since cuDNN 9.0.0. Use
+    `backend.EngineHeuristics` instead.
+
+    Args:
+        handle: The cuDNN context, which gives the GPU and the stream.
+        x_desc: The layout of the input.
+        x: The input of the forward pass. Device memory that is read.
+        dy_desc: The layout of the output's gradient.
+        dy: The gradient of the output. Device memory that is read.
+        conv_desc: The settings of the convolution.
+        dw_desc: The layout of the filter's gradient.
+        dw: The gradient of the filter. Device memory that is written.
+        requested_algo_count: The most results to return. Optional: None means
+            `get_convolution_backward_filter_algorithm_max_count(handle)`.
+        workspace: Scratch space. Device memory that is written. Optional: it may be None.
+        workspace_size_in_bytes: The size of the workspace, in bytes.
+
+    Returns:
+        A record for each algorithm, the best first. Check its `status` before you use it.
+
+    Raises:
+        CudnnError: If cuDNN reports a failure. The subclass tells which kind.
+
+    In C: `cudnnStatus_t cudnnFindConvolutionBackwardFilterAlgorithmEx(cudnnHandle_t handle,
     const cudnnTensorDescriptor_t xDesc, const void *x, const cudnnTensorDescriptor_t dyDesc,
     const void *y, const cudnnConvolutionDescriptor_t convDesc,
     const cudnnFilterDescriptor_t dwDesc, void *dw, const int requestedAlgoCount,
     int *returnedAlgoCount, cudnnConvolutionBwdFilterAlgoPerf_t *perfResults, void *workSpace,
     size_t workSpaceSizeInBytes)`
-
-    None for `requested_algo_count` means
-    `get_convolution_backward_filter_algorithm_max_count(handle)`.
     """
     if requested_algo_count is None:
         requested_algo_count = get_convolution_backward_filter_algorithm_max_count(handle)
@@ -1298,16 +2136,36 @@ def get_convolution_backward_filter_algorithm_v7(
     diff_desc: TensorDescriptor,
     conv_desc: ConvolutionDescriptor,
     grad_desc: FilterDescriptor,
-    requested_algo_count: int | None = None,
+    requested_algo_count: Integer | None = None,
 ) -> list[_structs.ConvolutionBwdFilterAlgoPerf]:
-    """`cudnnStatus_t cudnnGetConvolutionBackwardFilterAlgorithm_v7(cudnnHandle_t handle,
+    """Rank the algorithms for a convolution's weight gradient by heuristics, with no timing.
+
+    This is far quicker than `find_convolution_backward_filter_algorithm`, but its first choice is
+    not always the fastest.
+
+    Available since cuDNN 7.6.5 or earlier. Deprecated since cuDNN 9.0.0. Use
+    `backend.EngineHeuristics` instead.
+
+    Args:
+        handle: The cuDNN context, which gives the GPU and the stream.
+        src_desc: The layout of the input.
+        diff_desc: The layout of the output's gradient.
+        conv_desc: The settings of the convolution.
+        grad_desc: The layout of the filter's gradient.
+        requested_algo_count: The most results to return. Optional: None means
+            `get_convolution_backward_filter_algorithm_max_count(handle)`.
+
+    Returns:
+        A record for each algorithm, the best first. Check its `status` before you use it.
+
+    Raises:
+        CudnnError: If cuDNN reports a failure. The subclass tells which kind.
+
+    In C: `cudnnStatus_t cudnnGetConvolutionBackwardFilterAlgorithm_v7(cudnnHandle_t handle,
     const cudnnTensorDescriptor_t srcDesc, const cudnnTensorDescriptor_t diffDesc,
     const cudnnConvolutionDescriptor_t convDesc, const cudnnFilterDescriptor_t gradDesc,
     const int requestedAlgoCount, int *returnedAlgoCount,
     cudnnConvolutionBwdFilterAlgoPerf_t *perfResults)`
-
-    None for `requested_algo_count` means
-    `get_convolution_backward_filter_algorithm_max_count(handle)`.
     """
     if requested_algo_count is None:
         requested_algo_count = get_convolution_backward_filter_algorithm_max_count(handle)
@@ -1337,9 +2195,28 @@ def get_convolution_backward_filter_workspace_size(
     dy_desc: TensorDescriptor,
     conv_desc: ConvolutionDescriptor,
     grad_desc: FilterDescriptor,
-    algo: ConvolutionBwdFilterAlgo,
+    algo: ConvolutionBwdFilterAlgo | PlainInt,
 ) -> int:
-    """`cudnnStatus_t cudnnGetConvolutionBackwardFilterWorkspaceSize(cudnnHandle_t handle,
+    """Return how many bytes of scratch space `convolution_backward_filter` needs for an algorithm.
+
+    Available since cuDNN 7.6.5 or earlier. Deprecated since cuDNN 9.0.0. Use
+    `backend.ExecutionPlan.workspace_size` instead.
+
+    Args:
+        handle: The cuDNN context, which gives the GPU and the stream.
+        x_desc: The layout of the input.
+        dy_desc: The layout of the output's gradient.
+        conv_desc: The settings of the convolution.
+        grad_desc: The layout of the filter's gradient.
+        algo: The algorithm.
+
+    Returns:
+        The size, in bytes.
+
+    Raises:
+        CudnnError: If cuDNN reports a failure. The subclass tells which kind.
+
+    In C: `cudnnStatus_t cudnnGetConvolutionBackwardFilterWorkspaceSize(cudnnHandle_t handle,
     const cudnnTensorDescriptor_t xDesc, const cudnnTensorDescriptor_t dyDesc,
     const cudnnConvolutionDescriptor_t convDesc, const cudnnFilterDescriptor_t gradDesc,
     cudnnConvolutionBwdFilterAlgo_t algo, size_t *sizeInBytes)`
@@ -1368,14 +2245,40 @@ def convolution_backward_filter(
     dy_desc: TensorDescriptor,
     dy: DevicePointer,
     conv_desc: ConvolutionDescriptor,
-    algo: ConvolutionBwdFilterAlgo,
+    algo: ConvolutionBwdFilterAlgo | PlainInt,
     workspace: DevicePointer | None,
-    workspace_size_in_bytes: int,
+    workspace_size_in_bytes: Integer,
     beta: float,
     dw_desc: FilterDescriptor,
     dw: DevicePointer,
 ) -> None:
-    """`cudnnStatus_t cudnnConvolutionBackwardFilter(cudnnHandle_t handle, const void *alpha,
+    """Compute the gradient of a convolution's weights from its input and its output's gradient.
+
+    With `beta=1` it accumulates over several batches.
+
+    Available since cuDNN 7.6.5 or earlier. Deprecated since cuDNN 9.0.0. Use
+    `backend.OperationConvolutionBackwardFilter` instead.
+
+    Args:
+        handle: The cuDNN context, which gives the GPU and the stream.
+        alpha: The factor on the result. A host number.
+        x_desc: The layout of the input.
+        x: The input of the forward pass. Device memory that is read.
+        dy_desc: The layout of the output's gradient.
+        dy: The gradient of the output. Device memory that is read.
+        conv_desc: The settings of the convolution.
+        algo: The algorithm.
+        workspace: Scratch space. Device memory that is written. Optional: it may be None.
+        workspace_size_in_bytes: The size of the workspace, in bytes.
+        beta: The factor on the destination's old contents, which are added to the result; 0
+            overwrites them. A host number.
+        dw_desc: The layout of the filter's gradient.
+        dw: The gradient of the filter. Device memory that is written.
+
+    Raises:
+        CudnnError: If cuDNN reports a failure. The subclass tells which kind.
+
+    In C: `cudnnStatus_t cudnnConvolutionBackwardFilter(cudnnHandle_t handle, const void *alpha,
     const cudnnTensorDescriptor_t xDesc, const void *x, const cudnnTensorDescriptor_t dyDesc,
     const void *dy, const cudnnConvolutionDescriptor_t convDesc,
     cudnnConvolutionBwdFilterAlgo_t algo, void *workSpace, size_t workSpaceSizeInBytes,
@@ -1411,7 +2314,26 @@ def convolution_backward_bias(
     db_desc: TensorDescriptor,
     db: DevicePointer,
 ) -> None:
-    """`cudnnStatus_t cudnnConvolutionBackwardBias(cudnnHandle_t handle, const void *alpha,
+    """Compute the gradient of a convolution's bias, by summing `dy` over all but the channels.
+
+    Available since cuDNN 7.6.5 or earlier. Deprecated since cuDNN 9.0.0. Use
+    `backend.OperationReduction` instead.
+
+    Args:
+        handle: The cuDNN context, which gives the GPU and the stream.
+        alpha: The factor on the result. A host number.
+        dy_desc: The layout of the output's gradient.
+        dy: The gradient of the output. Device memory that is read.
+        beta: The factor on the destination's old contents, which are added to the result; 0
+            overwrites them. A host number.
+        db_desc: The layout of the bias's gradient.
+        db: The gradient of the bias, with one value for each channel. Device memory that is
+            written.
+
+    Raises:
+        CudnnError: If cuDNN reports a failure. The subclass tells which kind.
+
+    In C: `cudnnStatus_t cudnnConvolutionBackwardBias(cudnnHandle_t handle, const void *alpha,
     const cudnnTensorDescriptor_t dyDesc, const void *dy, const void *beta,
     const cudnnTensorDescriptor_t dbDesc, void *db)`
     """
@@ -1435,14 +2357,39 @@ def causal_conv1d_forward(
     weight: DevicePointer,
     bias: DevicePointer,
     y: DevicePointer,
-    batch: int,
-    dim: int,
-    seq_len: int,
-    kernel_size: int,
-    data_type: DataType,
-    activation: CausalConv1dActivation,
+    batch: Integer,
+    dim: Integer,
+    seq_len: Integer,
+    kernel_size: Integer,
+    data_type: DataType | PlainInt,
+    activation: CausalConv1dActivation | PlainInt,
 ) -> None:
-    """`cudnnStatus_t cudnnCausalConv1dForward(cudaStream_t stream, const void *x,
+    """Filter each channel of a sequence over its present and past steps, as Mamba's blocks do.
+
+    `x` and `y` are packed as (batch, dim, seq_len) and `weight` as (dim, kernel_size), whose last
+    tap meets the present step.
+
+    Available since cuDNN 9.22.0.
+
+    Args:
+        stream: Where the work is queued. A framework's CUDA stream or its address, or None for the
+            default stream.
+        x: The input. Device memory that is read.
+        weight: One filter for each channel. Device memory that is read.
+        bias: One value for each channel. Device memory that is read.
+        y: The output. Device memory that is written.
+        batch: The number of sequences.
+        dim: The number of channels.
+        seq_len: The number of steps in each sequence.
+        kernel_size: The number of taps in each filter.
+        data_type: The type of the elements.
+        activation: What is applied after the bias.
+
+    Raises:
+        CudnnError: If cuDNN reports a failure. The subclass tells which kind.
+        VersionError: If the loaded cuDNN is older than 9.22.0.
+
+    In C: `cudnnStatus_t cudnnCausalConv1dForward(cudaStream_t stream, const void *x,
     const void *weight, const void *bias, void *y, int batch, int dim, int seqLen, int kernelSize,
     cudnnDataType_t dataType, cudnnCausalConv1dActivation_t activation)`
     """
@@ -1472,15 +2419,44 @@ def causal_conv1d_backward(
     dx: DevicePointer,
     dweight: DevicePointer,
     dbias: DevicePointer,
-    batch: int,
-    dim: int,
-    seq_len: int,
-    kernel_size: int,
-    data_type: DataType,
-    dw_data_type: DataType,
-    activation: CausalConv1dActivation,
+    batch: Integer,
+    dim: Integer,
+    seq_len: Integer,
+    kernel_size: Integer,
+    data_type: DataType | PlainInt,
+    dw_data_type: DataType | PlainInt,
+    activation: CausalConv1dActivation | PlainInt,
 ) -> None:
-    """`cudnnStatus_t cudnnCausalConv1dBackward(cudaStream_t stream, const void *x,
+    """Compute the gradients of the input, filters and bias of `causal_conv1d_forward`.
+
+    It adds to `dweight` and `dbias`, so zero them first.
+
+    Available since cuDNN 9.22.0.
+
+    Args:
+        stream: Where the work is queued. A framework's CUDA stream or its address, or None for the
+            default stream.
+        x: The input of the forward pass. Device memory that is read.
+        weight: One filter for each channel. Device memory that is read.
+        bias: One value for each channel. Device memory that is read.
+        dy: The gradient of the output. Device memory that is read.
+        dx: The gradient of the input. Device memory that is written.
+        dweight: The gradient of the filters. Device memory that is written.
+        dbias: The gradient of the bias. Device memory that is written.
+        batch: The number of sequences.
+        dim: The number of channels.
+        seq_len: The number of steps in each sequence.
+        kernel_size: The number of taps in each filter.
+        data_type: The type of the elements.
+        dw_data_type: The type of the parameters' gradients: `DOUBLE` for double data, and else
+            `FLOAT`.
+        activation: What is applied after the bias.
+
+    Raises:
+        CudnnError: If cuDNN reports a failure. The subclass tells which kind.
+        VersionError: If the loaded cuDNN is older than 9.22.0.
+
+    In C: `cudnnStatus_t cudnnCausalConv1dBackward(cudaStream_t stream, const void *x,
     const void *weight, const void *bias, const void *dy, void *dx, void *dweight, void *dbias,
     int batch, int dim, int seqLen, int kernelSize, cudnnDataType_t dataType,
     cudnnDataType_t dwDataType, cudnnCausalConv1dActivation_t activation)`
@@ -1512,14 +2488,38 @@ def causal_conv1d_nwh_forward(
     weight: DevicePointer,
     bias: DevicePointer,
     y: DevicePointer,
-    batch: int,
-    dim: int,
-    seq_len: int,
-    kernel_size: int,
-    data_type: DataType,
-    activation: CausalConv1dActivation,
+    batch: Integer,
+    dim: Integer,
+    seq_len: Integer,
+    kernel_size: Integer,
+    data_type: DataType | PlainInt,
+    activation: CausalConv1dActivation | PlainInt,
 ) -> None:
-    """`cudnnStatus_t cudnnCausalConv1dNwhForward(cudaStream_t stream, const void *x,
+    """Run `causal_conv1d_forward` on sequences that have their channels last.
+
+    `x` and `y` are packed as (batch, seq_len, dim), and `weight` as (kernel_size, dim).
+
+    Available since cuDNN 9.24.0.
+
+    Args:
+        stream: Where the work is queued. A framework's CUDA stream or its address, or None for the
+            default stream.
+        x: The input. Device memory that is read.
+        weight: One filter for each channel. Device memory that is read.
+        bias: One value for each channel. Device memory that is read.
+        y: The output. Device memory that is written.
+        batch: The number of sequences.
+        dim: The number of channels.
+        seq_len: The number of steps in each sequence.
+        kernel_size: The number of taps in each filter.
+        data_type: The type of the elements.
+        activation: What is applied after the bias.
+
+    Raises:
+        CudnnError: If cuDNN reports a failure. The subclass tells which kind.
+        VersionError: If the loaded cuDNN is older than 9.24.0.
+
+    In C: `cudnnStatus_t cudnnCausalConv1dNwhForward(cudaStream_t stream, const void *x,
     const void *weight, const void *bias, void *y, int batch, int dim, int seqLen, int kernelSize,
     cudnnDataType_t dataType, cudnnCausalConv1dActivation_t activation)`
     """
@@ -1549,15 +2549,44 @@ def causal_conv1d_nwh_backward(
     dx: DevicePointer,
     dweight: DevicePointer,
     dbias: DevicePointer,
-    batch: int,
-    dim: int,
-    seq_len: int,
-    kernel_size: int,
-    data_type: DataType,
-    dw_data_type: DataType,
-    activation: CausalConv1dActivation,
+    batch: Integer,
+    dim: Integer,
+    seq_len: Integer,
+    kernel_size: Integer,
+    data_type: DataType | PlainInt,
+    dw_data_type: DataType | PlainInt,
+    activation: CausalConv1dActivation | PlainInt,
 ) -> None:
-    """`cudnnStatus_t cudnnCausalConv1dNwhBackward(cudaStream_t stream, const void *x,
+    """Compute the gradients of the input, filters and bias of `causal_conv1d_nwh_forward`.
+
+    Zero `dweight` and `dbias` first.
+
+    Available since cuDNN 9.24.0.
+
+    Args:
+        stream: Where the work is queued. A framework's CUDA stream or its address, or None for the
+            default stream.
+        x: The input of the forward pass. Device memory that is read.
+        weight: One filter for each channel. Device memory that is read.
+        bias: One value for each channel. Device memory that is read.
+        dy: The gradient of the output. Device memory that is read.
+        dx: The gradient of the input. Device memory that is written.
+        dweight: The gradient of the filters. Device memory that is written.
+        dbias: The gradient of the bias. Device memory that is written.
+        batch: The number of sequences.
+        dim: The number of channels.
+        seq_len: The number of steps in each sequence.
+        kernel_size: The number of taps in each filter.
+        data_type: The type of the elements.
+        dw_data_type: The type of the parameters' gradients: `DOUBLE` for double data, and else
+            `FLOAT`.
+        activation: What is applied after the bias.
+
+    Raises:
+        CudnnError: If cuDNN reports a failure. The subclass tells which kind.
+        VersionError: If the loaded cuDNN is older than 9.24.0.
+
+    In C: `cudnnStatus_t cudnnCausalConv1dNwhBackward(cudaStream_t stream, const void *x,
     const void *weight, const void *bias, const void *dy, void *dx, void *dweight, void *dbias,
     int batch, int dim, int seqLen, int kernelSize, cudnnDataType_t dataType,
     cudnnDataType_t dwDataType, cudnnCausalConv1dActivation_t activation)`
@@ -1591,14 +2620,43 @@ def b2b_causal_conv1d_forward(
     skip_bias: DevicePointer,
     y: DevicePointer,
     y_gated: DevicePointer,
-    batch: int,
-    dim: int,
-    seq_len: int,
-    kernel_size_proj: int,
-    kernel_size_mixer: int,
-    data_type: DataType,
+    batch: Integer,
+    dim: Integer,
+    seq_len: Integer,
+    kernel_size_proj: Integer,
+    kernel_size_mixer: Integer,
+    data_type: DataType | PlainInt,
 ) -> None:
-    """`cudnnStatus_t cudnnB2BCausalConv1dForward(cudaStream_t stream, const void *x,
+    """Run two causal convolutions with gates between and after them, as a short Hyena block does.
+
+    The block's result is `y_gated`.
+
+    Available since cuDNN 9.24.0.
+
+    Args:
+        stream: Where the work is queued. A framework's CUDA stream or its address, or None for the
+            default stream.
+        x: The input, shaped (batch, dim, 3, seq_len). Device memory that is read.
+        weights_proj: The filters of the first convolution, shaped (dim, 3, kernel_size_proj).
+            Device memory that is read.
+        weights_mixer: The filters of the second convolution, shaped (dim, kernel_size_mixer).
+            Device memory that is read.
+        skip_bias: The weight of the skip connection, for each channel. Device memory that is read.
+        y: The value before the last gate, which the backward pass needs. Device memory that is
+            written.
+        y_gated: The result, shaped (batch, dim, seq_len). Device memory that is written.
+        batch: The number of sequences.
+        dim: The number of channels.
+        seq_len: The number of steps in each sequence.
+        kernel_size_proj: The number of taps in the first convolution.
+        kernel_size_mixer: The number of taps in the second convolution.
+        data_type: The type of the elements.
+
+    Raises:
+        CudnnError: If cuDNN reports a failure. The subclass tells which kind.
+        VersionError: If the loaded cuDNN is older than 9.24.0.
+
+    In C: `cudnnStatus_t cudnnB2BCausalConv1dForward(cudaStream_t stream, const void *x,
     const void *weightsProj, const void *weightsMixer, const void *skipBias, void *y, void *yGated,
     int batch, int dim, int seqLen, int kernelSizeProj, int kernelSizeMixer,
     cudnnDataType_t dataType)`
@@ -1634,15 +2692,47 @@ def b2b_causal_conv1d_backward(
     dweights_proj: DevicePointer,
     dweights_mixer: DevicePointer,
     dskip_bias: DevicePointer,
-    batch: int,
-    dim: int,
-    seq_len: int,
-    kernel_size_proj: int,
-    kernel_size_mixer: int,
-    data_type: DataType,
-    dw_data_type: DataType,
+    batch: Integer,
+    dim: Integer,
+    seq_len: Integer,
+    kernel_size_proj: Integer,
+    kernel_size_mixer: Integer,
+    data_type: DataType | PlainInt,
+    dw_data_type: DataType | PlainInt,
 ) -> None:
-    """`cudnnStatus_t cudnnB2BCausalConv1dBackward(cudaStream_t stream, const void *x,
+    """Compute the gradients of the input and all parameters of `b2b_causal_conv1d_forward`.
+
+    Available since cuDNN 9.24.0.
+
+    Args:
+        stream: Where the work is queued. A framework's CUDA stream or its address, or None for the
+            default stream.
+        x: The input of the forward pass. Device memory that is read.
+        weights_proj: The filters of the first convolution, shaped (dim, 3, kernel_size_proj).
+            Device memory that is read.
+        weights_mixer: The filters of the second convolution, shaped (dim, kernel_size_mixer).
+            Device memory that is read.
+        skip_bias: The weight of the skip connection, for each channel. Device memory that is read.
+        y: The value before the last gate, which the forward pass wrote. Device memory that is read.
+        dy: The gradient of the gated result. Device memory that is read.
+        dx: The gradient of the input. Device memory that is written.
+        dweights_proj: The gradient of `weights_proj`. Device memory that is written.
+        dweights_mixer: The gradient of `weights_mixer`. Device memory that is written.
+        dskip_bias: The gradient of `skip_bias`. Device memory that is written.
+        batch: The number of sequences.
+        dim: The number of channels.
+        seq_len: The number of steps in each sequence.
+        kernel_size_proj: The number of taps in the first convolution.
+        kernel_size_mixer: The number of taps in the second convolution.
+        data_type: The type of the elements.
+        dw_data_type: The type of the parameters' gradients: `DOUBLE` for double data, and else
+            `FLOAT`.
+
+    Raises:
+        CudnnError: If cuDNN reports a failure. The subclass tells which kind.
+        VersionError: If the loaded cuDNN is older than 9.24.0.
+
+    In C: `cudnnStatus_t cudnnB2BCausalConv1dBackward(cudaStream_t stream, const void *x,
     const void *weightsProj, const void *weightsMixer, const void *skipBias, const void *y,
     const void *dy, void *dx, void *dweightsProj, void *dweightsMixer, void *dskipBias, int batch,
     int dim, int seqLen, int kernelSizeProj, int kernelSizeMixer, cudnnDataType_t dataType,
@@ -1677,13 +2767,36 @@ def fft_causal_conv1d_forward(
     x: DevicePointer,
     weight: DevicePointer,
     y: DevicePointer,
-    batch: int,
-    dim: int,
-    seq_len: int,
-    kernel_size: int,
-    data_type: DataType,
+    batch: Integer,
+    dim: Integer,
+    seq_len: Integer,
+    kernel_size: Integer,
+    data_type: DataType | PlainInt,
 ) -> None:
-    """`cudnnStatus_t cudnnFFTCausalConv1dForward(cudaStream_t stream, const void *x,
+    """Run a causal convolution with filters of 128 to 16,384 taps, by Fourier transforms.
+
+    `kernel_size` is a power of two that divides `seq_len`. Unlike in `causal_conv1d_forward`, the
+    first tap meets the present step.
+
+    Available since cuDNN 9.26.0.
+
+    Args:
+        stream: Where the work is queued. A framework's CUDA stream or its address, or None for the
+            default stream.
+        x: The input. Device memory that is read.
+        weight: One filter for each channel. Device memory that is read.
+        y: The output. Device memory that is written.
+        batch: The number of sequences.
+        dim: The number of channels.
+        seq_len: The number of steps in each sequence.
+        kernel_size: The number of taps in each filter.
+        data_type: The type of the elements.
+
+    Raises:
+        CudnnError: If cuDNN reports a failure. The subclass tells which kind.
+        VersionError: If the loaded cuDNN is older than 9.26.0.
+
+    In C: `cudnnStatus_t cudnnFFTCausalConv1dForward(cudaStream_t stream, const void *x,
     const void *weight, void *y, int batch, int dim, int seqLen, int kernelSize,
     cudnnDataType_t dataType)`
     """
@@ -1709,13 +2822,35 @@ def fft_causal_conv1d_backward(
     dy: DevicePointer,
     dx: DevicePointer,
     dweight: DevicePointer,
-    batch: int,
-    dim: int,
-    seq_len: int,
-    kernel_size: int,
-    data_type: DataType,
+    batch: Integer,
+    dim: Integer,
+    seq_len: Integer,
+    kernel_size: Integer,
+    data_type: DataType | PlainInt,
 ) -> None:
-    """`cudnnStatus_t cudnnFFTCausalConv1dBackward(cudaStream_t stream, const void *x,
+    """Compute the gradients of the input and filters of `fft_causal_conv1d_forward`.
+
+    Available since cuDNN 9.26.0.
+
+    Args:
+        stream: Where the work is queued. A framework's CUDA stream or its address, or None for the
+            default stream.
+        x: The input of the forward pass. Device memory that is read.
+        weight: One filter for each channel. Device memory that is read.
+        dy: The gradient of the output. Device memory that is read.
+        dx: The gradient of the input. Device memory that is written.
+        dweight: The gradient of the filters. Device memory that is written.
+        batch: The number of sequences.
+        dim: The number of channels.
+        seq_len: The number of steps in each sequence.
+        kernel_size: The number of taps in each filter.
+        data_type: The type of the elements.
+
+    Raises:
+        CudnnError: If cuDNN reports a failure. The subclass tells which kind.
+        VersionError: If the loaded cuDNN is older than 9.26.0.
+
+    In C: `cudnnStatus_t cudnnFFTCausalConv1dBackward(cudaStream_t stream, const void *x,
     const void *weight, const void *dy, void *dx, void *dweight, int batch, int dim, int seqLen,
     int kernelSize, cudnnDataType_t dataType)`
     """
@@ -1737,14 +2872,44 @@ def fft_causal_conv1d_backward(
 
 
 class LongFFTCausalConv1dGetBufferSizesResult(NamedTuple):
+    """The values that `long_fft_causal_conv1d_get_buffer_sizes` returns.
+
+    Attributes:
+        workspace_size_in_bytes: The size of the workspace, in bytes.
+        reserve_space_size_in_bytes: The size of the reserve space, in bytes.
+    """
+
     workspace_size_in_bytes: int
     reserve_space_size_in_bytes: int
 
 
 def long_fft_causal_conv1d_get_buffer_sizes(
-    batch: int, dim: int, seq_len: int, kernel_size: int, data_type: DataType
+    batch: Integer,
+    dim: Integer,
+    seq_len: Integer,
+    kernel_size: Integer,
+    data_type: DataType | PlainInt,
 ) -> LongFFTCausalConv1dGetBufferSizesResult:
-    """`cudnnStatus_t cudnnLongFFTCausalConv1dGetBufferSizes(int batch, int dim, int seqLen,
+    """Return how much workspace and reserve space both passes of the long FFT convolution need.
+
+    Available since cuDNN 9.26.0.
+
+    Args:
+        batch: The number of sequences.
+        dim: The number of channels.
+        seq_len: The number of steps in each sequence.
+        kernel_size: The number of taps in each filter.
+        data_type: The type of the elements.
+
+    Returns:
+        The named tuple `LongFFTCausalConv1dGetBufferSizesResult`, of `workspace_size_in_bytes` and
+            `reserve_space_size_in_bytes`.
+
+    Raises:
+        CudnnError: If cuDNN reports a failure. The subclass tells which kind.
+        VersionError: If the loaded cuDNN is older than 9.26.0.
+
+    In C: `cudnnStatus_t cudnnLongFFTCausalConv1dGetBufferSizes(int batch, int dim, int seqLen,
     int kernelSize, cudnnDataType_t dataType, size_t *workspaceSizeInBytes,
     size_t *reserveSpaceSizeInBytes)`
     """
@@ -1772,17 +2937,44 @@ def long_fft_causal_conv1d_forward(
     x: DevicePointer,
     weight: DevicePointer,
     y: DevicePointer,
-    batch: int,
-    dim: int,
-    seq_len: int,
-    kernel_size: int,
-    data_type: DataType,
+    batch: Integer,
+    dim: Integer,
+    seq_len: Integer,
+    kernel_size: Integer,
+    data_type: DataType | PlainInt,
     workspace: DevicePointer | None,
-    workspace_size_in_bytes: int,
+    workspace_size_in_bytes: Integer,
     reserve_space: DevicePointer | None,
-    reserve_space_size_in_bytes: int,
+    reserve_space_size_in_bytes: Integer,
 ) -> None:
-    """`cudnnStatus_t cudnnLongFFTCausalConv1dForward(cudaStream_t stream, const void *x,
+    """Run a causal convolution whose filters are as long as the sequence, by Fourier transforms.
+
+    That length is a power of two from 4,096 up, and the first tap meets the present step.
+
+    Available since cuDNN 9.26.0.
+
+    Args:
+        stream: Where the work is queued. A framework's CUDA stream or its address, or None for the
+            default stream.
+        x: The input. Device memory that is read.
+        weight: One filter for each channel. Device memory that is read.
+        y: The output. Device memory that is written.
+        batch: The number of sequences.
+        dim: The number of channels.
+        seq_len: The number of steps in each sequence.
+        kernel_size: The number of taps in each filter.
+        data_type: The type of the elements.
+        workspace: Scratch space. Device memory that is written. Optional: it may be None.
+        workspace_size_in_bytes: The size of the workspace, in bytes.
+        reserve_space: What the forward pass of training keeps for the backward pass. Device memory
+            that is written. Optional: it may be None.
+        reserve_space_size_in_bytes: The size of the reserve space, in bytes.
+
+    Raises:
+        CudnnError: If cuDNN reports a failure. The subclass tells which kind.
+        VersionError: If the loaded cuDNN is older than 9.26.0.
+
+    In C: `cudnnStatus_t cudnnLongFFTCausalConv1dForward(cudaStream_t stream, const void *x,
     const void *weight, void *y, int batch, int dim, int seqLen, int kernelSize,
     cudnnDataType_t dataType, void *workspace, size_t workspaceSizeInBytes, void *reserveSpace,
     size_t reserveSpaceSizeInBytes)`
@@ -1811,17 +3003,44 @@ def long_fft_causal_conv1d_backward(
     dy: DevicePointer,
     dx: DevicePointer,
     dweight: DevicePointer,
-    batch: int,
-    dim: int,
-    seq_len: int,
-    kernel_size: int,
-    data_type: DataType,
+    batch: Integer,
+    dim: Integer,
+    seq_len: Integer,
+    kernel_size: Integer,
+    data_type: DataType | PlainInt,
     workspace: DevicePointer | None,
-    workspace_size_in_bytes: int,
+    workspace_size_in_bytes: Integer,
     reserve_space: DevicePointer | None,
-    reserve_space_size_in_bytes: int,
+    reserve_space_size_in_bytes: Integer,
 ) -> None:
-    """`cudnnStatus_t cudnnLongFFTCausalConv1dBackward(cudaStream_t stream, const void *dy,
+    """Compute the gradients of the input and filters of `long_fft_causal_conv1d_forward`.
+
+    It takes both from the reserve space that the forward call filled.
+
+    Available since cuDNN 9.26.0.
+
+    Args:
+        stream: Where the work is queued. A framework's CUDA stream or its address, or None for the
+            default stream.
+        dy: The gradient of the output. Device memory that is read.
+        dx: The gradient of the input. Device memory that is written.
+        dweight: The gradient of the filters. Device memory that is written.
+        batch: The number of sequences.
+        dim: The number of channels.
+        seq_len: The number of steps in each sequence.
+        kernel_size: The number of taps in each filter.
+        data_type: The type of the elements.
+        workspace: Scratch space. Device memory that is written. Optional: it may be None.
+        workspace_size_in_bytes: The size of the workspace, in bytes.
+        reserve_space: What the forward pass of training keeps for the backward pass. Device memory
+            that is read. Optional: it may be None.
+        reserve_space_size_in_bytes: The size of the reserve space, in bytes.
+
+    Raises:
+        CudnnError: If cuDNN reports a failure. The subclass tells which kind.
+        VersionError: If the loaded cuDNN is older than 9.26.0.
+
+    In C: `cudnnStatus_t cudnnLongFFTCausalConv1dBackward(cudaStream_t stream, const void *dy,
     void *dx, void *dweight, int batch, int dim, int seqLen, int kernelSize,
     cudnnDataType_t dataType, void *workspace, size_t workspaceSizeInBytes, void *reserveSpace,
     size_t reserveSpaceSizeInBytes)`
@@ -1838,7 +3057,7 @@ def long_fft_causal_conv1d_backward(
         _arg.enum(data_type, DataType, "data_type"),
         _arg.device(workspace, "workspace", written=True, nullable=True),
         workspace_size_in_bytes if workspace_size_in_bytes.__class__ is int else _arg.integer(workspace_size_in_bytes, "workspace_size_in_bytes"),
-        _arg.device(reserve_space, "reserve_space", written=True, nullable=True),
+        _arg.device(reserve_space, "reserve_space", nullable=True),
         reserve_space_size_in_bytes if reserve_space_size_in_bytes.__class__ is int else _arg.integer(reserve_space_size_in_bytes, "reserve_space_size_in_bytes"),
     )
     if status:
@@ -1847,7 +3066,17 @@ def long_fft_causal_conv1d_backward(
 
 @deprecated("Deprecated in cuDNN 9; use backend.Tensor")
 class FilterDescriptor(Descriptor):
-    """Owns a `cudnnFilterDescriptor_t`."""
+    """The shape, memory order and element type of a convolution's weights.
+
+    A filter is always packed, so it has no strides.
+
+    It owns its C object until `close`, the end of a `with` block or garbage collection.
+
+    Available since cuDNN 7.6.5 or earlier. Deprecated since cuDNN 9.0.0. Use `backend.Tensor`
+    instead.
+
+    In C: `cudnnFilterDescriptor_t`
+    """
 
     __slots__ = ()
     _library = _library
@@ -1867,7 +3096,17 @@ class FilterDescriptor(Descriptor):
 
 @deprecated("Deprecated in cuDNN 9; use backend.Convolution")
 class ConvolutionDescriptor(Descriptor):
-    """Owns a `cudnnConvolutionDescriptor_t`."""
+    """The padding, strides, dilation, groups and precision of a convolution.
+
+    The forward pass and both backward passes share one.
+
+    It owns its C object until `close`, the end of a `with` block or garbage collection.
+
+    Available since cuDNN 7.6.5 or earlier. Deprecated since cuDNN 9.0.0. Use `backend.Convolution`
+    instead.
+
+    In C: `cudnnConvolutionDescriptor_t`
+    """
 
     __slots__ = ()
     _library = _library

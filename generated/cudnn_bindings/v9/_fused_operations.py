@@ -22,6 +22,7 @@ from ._ffi import ffi
 from ._handle import Handle
 from ._state import _arg, _c, _library
 from ._tensors import TensorDescriptor
+from ._types import PlainInt
 
 __all__ = [
     "FusedOpsConstParamPack",
@@ -44,8 +45,22 @@ __all__ = [
 
 
 @deprecated("Deprecated in cuDNN 9; use backend.OperationGraph")
-def create_fused_ops_const_param_pack(ops: FusedOps) -> FusedOpsConstParamPack:
-    """`cudnnStatus_t cudnnCreateFusedOpsConstParamPack(cudnnFusedOpsConstParamPack_t *constPack,
+def create_fused_ops_const_param_pack(ops: FusedOps | PlainInt) -> FusedOpsConstParamPack:
+    """Make an empty set of layouts and settings for one of the fixed fusions.
+
+    Available since cuDNN 7.6.5 or earlier. Deprecated since cuDNN 9.0.0. Use
+    `backend.OperationGraph` instead.
+
+    Args:
+        ops: The fusion.
+
+    Returns:
+        The layouts and settings of the fusion. You own the new object.
+
+    Raises:
+        CudnnError: If cuDNN reports a failure. The subclass tells which kind.
+
+    In C: `cudnnStatus_t cudnnCreateFusedOpsConstParamPack(cudnnFusedOpsConstParamPack_t *constPack,
     cudnnFusedOps_t ops)`
     """
     const_pack = ffi.new("cudnnFusedOpsConstParamPack_t *")
@@ -57,16 +72,41 @@ def create_fused_ops_const_param_pack(ops: FusedOps) -> FusedOpsConstParamPack:
 
 @deprecated("Deprecated in cuDNN 9; use backend.OperationGraph")
 def destroy_fused_ops_const_param_pack(const_pack: FusedOpsConstParamPack) -> None:
-    """`cudnnStatus_t cudnnDestroyFusedOpsConstParamPack(cudnnFusedOpsConstParamPack_t constPack)`
+    """Free a fusion's layouts and settings, as their `close` does.
+
+    Available since cuDNN 7.6.5 or earlier. Deprecated since cuDNN 9.0.0. Use
+    `backend.OperationGraph` instead.
+
+    Args:
+        const_pack: The layouts and settings of the fusion. It cannot be used afterwards.
+
+    In C: `cudnnStatus_t cudnnDestroyFusedOpsConstParamPack(cudnnFusedOpsConstParamPack_t constPack)`
     """
     _arg.checked(const_pack, FusedOpsConstParamPack, "const_pack").close()
 
 
 @deprecated("Deprecated in cuDNN 9; use backend.OperationGraph")
 def set_fused_ops_const_param_pack_attribute(
-    const_pack: FusedOpsConstParamPack, param_label: FusedOpsConstParamLabel, param: object
+    const_pack: FusedOpsConstParamPack,
+    param_label: FusedOpsConstParamLabel | PlainInt,
+    param: object,
 ) -> None:
-    """`cudnnStatus_t cudnnSetFusedOpsConstParamPackAttribute(cudnnFusedOpsConstParamPack_t constPack,
+    """Give a fusion one of its descriptors, its mode, or the alignment of one of its arrays.
+
+    As the method `FusedOpsConstParamPack.set_attribute`, it takes the object for `const_pack`.
+
+    Available since cuDNN 7.6.5 or earlier. Deprecated since cuDNN 9.0.0. Use
+    `backend.OperationGraph` instead.
+
+    Args:
+        const_pack: The layouts and settings of the fusion.
+        param_label: The entry.
+        param: The entry's value. Its type depends on `param_label`.
+
+    Raises:
+        CudnnError: If cuDNN reports a failure. The subclass tells which kind.
+
+    In C: `cudnnStatus_t cudnnSetFusedOpsConstParamPackAttribute(cudnnFusedOpsConstParamPack_t constPack,
     cudnnFusedOpsConstParamLabel_t paramLabel, const void *param)`
     """
     label = _arg.enum(param_label, FusedOpsConstParamLabel, "param_label")
@@ -80,15 +120,39 @@ def set_fused_ops_const_param_pack_attribute(
 
 
 class GetFusedOpsConstParamPackAttributeResult(NamedTuple):
+    """The values that `get_fused_ops_const_param_pack_attribute` returns.
+
+    Attributes:
+        param: The entry's value. Its type depends on `param_label`.
+        is_null: Not zero if the entry has not been set.
+    """
+
     param: Any
     is_null: int
 
 
 @deprecated("Deprecated in cuDNN 9; use backend.OperationGraph")
 def get_fused_ops_const_param_pack_attribute(
-    const_pack: FusedOpsConstParamPack, param_label: FusedOpsConstParamLabel
+    const_pack: FusedOpsConstParamPack, param_label: FusedOpsConstParamLabel | PlainInt
 ) -> GetFusedOpsConstParamPackAttributeResult:
-    """`cudnnStatus_t cudnnGetFusedOpsConstParamPackAttribute(const cudnnFusedOpsConstParamPack_t constPack,
+    """Read back one of a fusion's descriptors or settings, and whether it has been set.
+
+    As the method `FusedOpsConstParamPack.get_attribute`, it takes the object for `const_pack`.
+
+    Available since cuDNN 7.6.5 or earlier. Deprecated since cuDNN 9.0.0. Use
+    `backend.OperationGraph` instead.
+
+    Args:
+        const_pack: The layouts and settings of the fusion.
+        param_label: The entry.
+
+    Returns:
+        The named tuple `GetFusedOpsConstParamPackAttributeResult`, of `param` and `is_null`.
+
+    Raises:
+        CudnnError: If cuDNN reports a failure. The subclass tells which kind.
+
+    In C: `cudnnStatus_t cudnnGetFusedOpsConstParamPackAttribute(const cudnnFusedOpsConstParamPack_t constPack,
     cudnnFusedOpsConstParamLabel_t paramLabel, void *param, int *isNULL)`
     """
     label = _arg.enum(param_label, FusedOpsConstParamLabel, "param_label")
@@ -108,8 +172,22 @@ def get_fused_ops_const_param_pack_attribute(
 
 
 @deprecated("Deprecated in cuDNN 9; use backend.VariantPack")
-def create_fused_ops_variant_param_pack(ops: FusedOps) -> FusedOpsVariantParamPack:
-    """`cudnnStatus_t cudnnCreateFusedOpsVariantParamPack(cudnnFusedOpsVariantParamPack_t *varPack,
+def create_fused_ops_variant_param_pack(ops: FusedOps | PlainInt) -> FusedOpsVariantParamPack:
+    """Make an empty set of arrays and numbers for running one of the fixed fusions.
+
+    Available since cuDNN 7.6.5 or earlier. Deprecated since cuDNN 9.0.0. Use `backend.VariantPack`
+    instead.
+
+    Args:
+        ops: The fusion.
+
+    Returns:
+        The arrays and numbers for one run. You own the new object.
+
+    Raises:
+        CudnnError: If cuDNN reports a failure. The subclass tells which kind.
+
+    In C: `cudnnStatus_t cudnnCreateFusedOpsVariantParamPack(cudnnFusedOpsVariantParamPack_t *varPack,
     cudnnFusedOps_t ops)`
     """
     var_pack = ffi.new("cudnnFusedOpsVariantParamPack_t *")
@@ -121,19 +199,44 @@ def create_fused_ops_variant_param_pack(ops: FusedOps) -> FusedOpsVariantParamPa
 
 @deprecated("Deprecated in cuDNN 9; use backend.VariantPack")
 def destroy_fused_ops_variant_param_pack(var_pack: FusedOpsVariantParamPack) -> None:
-    """`cudnnStatus_t cudnnDestroyFusedOpsVariantParamPack(cudnnFusedOpsVariantParamPack_t varPack)`
+    """Free a fusion's set of arrays and numbers, as its `close` does.
+
+    Available since cuDNN 7.6.5 or earlier. Deprecated since cuDNN 9.0.0. Use `backend.VariantPack`
+    instead.
+
+    Args:
+        var_pack: The arrays and numbers for one run. It cannot be used afterwards.
+
+    In C: `cudnnStatus_t cudnnDestroyFusedOpsVariantParamPack(cudnnFusedOpsVariantParamPack_t varPack)`
     """
     _arg.checked(var_pack, FusedOpsVariantParamPack, "var_pack").close()
 
 
 @deprecated("Deprecated in cuDNN 9; use backend.VariantPack")
 def set_fused_ops_variant_param_pack_attribute(
-    var_pack: FusedOpsVariantParamPack, param_label: FusedOpsVariantParamLabel, value: object
+    var_pack: FusedOpsVariantParamPack,
+    param_label: FusedOpsVariantParamLabel | PlainInt,
+    value: object,
 ) -> None:
-    """`cudnnStatus_t cudnnSetFusedOpsVariantParamPackAttribute(cudnnFusedOpsVariantParamPack_t varPack,
-    cudnnFusedOpsVariantParamLabel_t paramLabel, void *ptr)`
+    """Give a fusion one device array or host number for its next runs.
 
-    `var_pack` keeps `value` alive.
+    These can change without a new plan.
+
+    As the method `FusedOpsVariantParamPack.set_attribute`, it takes the object for `var_pack`.
+
+    Available since cuDNN 7.6.5 or earlier. Deprecated since cuDNN 9.0.0. Use `backend.VariantPack`
+    instead.
+
+    Args:
+        var_pack: The arrays and numbers for one run.
+        param_label: The entry.
+        value: The entry's value. Its type depends on `param_label`. `var_pack` keeps it alive.
+
+    Raises:
+        CudnnError: If cuDNN reports a failure. The subclass tells which kind.
+
+    In C: `cudnnStatus_t cudnnSetFusedOpsVariantParamPackAttribute(cudnnFusedOpsVariantParamPack_t varPack,
+    cudnnFusedOpsVariantParamLabel_t paramLabel, void *ptr)`
     """
     label = _arg.enum(param_label, FusedOpsVariantParamLabel, "param_label")
     status = _c.cudnnSetFusedOpsVariantParamPackAttribute(
@@ -148,9 +251,26 @@ def set_fused_ops_variant_param_pack_attribute(
 
 @deprecated("Deprecated in cuDNN 9; use backend.VariantPack")
 def get_fused_ops_variant_param_pack_attribute(
-    var_pack: FusedOpsVariantParamPack, param_label: FusedOpsVariantParamLabel
+    var_pack: FusedOpsVariantParamPack, param_label: FusedOpsVariantParamLabel | PlainInt
 ) -> Any:
-    """`cudnnStatus_t cudnnGetFusedOpsVariantParamPackAttribute(const cudnnFusedOpsVariantParamPack_t varPack,
+    """Read back one device address or host number that a fusion will run with.
+
+    As the method `FusedOpsVariantParamPack.get_attribute`, it takes the object for `var_pack`.
+
+    Available since cuDNN 7.6.5 or earlier. Deprecated since cuDNN 9.0.0. Use `backend.VariantPack`
+    instead.
+
+    Args:
+        var_pack: The arrays and numbers for one run.
+        param_label: The entry.
+
+    Returns:
+        The entry's value. Its type depends on `param_label`.
+
+    Raises:
+        CudnnError: If cuDNN reports a failure. The subclass tells which kind.
+
+    In C: `cudnnStatus_t cudnnGetFusedOpsVariantParamPackAttribute(const cudnnFusedOpsVariantParamPack_t varPack,
     cudnnFusedOpsVariantParamLabel_t paramLabel, void *ptr)`
     """
     label = _arg.enum(param_label, FusedOpsVariantParamLabel, "param_label")
@@ -166,8 +286,23 @@ def get_fused_ops_variant_param_pack_attribute(
 
 
 @deprecated("Deprecated in cuDNN 9; use backend.ExecutionPlan")
-def create_fused_ops_plan(ops: FusedOps) -> FusedOpsPlan:
-    """`cudnnStatus_t cudnnCreateFusedOpsPlan(cudnnFusedOpsPlan_t *plan, cudnnFusedOps_t ops)`"""
+def create_fused_ops_plan(ops: FusedOps | PlainInt) -> FusedOpsPlan:
+    """Make an empty plan for one of the fixed fusions, which `make_fused_ops_plan` then fills.
+
+    Available since cuDNN 7.6.5 or earlier. Deprecated since cuDNN 9.0.0. Use
+    `backend.ExecutionPlan` instead.
+
+    Args:
+        ops: The fusion.
+
+    Returns:
+        The plan of the fusion. You own the new object.
+
+    Raises:
+        CudnnError: If cuDNN reports a failure. The subclass tells which kind.
+
+    In C: `cudnnStatus_t cudnnCreateFusedOpsPlan(cudnnFusedOpsPlan_t *plan, cudnnFusedOps_t ops)`
+    """
     plan = ffi.new("cudnnFusedOpsPlan_t *")
     status = _c.cudnnCreateFusedOpsPlan(plan, _arg.enum(ops, FusedOps, "ops"))
     if status:
@@ -177,7 +312,16 @@ def create_fused_ops_plan(ops: FusedOps) -> FusedOpsPlan:
 
 @deprecated("Deprecated in cuDNN 9; use backend.ExecutionPlan")
 def destroy_fused_ops_plan(plan: FusedOpsPlan) -> None:
-    """`cudnnStatus_t cudnnDestroyFusedOpsPlan(cudnnFusedOpsPlan_t plan)`"""
+    """Free a fusion's plan, as its `close` does.
+
+    Available since cuDNN 7.6.5 or earlier. Deprecated since cuDNN 9.0.0. Use
+    `backend.ExecutionPlan` instead.
+
+    Args:
+        plan: The plan of the fusion. It cannot be used afterwards.
+
+    In C: `cudnnStatus_t cudnnDestroyFusedOpsPlan(cudnnFusedOpsPlan_t plan)`
+    """
     _arg.checked(plan, FusedOpsPlan, "plan").close()
 
 
@@ -185,7 +329,23 @@ def destroy_fused_ops_plan(plan: FusedOpsPlan) -> None:
 def make_fused_ops_plan(
     handle: Handle, plan: FusedOpsPlan, const_pack: FusedOpsConstParamPack
 ) -> int:
-    """`cudnnStatus_t cudnnMakeFusedOpsPlan(cudnnHandle_t handle, cudnnFusedOpsPlan_t plan,
+    """Choose the kernels for a fusion's layouts, and return how much workspace they need.
+
+    Available since cuDNN 7.6.5 or earlier. Deprecated since cuDNN 9.0.0. Use
+    `backend.ExecutionPlan` instead.
+
+    Args:
+        handle: The cuDNN context, which gives the GPU and the stream.
+        plan: The plan of the fusion.
+        const_pack: The layouts and settings of the fusion.
+
+    Returns:
+        The size of the workspace, in bytes.
+
+    Raises:
+        CudnnError: If cuDNN reports a failure. The subclass tells which kind.
+
+    In C: `cudnnStatus_t cudnnMakeFusedOpsPlan(cudnnHandle_t handle, cudnnFusedOpsPlan_t plan,
     const cudnnFusedOpsConstParamPack_t constPack, size_t *workspaceSizeInBytes)`
     """
     workspace_size_in_bytes = ffi.new("size_t *")
@@ -204,7 +364,20 @@ def make_fused_ops_plan(
 def fused_ops_execute(
     handle: Handle, plan: FusedOpsPlan, var_pack: FusedOpsVariantParamPack
 ) -> None:
-    """`cudnnStatus_t cudnnFusedOpsExecute(cudnnHandle_t handle, const cudnnFusedOpsPlan_t plan,
+    """Run a planned fusion on the arrays and numbers of a `FusedOpsVariantParamPack`.
+
+    Available since cuDNN 7.6.5 or earlier. Deprecated since cuDNN 9.0.0. Use `backend_execute`
+    instead.
+
+    Args:
+        handle: The cuDNN context, which gives the GPU and the stream.
+        plan: The plan of the fusion.
+        var_pack: The arrays and numbers for one run.
+
+    Raises:
+        CudnnError: If cuDNN reports a failure. The subclass tells which kind.
+
+    In C: `cudnnStatus_t cudnnFusedOpsExecute(cudnnHandle_t handle, const cudnnFusedOpsPlan_t plan,
     cudnnFusedOpsVariantParamPack_t varPack)`
     """
     status = _c.cudnnFusedOpsExecute(
@@ -218,14 +391,25 @@ def fused_ops_execute(
 
 @deprecated("Deprecated in cuDNN 9; use backend.OperationGraph")
 class FusedOpsConstParamPack(Descriptor):
-    """Owns a `cudnnFusedOpsConstParamPack_t`."""
+    """The layouts and settings of a fixed fusion, from which `make_fused_ops_plan` builds a plan.
+
+    It owns its C object until `close`, the end of a `with` block or garbage collection.
+
+    Available since cuDNN 7.6.5 or earlier. Deprecated since cuDNN 9.0.0. Use
+    `backend.OperationGraph` instead.
+
+    Args:
+        ops: The fusion.
+
+    In C: `cudnnFusedOpsConstParamPack_t`
+    """
 
     __slots__ = ()
     _library = _library
     _c_type = "cudnnFusedOpsConstParamPack_t"
     _destroy = "cudnnDestroyFusedOpsConstParamPack"
 
-    def __init__(self, ops: FusedOps) -> None:
+    def __init__(self, ops: FusedOps | PlainInt) -> None:
         self._become(create_fused_ops_const_param_pack(ops))
 
     set_attribute = set_fused_ops_const_param_pack_attribute
@@ -234,14 +418,25 @@ class FusedOpsConstParamPack(Descriptor):
 
 @deprecated("Deprecated in cuDNN 9; use backend.VariantPack")
 class FusedOpsVariantParamPack(Descriptor):
-    """Owns a `cudnnFusedOpsVariantParamPack_t`."""
+    """The arrays and numbers for one run of a fixed fusion by `fused_ops_execute`.
+
+    It owns its C object until `close`, the end of a `with` block or garbage collection.
+
+    Available since cuDNN 7.6.5 or earlier. Deprecated since cuDNN 9.0.0. Use `backend.VariantPack`
+    instead.
+
+    Args:
+        ops: The fusion.
+
+    In C: `cudnnFusedOpsVariantParamPack_t`
+    """
 
     __slots__ = ()
     _library = _library
     _c_type = "cudnnFusedOpsVariantParamPack_t"
     _destroy = "cudnnDestroyFusedOpsVariantParamPack"
 
-    def __init__(self, ops: FusedOps) -> None:
+    def __init__(self, ops: FusedOps | PlainInt) -> None:
         self._become(create_fused_ops_variant_param_pack(ops))
 
     set_attribute = set_fused_ops_variant_param_pack_attribute
@@ -250,14 +445,25 @@ class FusedOpsVariantParamPack(Descriptor):
 
 @deprecated("Deprecated in cuDNN 9; use backend.ExecutionPlan")
 class FusedOpsPlan(Descriptor):
-    """Owns a `cudnnFusedOpsPlan_t`."""
+    """The kernels that `make_fused_ops_plan` chose for a fixed fusion, ready to run many times.
+
+    It owns its C object until `close`, the end of a `with` block or garbage collection.
+
+    Available since cuDNN 7.6.5 or earlier. Deprecated since cuDNN 9.0.0. Use
+    `backend.ExecutionPlan` instead.
+
+    Args:
+        ops: The fusion.
+
+    In C: `cudnnFusedOpsPlan_t`
+    """
 
     __slots__ = ()
     _library = _library
     _c_type = "cudnnFusedOpsPlan_t"
     _destroy = "cudnnDestroyFusedOpsPlan"
 
-    def __init__(self, ops: FusedOps) -> None:
+    def __init__(self, ops: FusedOps | PlainInt) -> None:
         self._become(create_fused_ops_plan(ops))
 
 

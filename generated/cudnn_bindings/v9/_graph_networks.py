@@ -7,6 +7,7 @@ from __future__ import annotations
 from .._runtime.addresses import CudaObject, DevicePointer
 from ._enums import DataType, GnnAggOp
 from ._state import _arg, _c, _library, _structs
+from ._types import Integer, PlainInt
 
 __all__ = [
     "gnn_agg_hg_basis_post_backward",
@@ -26,16 +27,41 @@ def gnn_agg_hg_basis_post_forward(
     stream: CudaObject,
     graph: _structs.GnnCscGraph,
     edge_types: DevicePointer,
-    n_edge_types: int,
+    n_edge_types: Integer,
     src_features: DevicePointer,
     weights_comb: DevicePointer | None,
     output: DevicePointer,
-    dim: int,
-    n_bases: int,
-    concat_own: int,
-    norm_by_edge_type: int,
+    dim: Integer,
+    n_bases: Integer,
+    concat_own: Integer,
+    norm_by_edge_type: Integer,
 ) -> None:
-    """`cudnnStatus_t cudnnGnnAggHgBasisPostForward(cudaStream_t stream,
+    """Sum each node's neighbours separately for each edge type, and mix the sums into bases.
+
+    This is the message passing of a relational graph convolution. All features are floats.
+
+    Available since cuDNN 9.29.0.
+
+    Args:
+        stream: Where the work is queued. A framework's CUDA stream or its address, or None for the
+            default stream.
+        graph: The edges.
+        edge_types: The type of each edge, as 32-bit integers. Device memory that is read.
+        n_edge_types: How many types there are.
+        src_features: A row of features for each source node. Device memory that is read.
+        weights_comb: How much each edge type adds to each basis; without it, each type is its own
+            basis. Device memory that is read. Optional: it may be None.
+        output: A row of results for each destination node. Device memory that is written.
+        dim: The features of a node.
+        n_bases: How many bases `weights_comb` has.
+        concat_own: 1 appends each node's own features to its result.
+        norm_by_edge_type: 1 averages over the edges of each type, and 0 sums.
+
+    Raises:
+        CudnnError: If cuDNN reports a failure. The subclass tells which kind.
+        VersionError: If the loaded cuDNN is older than 9.29.0.
+
+    In C: `cudnnStatus_t cudnnGnnAggHgBasisPostForward(cudaStream_t stream,
     const cudnnGnnCscGraph_t *graph, const int32_t *edgeTypes, int nEdgeTypes,
     const float *srcFeatures, const float *weightsComb, float *output, int dim, int nBases,
     int concatOwn, int normByEdgeType)`
@@ -61,18 +87,45 @@ def gnn_agg_hg_basis_post_backward(
     stream: CudaObject,
     graph: _structs.GnnCscGraph,
     edge_types: DevicePointer,
-    n_edge_types: int,
+    n_edge_types: Integer,
     grad_output: DevicePointer,
     src_features: DevicePointer,
     weights_comb: DevicePointer | None,
     grad_src_features: DevicePointer | None,
     grad_weights: DevicePointer | None,
-    dim: int,
-    n_bases: int,
-    concat_own: int,
-    norm_by_edge_type: int,
+    dim: Integer,
+    n_bases: Integer,
+    concat_own: Integer,
+    norm_by_edge_type: Integer,
 ) -> None:
-    """`cudnnStatus_t cudnnGnnAggHgBasisPostBackward(cudaStream_t stream,
+    """Compute the gradients of the features and basis weights of `gnn_agg_hg_basis_post_forward`.
+
+    Available since cuDNN 9.29.0.
+
+    Args:
+        stream: Where the work is queued. A framework's CUDA stream or its address, or None for the
+            default stream.
+        graph: The edges.
+        edge_types: The type of each edge, as 32-bit integers. Device memory that is read.
+        n_edge_types: How many types there are.
+        grad_output: The gradient of the output. Device memory that is read.
+        src_features: A row of features for each source node. Device memory that is read.
+        weights_comb: How much each edge type adds to each basis; without it, each type is its own
+            basis. Device memory that is read. Optional: it may be None.
+        grad_src_features: The gradient of the source nodes' features. Device memory that is
+            written. Optional: it may be None.
+        grad_weights: The gradient of the learned weights. Device memory that is written. Optional:
+            it may be None.
+        dim: The features of a node.
+        n_bases: How many bases `weights_comb` has.
+        concat_own: 1 appends each node's own features to its result.
+        norm_by_edge_type: 1 averages over the edges of each type, and 0 sums.
+
+    Raises:
+        CudnnError: If cuDNN reports a failure. The subclass tells which kind.
+        VersionError: If the loaded cuDNN is older than 9.29.0.
+
+    In C: `cudnnStatus_t cudnnGnnAggHgBasisPostBackward(cudaStream_t stream,
     const cudnnGnnCscGraph_t *graph, const int32_t *edgeTypes, int nEdgeTypes,
     const float *gradOutput, const float *srcFeatures, const float *weightsComb,
     float *gradSrcFeatures, float *gradWeights, int dim, int nBases, int concatOwn,
@@ -105,16 +158,45 @@ def gnn_agg_simple_forward(
     concat_features: DevicePointer | None,
     output: DevicePointer,
     out_positions: DevicePointer | None,
-    node_feat_dim: int,
-    edge_feat_dim: int,
-    concat_feat_dim: int,
-    data_type: DataType,
-    agg_op: GnnAggOp,
+    node_feat_dim: Integer,
+    edge_feat_dim: Integer,
+    concat_feat_dim: Integer,
+    data_type: DataType | PlainInt,
+    agg_op: GnnAggOp | PlainInt,
 ) -> None:
-    """`cudnnStatus_t cudnnGnnAggSimpleForward(cudaStream_t stream, const cudnnGnnCscGraph_t *graph,
-    const void *nodeFeatures, const void *edgeFeatures, const void *concatFeatures, void *output,
-    void *outPositions, int nodeFeatDim, int edgeFeatDim, int concatFeatDim,
-    cudnnDataType_t dataType, cudnnGnnAggOp_t aggOp)`
+    """Give each node the sum, mean, maximum or minimum of its neighbours' and edges' features.
+
+    This is the message passing of layers such as GraphSAGE.
+
+    Available since cuDNN 9.26.0.
+
+    Args:
+        stream: Where the work is queued. A framework's CUDA stream or its address, or None for the
+            default stream.
+        graph: The edges.
+        node_features: A row of features for each source node. Device memory that is read. Optional:
+            it may be None.
+        edge_features: A row of features for each edge. Device memory that is read. Optional: it may
+            be None.
+        concat_features: A row for each destination node, which is appended to its result unchanged.
+            Device memory that is read. Optional: it may be None.
+        output: A row of results for each destination node. Device memory that is written.
+        out_positions: Which neighbour gave each maximum or minimum; other operations do not use it.
+            Device memory that is written. Optional: it may be None.
+        node_feat_dim: The features of a node.
+        edge_feat_dim: The features of an edge, or 0 without any.
+        concat_feat_dim: The features that are appended, or 0 without any.
+        data_type: The type of the elements.
+        agg_op: How the neighbours are combined.
+
+    Raises:
+        CudnnError: If cuDNN reports a failure. The subclass tells which kind.
+        VersionError: If the loaded cuDNN lacks this call, or differs in it.
+
+    In C: `cudnnStatus_t cudnnGnnAggSimpleForward(cudaStream_t stream,
+    const cudnnGnnCscGraph_t *graph, const void *nodeFeatures, const void *edgeFeatures,
+    const void *concatFeatures, void *output, void *outPositions, int nodeFeatDim, int edgeFeatDim,
+    int concatFeatDim, cudnnDataType_t dataType, cudnnGnnAggOp_t aggOp)`
     """
     status = _c.cudnnGnnAggSimpleForward(
         _arg.cuda_object(stream, "stream"),
@@ -142,13 +224,42 @@ def gnn_agg_simple_backward(
     grad_node_features: DevicePointer | None,
     grad_edge_features: DevicePointer | None,
     grad_concat_features: DevicePointer | None,
-    node_feat_dim: int,
-    edge_feat_dim: int,
-    concat_feat_dim: int,
-    data_type: DataType,
-    agg_op: GnnAggOp,
+    node_feat_dim: Integer,
+    edge_feat_dim: Integer,
+    concat_feat_dim: Integer,
+    data_type: DataType | PlainInt,
+    agg_op: GnnAggOp | PlainInt,
 ) -> None:
-    """`cudnnStatus_t cudnnGnnAggSimpleBackward(cudaStream_t stream,
+    """Compute the gradients of the features that `gnn_agg_simple_forward` combined.
+
+    It adds to those of the nodes and edges, so zero them first.
+
+    Available since cuDNN 9.26.0.
+
+    Args:
+        stream: Where the work is queued. A framework's CUDA stream or its address, or None for the
+            default stream.
+        graph: The edges.
+        grad_output: The gradient of the output. Device memory that is read.
+        out_positions: Which neighbour gave each maximum or minimum; other operations do not use it.
+            Device memory that is read. Optional: it may be None.
+        grad_node_features: The gradient of the source nodes' features. Device memory that is
+            written. Optional: it may be None.
+        grad_edge_features: The gradient of the edges' features. Device memory that is written.
+            Optional: it may be None.
+        grad_concat_features: The gradient of the appended features. Device memory that is written.
+            Optional: it may be None.
+        node_feat_dim: The features of a node.
+        edge_feat_dim: The features of an edge, or 0 without any.
+        concat_feat_dim: The features that are appended, or 0 without any.
+        data_type: The type of the elements.
+        agg_op: How the neighbours are combined.
+
+    Raises:
+        CudnnError: If cuDNN reports a failure. The subclass tells which kind.
+        VersionError: If the loaded cuDNN lacks this call, or differs in it.
+
+    In C: `cudnnStatus_t cudnnGnnAggSimpleBackward(cudaStream_t stream,
     const cudnnGnnCscGraph_t *graph, const void *gradOutput, const void *outPositions,
     void *gradNodeFeatures, void *gradEdgeFeatures, void *gradConcatFeatures, int nodeFeatDim,
     int edgeFeatDim, int concatFeatDim, cudnnDataType_t dataType, cudnnGnnAggOp_t aggOp)`
@@ -181,12 +292,41 @@ def gnn_mha_gat_forward(
     dropout_mask: DevicePointer | None,
     output: DevicePointer,
     sm_scores: DevicePointer,
-    dim_node: int,
-    dim_edge: int,
+    dim_node: Integer,
+    dim_edge: Integer,
     params: _structs.GnnMhaParams,
-    data_type: DataType,
+    data_type: DataType | PlainInt,
 ) -> None:
-    """`cudnnStatus_t cudnnGnnMhaGatForward(cudaStream_t stream, const cudnnGnnCscGraph_t *graph,
+    """Average each node's neighbours with learned attention, as a GAT layer does.
+
+    An edge's score is the activation of a weighted sum of its own and its two ends' features.
+
+    Available since cuDNN 9.28.0.
+
+    Args:
+        stream: Where the work is queued. A framework's CUDA stream or its address, or None for the
+            default stream.
+        graph: The edges.
+        src_features: A row of features for each source node. Device memory that is read.
+        dst_features: A row of features for each destination node. Device memory that is read.
+        edge_features: A row of features for each edge. Device memory that is read. Optional: it may
+            be None.
+        attn_weights: The learned vector that scores an edge. Device memory that is read.
+        dropout_mask: Your own dropout factors, as a float for each head and edge. Device memory
+            that is read. Optional: it may be None.
+        output: A row of results for each destination node. Device memory that is written.
+        sm_scores: Floats for each head and edge, before and after the softmax, which the backward
+            pass needs. Device memory that is written.
+        dim_node: The features of a node.
+        dim_edge: The features of an edge, or 0 without any.
+        params: The heads and the activation.
+        data_type: The type of the elements.
+
+    Raises:
+        CudnnError: If cuDNN reports a failure. The subclass tells which kind.
+        VersionError: If the loaded cuDNN is older than 9.28.0.
+
+    In C: `cudnnStatus_t cudnnGnnMhaGatForward(cudaStream_t stream, const cudnnGnnCscGraph_t *graph,
     const void *srcFeatures, const void *dstFeatures, const void *edgeFeatures,
     const void *attnWeights, const float *dropoutMask, void *output, void *smScores, int dimNode,
     int dimEdge, const cudnnGnnMhaParams_t *params, cudnnDataType_t dataType)`
@@ -228,20 +368,65 @@ def gnn_mha_gat_backward(
     grad_sm_scores: DevicePointer,
     grad_wspace_feat: DevicePointer | None,
     grad_wspace_weights: DevicePointer | None,
-    dim_node: int,
-    dim_edge: int,
+    dim_node: Integer,
+    dim_edge: Integer,
     params: _structs.GnnMhaParams,
-    data_type: DataType,
-    grad_data_type: DataType,
-    grad_weight_type: DataType,
+    data_type: DataType | PlainInt,
+    grad_data_type: DataType | PlainInt,
+    grad_weight_type: DataType | PlainInt,
 ) -> None:
-    """`cudnnStatus_t cudnnGnnMhaGatBackward(cudaStream_t stream, const cudnnGnnCscGraph_t *graph,
-    const void *gradOut, const void *srcFeatures, const void *dstFeatures, const void *edgeFeatures,
-    const void *attnWeights, const void *smScores, const float *dropoutMask,
-    const float *gradAttention, void *gradSrcFeatures, void *gradDstFeatures,
-    void *gradEdgeFeatures, void *gradWeights, void *gradSmScores, void *gradWspaceFeat,
-    void *gradWspaceWeights, int dimNode, int dimEdge, const cudnnGnnMhaParams_t *params,
-    cudnnDataType_t dataType, cudnnDataType_t gradDataType, cudnnDataType_t gradWeightType)`
+    """Compute the gradients of the features and attention weights of `gnn_mha_gat_forward`.
+
+    Available since cuDNN 9.28.0.
+
+    Args:
+        stream: Where the work is queued. A framework's CUDA stream or its address, or None for the
+            default stream.
+        graph: The edges.
+        grad_out: The gradient of the output. Device memory that is read.
+        src_features: A row of features for each source node. Device memory that is read.
+        dst_features: A row of features for each destination node. Device memory that is read.
+        edge_features: A row of features for each edge. Device memory that is read. Optional: it may
+            be None.
+        attn_weights: The learned vector that scores an edge. Device memory that is read.
+        sm_scores: Floats for each head and edge, before and after the softmax, which the backward
+            pass needs. Device memory that is read.
+        dropout_mask: Your own dropout factors, as a float for each head and edge. Device memory
+            that is read. Optional: it may be None.
+        grad_attention: The gradient of the attention coefficients, if your loss uses them. Device
+            memory that is read. Optional: it may be None.
+        grad_src_features: The gradient of the source nodes' features. Device memory that is
+            written. Optional: it may be None.
+        grad_dst_features: The gradient of the destination nodes' features. Device memory that is
+            written.
+        grad_edge_features: The gradient of the edges' features. Device memory that is written.
+            Optional: it may be None.
+        grad_weights: The gradient of the learned weights. Device memory that is written. Optional:
+            it may be None.
+        grad_sm_scores: The gradient of `sm_scores`. Device memory that is written.
+        grad_wspace_feat: Scratch space; give both to get the same bits on every run, or neither.
+            Device memory that is written. Optional: it may be None.
+        grad_wspace_weights: Scratch space; give both to get the same bits on every run, or neither.
+            Device memory that is written. Optional: it may be None.
+        dim_node: The features of a node.
+        dim_edge: The features of an edge, or 0 without any.
+        params: The heads and the activation.
+        data_type: The type of the elements.
+        grad_data_type: The type of the gradients: that of the data, or `FLOAT`.
+        grad_weight_type: The type of the weights' gradient: that of the data, or `FLOAT`.
+
+    Raises:
+        CudnnError: If cuDNN reports a failure. The subclass tells which kind.
+        VersionError: If the loaded cuDNN is older than 9.28.0.
+
+    In C: `cudnnStatus_t cudnnGnnMhaGatBackward(cudaStream_t stream,
+    const cudnnGnnCscGraph_t *graph, const void *gradOut, const void *srcFeatures,
+    const void *dstFeatures, const void *edgeFeatures, const void *attnWeights,
+    const void *smScores, const float *dropoutMask, const float *gradAttention,
+    void *gradSrcFeatures, void *gradDstFeatures, void *gradEdgeFeatures, void *gradWeights,
+    void *gradSmScores, void *gradWspaceFeat, void *gradWspaceWeights, int dimNode, int dimEdge,
+    const cudnnGnnMhaParams_t *params, cudnnDataType_t dataType, cudnnDataType_t gradDataType,
+    cudnnDataType_t gradWeightType)`
     """
     status = _c.cudnnGnnMhaGatBackward(
         _arg.cuda_object(stream, "stream"),
@@ -283,14 +468,45 @@ def gnn_mha_gat_v2_forward(
     output: DevicePointer,
     sm_scores: DevicePointer,
     act_scores: DevicePointer,
-    dim_node: int,
+    dim_node: Integer,
     params: _structs.GnnMhaParams,
-    data_type: DataType,
+    data_type: DataType | PlainInt,
 ) -> None:
-    """`cudnnStatus_t cudnnGnnMhaGatV2Forward(cudaStream_t stream, const cudnnGnnCscGraph_t *graph,
-    const void *srcFeatures, const void *dstFeatures, const void *edgeFeatures,
-    const void *attnWeights, const float *dropoutMask, void *output, void *smScores,
-    void *actScores, int dimNode, const cudnnGnnMhaParams_t *params, cudnnDataType_t dataType)`
+    """Average each node's neighbours with learned attention, as a GATv2 layer does.
+
+    Unlike in GAT, the activation comes before the product with the attention weights.
+
+    Available since cuDNN 9.28.0.
+
+    Args:
+        stream: Where the work is queued. A framework's CUDA stream or its address, or None for the
+            default stream.
+        graph: The edges.
+        src_features: A row of features for each source node. Device memory that is read.
+        dst_features: A row of features for each destination node. Device memory that is read.
+        edge_features: A row of features for each edge. Device memory that is read. Optional: it may
+            be None.
+        attn_weights: The learned vector that scores an edge. Device memory that is read.
+        dropout_mask: Your own dropout factors, as a float for each head and edge. Device memory
+            that is read. Optional: it may be None.
+        output: A row of results for each destination node. Device memory that is written.
+        sm_scores: Floats for each head and edge, before and after the softmax, which the backward
+            pass needs. Device memory that is written.
+        act_scores: Each edge's features after the activation, which the backward pass needs. Device
+            memory that is written.
+        dim_node: The features of a node.
+        params: The heads and the activation.
+        data_type: The type of the elements.
+
+    Raises:
+        CudnnError: If cuDNN reports a failure. The subclass tells which kind.
+        VersionError: If the loaded cuDNN is older than 9.28.0.
+
+    In C: `cudnnStatus_t cudnnGnnMhaGatV2Forward(cudaStream_t stream,
+    const cudnnGnnCscGraph_t *graph, const void *srcFeatures, const void *dstFeatures,
+    const void *edgeFeatures, const void *attnWeights, const float *dropoutMask, void *output,
+    void *smScores, void *actScores, int dimNode, const cudnnGnnMhaParams_t *params,
+    cudnnDataType_t dataType)`
     """
     status = _c.cudnnGnnMhaGatV2Forward(
         _arg.cuda_object(stream, "stream"),
@@ -330,14 +546,59 @@ def gnn_mha_gat_v2_backward(
     grad_sm_scores: DevicePointer,
     grad_wspace_feat: DevicePointer | None,
     grad_wspace_weights: DevicePointer | None,
-    dim_node: int,
+    dim_node: Integer,
     params: _structs.GnnMhaParams,
-    data_type: DataType,
-    grad_type: DataType,
+    data_type: DataType | PlainInt,
+    grad_type: DataType | PlainInt,
 ) -> None:
-    """`cudnnStatus_t cudnnGnnMhaGatV2Backward(cudaStream_t stream, const cudnnGnnCscGraph_t *graph,
-    const void *gradOut, const void *srcFeatures, const void *dstFeatures, const void *edgeFeatures,
-    const void *attnWeights, const void *smScores, const void *actScores, const float *dropoutMask,
+    """Compute the gradients of the features and attention weights of `gnn_mha_gat_v2_forward`.
+
+    Available since cuDNN 9.28.0.
+
+    Args:
+        stream: Where the work is queued. A framework's CUDA stream or its address, or None for the
+            default stream.
+        graph: The edges.
+        grad_out: The gradient of the output. Device memory that is read.
+        src_features: A row of features for each source node. Device memory that is read.
+        dst_features: A row of features for each destination node. Device memory that is read.
+        edge_features: A row of features for each edge. Device memory that is read. Optional: it may
+            be None.
+        attn_weights: The learned vector that scores an edge. Device memory that is read.
+        sm_scores: Floats for each head and edge, before and after the softmax, which the backward
+            pass needs. Device memory that is read.
+        act_scores: Each edge's features after the activation, which the backward pass needs. Device
+            memory that is read.
+        dropout_mask: Your own dropout factors, as a float for each head and edge. Device memory
+            that is read. Optional: it may be None.
+        grad_attention: The gradient of the attention coefficients, if your loss uses them. Device
+            memory that is read. Optional: it may be None.
+        grad_src_features: The gradient of the source nodes' features. Device memory that is
+            written. Optional: it may be None.
+        grad_dst_features: The gradient of the destination nodes' features. Device memory that is
+            written.
+        grad_edge_features: The gradient of the edges' features. Device memory that is written.
+            Optional: it may be None.
+        grad_weights: The gradient of the learned weights. Device memory that is written. Optional:
+            it may be None.
+        grad_sm_scores: The gradient of `sm_scores`. Device memory that is written.
+        grad_wspace_feat: Scratch space; give both to get the same bits on every run, or neither.
+            Device memory that is written. Optional: it may be None.
+        grad_wspace_weights: Scratch space; give both to get the same bits on every run, or neither.
+            Device memory that is written. Optional: it may be None.
+        dim_node: The features of a node.
+        params: The heads and the activation.
+        data_type: The type of the elements.
+        grad_type: The type of the gradients: that of the data, or `FLOAT`.
+
+    Raises:
+        CudnnError: If cuDNN reports a failure. The subclass tells which kind.
+        VersionError: If the loaded cuDNN is older than 9.28.0.
+
+    In C: `cudnnStatus_t cudnnGnnMhaGatV2Backward(cudaStream_t stream,
+    const cudnnGnnCscGraph_t *graph, const void *gradOut, const void *srcFeatures,
+    const void *dstFeatures, const void *edgeFeatures, const void *attnWeights,
+    const void *smScores, const void *actScores, const float *dropoutMask,
     const float *gradAttention, void *gradSrcFeatures, void *gradDstFeatures,
     void *gradEdgeFeatures, void *gradWeights, void *gradSmScores, void *gradWspaceFeat,
     void *gradWspaceWeights, int dimNode, const cudnnGnnMhaParams_t *params,
@@ -383,16 +644,49 @@ def gnn_mha_simple_forward(
     dropout_mask: DevicePointer | None,
     output: DevicePointer,
     sm_scores: DevicePointer,
-    dim_node: int,
-    norm_by_dim: int,
+    dim_node: Integer,
+    norm_by_dim: Integer,
     params: _structs.GnnMhaParams,
-    data_type: DataType,
+    data_type: DataType | PlainInt,
 ) -> None:
-    """`cudnnStatus_t cudnnGnnMhaSimpleForward(cudaStream_t stream, const cudnnGnnCscGraph_t *graph,
-    const void *keyFeatures, const void *queryFeatures, const void *valueFeatures,
-    const void *edgeFeatures, const float *scoreBias, const float *scoreWeight,
-    const float *dropoutMask, void *output, void *smScores, int dimNode, int normByDim,
-    const cudnnGnnMhaParams_t *params, cudnnDataType_t dataType)`
+    """Run a transformer's attention on a graph, where each node attends only to its neighbours.
+
+    The activation in `params` must be `LINEAR`.
+
+    Available since cuDNN 9.29.0.
+
+    Args:
+        stream: Where the work is queued. A framework's CUDA stream or its address, or None for the
+            default stream.
+        graph: The edges.
+        key_features: A key for each source node. Device memory that is read.
+        query_features: A query for each destination node. Device memory that is read.
+        value_features: A value for each source node. Device memory that is read.
+        edge_features: A row of features for each edge. Device memory that is read. Optional: it may
+            be None.
+        score_bias: A float to add to the score of each head and edge. Device memory that is read.
+            Optional: it may be None.
+        score_weight: A float to multiply the score of each head and edge by. Device memory that is
+            read. Optional: it may be None.
+        dropout_mask: Your own dropout factors, as a float for each head and edge. Device memory
+            that is read. Optional: it may be None.
+        output: A row of results for each destination node. Device memory that is written.
+        sm_scores: Floats for each head and edge, before and after the softmax, which the backward
+            pass needs. Device memory that is written.
+        dim_node: The features of a node.
+        norm_by_dim: 1 divides the scores by the square root of a head's size.
+        params: The heads and the activation.
+        data_type: The type of the elements.
+
+    Raises:
+        CudnnError: If cuDNN reports a failure. The subclass tells which kind.
+        VersionError: If the loaded cuDNN is older than 9.29.0.
+
+    In C: `cudnnStatus_t cudnnGnnMhaSimpleForward(cudaStream_t stream,
+    const cudnnGnnCscGraph_t *graph, const void *keyFeatures, const void *queryFeatures,
+    const void *valueFeatures, const void *edgeFeatures, const float *scoreBias,
+    const float *scoreWeight, const float *dropoutMask, void *output, void *smScores, int dimNode,
+    int normByDim, const cudnnGnnMhaParams_t *params, cudnnDataType_t dataType)`
     """
     status = _c.cudnnGnnMhaSimpleForward(
         _arg.cuda_object(stream, "stream"),
@@ -435,13 +729,57 @@ def gnn_mha_simple_backward(
     grad_sm_scores: DevicePointer,
     grad_score_bias: DevicePointer | None,
     grad_score_weight: DevicePointer | None,
-    dim_node: int,
-    norm_by_dim: int,
+    dim_node: Integer,
+    norm_by_dim: Integer,
     params: _structs.GnnMhaParams,
-    data_type: DataType,
-    grad_type: DataType,
+    data_type: DataType | PlainInt,
+    grad_type: DataType | PlainInt,
 ) -> None:
-    """`cudnnStatus_t cudnnGnnMhaSimpleBackward(cudaStream_t stream,
+    """Compute the gradients of the queries, keys, values and edges of `gnn_mha_simple_forward`.
+
+    Available since cuDNN 9.29.0.
+
+    Args:
+        stream: Where the work is queued. A framework's CUDA stream or its address, or None for the
+            default stream.
+        graph: The edges.
+        grad_output: The gradient of the output. Device memory that is read.
+        key_features: A key for each source node. Device memory that is read.
+        query_features: A query for each destination node. Device memory that is read.
+        value_features: A value for each source node. Device memory that is read.
+        edge_features: A row of features for each edge. Device memory that is read. Optional: it may
+            be None.
+        score_weight: A float to multiply the score of each head and edge by. Device memory that is
+            read. Optional: it may be None.
+        sm_scores: Floats for each head and edge, before and after the softmax, which the backward
+            pass needs. Device memory that is read.
+        dropout_mask: Your own dropout factors, as a float for each head and edge. Device memory
+            that is read. Optional: it may be None.
+        grad_attention: The gradient of the attention coefficients, if your loss uses them. Device
+            memory that is read. Optional: it may be None.
+        grad_key_features: The gradient of the keys. Device memory that is written.
+        grad_query_features: The gradient of the queries. Device memory that is written.
+        grad_value_features: The gradient of the values. Device memory that is written.
+        grad_edge_features: The gradient of the edges' features. Device memory that is written.
+            Optional: it may be None.
+        grad_workspace: Scratch space; give it to get the same bits on every run. Device memory that
+            is written. Optional: it may be None.
+        grad_sm_scores: The gradient of `sm_scores`. Device memory that is written.
+        grad_score_bias: The gradient of the scores' bias. Device memory that is written. Optional:
+            it may be None.
+        grad_score_weight: The gradient of the scores' factors. Device memory that is written.
+            Optional: it may be None.
+        dim_node: The features of a node.
+        norm_by_dim: 1 divides the scores by the square root of a head's size.
+        params: The heads and the activation.
+        data_type: The type of the elements.
+        grad_type: The type of the gradients: that of the data, or `FLOAT`.
+
+    Raises:
+        CudnnError: If cuDNN reports a failure. The subclass tells which kind.
+        VersionError: If the loaded cuDNN is older than 9.29.0.
+
+    In C: `cudnnStatus_t cudnnGnnMhaSimpleBackward(cudaStream_t stream,
     const cudnnGnnCscGraph_t *graph, const void *gradOutput, const void *keyFeatures,
     const void *queryFeatures, const void *valueFeatures, const void *edgeFeatures,
     const float *scoreWeight, const void *smScores, const float *dropoutMask,

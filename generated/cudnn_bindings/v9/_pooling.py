@@ -4,7 +4,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 from typing import NamedTuple
 
 from .._runtime.addresses import DevicePointer
@@ -16,6 +15,7 @@ from ._ffi import ffi
 from ._handle import Handle
 from ._state import _arg, _c, _library, _out
 from ._tensors import TensorDescriptor, get_tensor_nd_descriptor
+from ._types import HostArray, Integer, PlainInt
 
 __all__ = [
     "GetPooling2dDescriptorResult",
@@ -37,7 +37,19 @@ __all__ = [
 
 @deprecated("Deprecated in cuDNN 9; use backend.Resample")
 def create_pooling_descriptor() -> PoolingDescriptor:
-    """`cudnnStatus_t cudnnCreatePoolingDescriptor(cudnnPoolingDescriptor_t *poolingDesc)`"""
+    """Make blank settings for a pooling layer, as `PoolingDescriptor()` does.
+
+    Available since cuDNN 7.6.5 or earlier. Deprecated since cuDNN 9.0.0. Use `backend.Resample`
+    instead.
+
+    Returns:
+        The settings of the pooling. You own the new object.
+
+    Raises:
+        CudnnError: If cuDNN reports a failure. The subclass tells which kind.
+
+    In C: `cudnnStatus_t cudnnCreatePoolingDescriptor(cudnnPoolingDescriptor_t *poolingDesc)`
+    """
     pooling_desc = ffi.new("cudnnPoolingDescriptor_t *")
     status = _c.cudnnCreatePoolingDescriptor(pooling_desc)
     if status:
@@ -48,16 +60,37 @@ def create_pooling_descriptor() -> PoolingDescriptor:
 @deprecated("Deprecated in cuDNN 9; use backend.Resample")
 def set_pooling_2d_descriptor(
     pooling_desc: PoolingDescriptor,
-    mode: PoolingMode,
-    maxpooling_nan_opt: NanPropagation,
-    window_height: int,
-    window_width: int,
-    vertical_padding: int,
-    horizontal_padding: int,
-    vertical_stride: int,
-    horizontal_stride: int,
+    mode: PoolingMode | PlainInt,
+    maxpooling_nan_opt: NanPropagation | PlainInt,
+    window_height: Integer,
+    window_width: Integer,
+    vertical_padding: Integer,
+    horizontal_padding: Integer,
+    vertical_stride: Integer,
+    horizontal_stride: Integer,
 ) -> None:
-    """`cudnnStatus_t cudnnSetPooling2dDescriptor(cudnnPoolingDescriptor_t poolingDesc,
+    """Set the kind, window, padding and strides of pooling over images.
+
+    As the method `PoolingDescriptor.set_2d`, it takes the object for `pooling_desc`.
+
+    Available since cuDNN 7.6.5 or earlier. Deprecated since cuDNN 9.0.0. Use `backend.Resample`
+    instead.
+
+    Args:
+        pooling_desc: The settings of the pooling.
+        mode: How a window's values are combined.
+        maxpooling_nan_opt: Whether a NaN in the input reaches the output.
+        window_height: The rows in a window.
+        window_width: The columns in a window.
+        vertical_padding: The rows added above and below.
+        horizontal_padding: The columns added left and right.
+        vertical_stride: The rows from one window to the next.
+        horizontal_stride: The columns from one window to the next.
+
+    Raises:
+        CudnnError: If cuDNN reports a failure. The subclass tells which kind.
+
+    In C: `cudnnStatus_t cudnnSetPooling2dDescriptor(cudnnPoolingDescriptor_t poolingDesc,
     cudnnPoolingMode_t mode, cudnnNanPropagation_t maxpoolingNanOpt, int windowHeight,
     int windowWidth, int verticalPadding, int horizontalPadding, int verticalStride,
     int horizontalStride)`
@@ -78,6 +111,19 @@ def set_pooling_2d_descriptor(
 
 
 class GetPooling2dDescriptorResult(NamedTuple):
+    """The values that `get_pooling_2d_descriptor` returns.
+
+    Attributes:
+        mode: How a window's values are combined.
+        maxpooling_nan_opt: Whether a NaN in the input reaches the output.
+        window_height: The rows in a window.
+        window_width: The columns in a window.
+        vertical_padding: The rows added above and below.
+        horizontal_padding: The columns added left and right.
+        vertical_stride: The rows from one window to the next.
+        horizontal_stride: The columns from one window to the next.
+    """
+
     mode: PoolingMode
     maxpooling_nan_opt: NanPropagation
     window_height: int
@@ -90,7 +136,25 @@ class GetPooling2dDescriptorResult(NamedTuple):
 
 @deprecated("Deprecated in cuDNN 9; use backend.Resample")
 def get_pooling_2d_descriptor(pooling_desc: PoolingDescriptor) -> GetPooling2dDescriptorResult:
-    """`cudnnStatus_t cudnnGetPooling2dDescriptor(const cudnnPoolingDescriptor_t poolingDesc,
+    """Read back the kind, window, padding and strides of pooling over images.
+
+    As the method `PoolingDescriptor.get_2d`, it takes the object for `pooling_desc`.
+
+    Available since cuDNN 7.6.5 or earlier. Deprecated since cuDNN 9.0.0. Use `backend.Resample`
+    instead.
+
+    Args:
+        pooling_desc: The settings of the pooling.
+
+    Returns:
+        The named tuple `GetPooling2dDescriptorResult`, of `mode`, `maxpooling_nan_opt`,
+            `window_height`, `window_width`, `vertical_padding`, `horizontal_padding`,
+            `vertical_stride` and `horizontal_stride`.
+
+    Raises:
+        CudnnError: If cuDNN reports a failure. The subclass tells which kind.
+
+    In C: `cudnnStatus_t cudnnGetPooling2dDescriptor(const cudnnPoolingDescriptor_t poolingDesc,
     cudnnPoolingMode_t *mode, cudnnNanPropagation_t *maxpoolingNanOpt, int *windowHeight,
     int *windowWidth, int *verticalPadding, int *horizontalPadding, int *verticalStride,
     int *horizontalStride)`
@@ -131,13 +195,34 @@ def get_pooling_2d_descriptor(pooling_desc: PoolingDescriptor) -> GetPooling2dDe
 @deprecated("Deprecated in cuDNN 9; use backend.Resample")
 def set_pooling_nd_descriptor(
     pooling_desc: PoolingDescriptor,
-    mode: PoolingMode,
-    maxpooling_nan_opt: NanPropagation,
-    window_dims: Sequence[int],
-    pads: Sequence[int],
-    strides: Sequence[int],
+    mode: PoolingMode | PlainInt,
+    maxpooling_nan_opt: NanPropagation | PlainInt,
+    window_dims: HostArray[Integer],
+    pads: HostArray[Integer],
+    strides: HostArray[Integer],
 ) -> None:
-    """`cudnnStatus_t cudnnSetPoolingNdDescriptor(cudnnPoolingDescriptor_t poolingDesc,
+    """Set up pooling over images or volumes, with one entry for each spatial axis.
+
+    As the method `PoolingDescriptor.set_nd`, it takes the object for `pooling_desc`.
+
+    Available since cuDNN 7.6.5 or earlier. Deprecated since cuDNN 9.0.0. Use `backend.Resample`
+    instead.
+
+    Args:
+        pooling_desc: The settings of the pooling.
+        mode: How a window's values are combined.
+        maxpooling_nan_opt: Whether a NaN in the input reaches the output.
+        window_dims: The window's size along each spatial axis. A host sequence with as many items
+            as `pads` and `strides`.
+        pads: The padding at both ends of each spatial axis. A host sequence with as many items as
+            `window_dims` and `strides`.
+        strides: The window's step along each spatial axis. A host sequence with as many items as
+            `window_dims` and `pads`.
+
+    Raises:
+        CudnnError: If cuDNN reports a failure. The subclass tells which kind.
+
+    In C: `cudnnStatus_t cudnnSetPoolingNdDescriptor(cudnnPoolingDescriptor_t poolingDesc,
     const cudnnPoolingMode_t mode, const cudnnNanPropagation_t maxpoolingNanOpt, int nbDims,
     const int windowDimA[], const int paddingA[], const int strideA[])`
     """
@@ -159,6 +244,16 @@ def set_pooling_nd_descriptor(
 
 
 class GetPoolingNdDescriptorResult(NamedTuple):
+    """The values that `get_pooling_nd_descriptor` returns.
+
+    Attributes:
+        mode: How a window's values are combined.
+        maxpooling_nan_opt: Whether a NaN in the input reaches the output.
+        window_dims: The window's size along each spatial axis.
+        pads: The padding at both ends of each spatial axis.
+        strides: The window's step along each spatial axis.
+    """
+
     mode: PoolingMode
     maxpooling_nan_opt: NanPropagation
     window_dims: list[int]
@@ -168,7 +263,24 @@ class GetPoolingNdDescriptorResult(NamedTuple):
 
 @deprecated("Deprecated in cuDNN 9; use backend.Resample")
 def get_pooling_nd_descriptor(pooling_desc: PoolingDescriptor) -> GetPoolingNdDescriptorResult:
-    """`cudnnStatus_t cudnnGetPoolingNdDescriptor(const cudnnPoolingDescriptor_t poolingDesc,
+    """Read back the settings of a pooling layer, with one entry for each spatial axis.
+
+    As the method `PoolingDescriptor.get_nd`, it takes the object for `pooling_desc`.
+
+    Available since cuDNN 7.6.5 or earlier. Deprecated since cuDNN 9.0.0. Use `backend.Resample`
+    instead.
+
+    Args:
+        pooling_desc: The settings of the pooling.
+
+    Returns:
+        The named tuple `GetPoolingNdDescriptorResult`, of `mode`, `maxpooling_nan_opt`,
+            `window_dims`, `pads` and `strides`.
+
+    Raises:
+        CudnnError: If cuDNN reports a failure. The subclass tells which kind.
+
+    In C: `cudnnStatus_t cudnnGetPoolingNdDescriptor(const cudnnPoolingDescriptor_t poolingDesc,
     int nbDimsRequested, cudnnPoolingMode_t *mode, cudnnNanPropagation_t *maxpoolingNanOpt,
     int *nbDims, int windowDimA[], int paddingA[], int strideA[])`
     """
@@ -204,7 +316,24 @@ def get_pooling_nd_descriptor(pooling_desc: PoolingDescriptor) -> GetPoolingNdDe
 def get_pooling_nd_forward_output_dim(
     pooling_desc: PoolingDescriptor, input_tensor_desc: TensorDescriptor
 ) -> list[int]:
-    """`cudnnStatus_t cudnnGetPoolingNdForwardOutputDim(const cudnnPoolingDescriptor_t poolingDesc,
+    """Work out the shape that pooling of any rank produces, so that you can allocate it.
+
+    As the method `PoolingDescriptor.get_nd_forward_output_dim`, it takes the object for
+    `pooling_desc`.
+
+    Available since cuDNN 7.6.5 or earlier. Deprecated since cuDNN 9.0.0. It has no replacement.
+
+    Args:
+        pooling_desc: The settings of the pooling.
+        input_tensor_desc: The layout of the input.
+
+    Returns:
+        The batch size, the channels, then the spatial sizes.
+
+    Raises:
+        CudnnError: If cuDNN reports a failure. The subclass tells which kind.
+
+    In C: `cudnnStatus_t cudnnGetPoolingNdForwardOutputDim(const cudnnPoolingDescriptor_t poolingDesc,
     const cudnnTensorDescriptor_t inputTensorDesc, int nbDims, int outputTensorDimA[])`
     """
     input_tensor_layout = get_tensor_nd_descriptor(
@@ -224,6 +353,15 @@ def get_pooling_nd_forward_output_dim(
 
 
 class GetPooling2dForwardOutputDimResult(NamedTuple):
+    """The values that `get_pooling_2d_forward_output_dim` returns.
+
+    Attributes:
+        n: The batch size.
+        c: The output's channels.
+        h: The output's height.
+        w: The output's width.
+    """
+
     n: int
     c: int
     h: int
@@ -234,7 +372,24 @@ class GetPooling2dForwardOutputDimResult(NamedTuple):
 def get_pooling_2d_forward_output_dim(
     pooling_desc: PoolingDescriptor, input_tensor_desc: TensorDescriptor
 ) -> GetPooling2dForwardOutputDimResult:
-    """`cudnnStatus_t cudnnGetPooling2dForwardOutputDim(const cudnnPoolingDescriptor_t poolingDesc,
+    """Work out the shape that pooling a batch of images produces, so that you can allocate it.
+
+    As the method `PoolingDescriptor.get_2d_forward_output_dim`, it takes the object for
+    `pooling_desc`.
+
+    Available since cuDNN 7.6.5 or earlier. Deprecated since cuDNN 9.0.0. It has no replacement.
+
+    Args:
+        pooling_desc: The settings of the pooling.
+        input_tensor_desc: The layout of the input.
+
+    Returns:
+        The named tuple `GetPooling2dForwardOutputDimResult`, of `n`, `c`, `h` and `w`.
+
+    Raises:
+        CudnnError: If cuDNN reports a failure. The subclass tells which kind.
+
+    In C: `cudnnStatus_t cudnnGetPooling2dForwardOutputDim(const cudnnPoolingDescriptor_t poolingDesc,
     const cudnnTensorDescriptor_t inputTensorDesc, int *n, int *c, int *h, int *w)`
     """
     n = ffi.new("int *")
@@ -256,7 +411,16 @@ def get_pooling_2d_forward_output_dim(
 
 @deprecated("Deprecated in cuDNN 9; use backend.Resample")
 def destroy_pooling_descriptor(pooling_desc: PoolingDescriptor) -> None:
-    """`cudnnStatus_t cudnnDestroyPoolingDescriptor(cudnnPoolingDescriptor_t poolingDesc)`"""
+    """Free the settings of a pooling layer, as their `close` does.
+
+    Available since cuDNN 7.6.5 or earlier. Deprecated since cuDNN 9.0.0. Use `backend.Resample`
+    instead.
+
+    Args:
+        pooling_desc: The settings of the pooling. It cannot be used afterwards.
+
+    In C: `cudnnStatus_t cudnnDestroyPoolingDescriptor(cudnnPoolingDescriptor_t poolingDesc)`
+    """
     _arg.checked(pooling_desc, PoolingDescriptor, "pooling_desc").close()
 
 
@@ -271,7 +435,26 @@ def pooling_forward(
     y_desc: TensorDescriptor,
     y: DevicePointer,
 ) -> None:
-    """`cudnnStatus_t cudnnPoolingForward(cudnnHandle_t handle,
+    """Downsample each channel by taking the maximum or the average of a sliding window.
+
+    Available since cuDNN 7.6.5 or earlier. Deprecated since cuDNN 9.0.0. Use
+    `backend.OperationResampleForward` instead.
+
+    Args:
+        handle: The cuDNN context, which gives the GPU and the stream.
+        pooling_desc: The settings of the pooling.
+        alpha: The factor on the result. A host number.
+        x_desc: The layout of the input.
+        x: The input. Device memory that is read.
+        beta: The factor on the destination's old contents, which are added to the result; 0
+            overwrites them. A host number.
+        y_desc: The layout of the output.
+        y: The output. Device memory that is written.
+
+    Raises:
+        CudnnError: If cuDNN reports a failure. The subclass tells which kind.
+
+    In C: `cudnnStatus_t cudnnPoolingForward(cudnnHandle_t handle,
     const cudnnPoolingDescriptor_t poolingDesc, const void *alpha,
     const cudnnTensorDescriptor_t xDesc, const void *x, const void *beta,
     const cudnnTensorDescriptor_t yDesc, void *y)`
@@ -306,7 +489,32 @@ def pooling_backward(
     dx_desc: TensorDescriptor,
     dx: DevicePointer,
 ) -> None:
-    """`cudnnStatus_t cudnnPoolingBackward(cudnnHandle_t handle,
+    """Spread the gradient of a pooling layer's output back over its input.
+
+    Max pooling needs `x` and `y` to find each maximum again, and average pooling needs neither.
+
+    Available since cuDNN 7.6.5 or earlier. Deprecated since cuDNN 9.0.0. Use
+    `backend.OperationResampleBackward` instead.
+
+    Args:
+        handle: The cuDNN context, which gives the GPU and the stream.
+        pooling_desc: The settings of the pooling.
+        alpha: The factor on the result. A host number.
+        y_desc: The layout of the output. Optional: it may be None.
+        y: The output of the forward pass. Device memory that is read. Optional: it may be None.
+        dy_desc: The layout of the output's gradient.
+        dy: The gradient of the output. Device memory that is read.
+        x_desc: The layout of the input. Optional: it may be None.
+        x: The input of the forward pass. Device memory that is read. Optional: it may be None.
+        beta: The factor on the destination's old contents, which are added to the result; 0
+            overwrites them. A host number.
+        dx_desc: The layout of the input's gradient.
+        dx: The gradient of the input. Device memory that is written.
+
+    Raises:
+        CudnnError: If cuDNN reports a failure. The subclass tells which kind.
+
+    In C: `cudnnStatus_t cudnnPoolingBackward(cudnnHandle_t handle,
     const cudnnPoolingDescriptor_t poolingDesc, const void *alpha,
     const cudnnTensorDescriptor_t yDesc, const void *y, const cudnnTensorDescriptor_t dyDesc,
     const void *dy, const cudnnTensorDescriptor_t xDesc, const void *x, const void *beta,
@@ -333,7 +541,15 @@ def pooling_backward(
 
 @deprecated("Deprecated in cuDNN 9; use backend.Resample")
 class PoolingDescriptor(Descriptor):
-    """Owns a `cudnnPoolingDescriptor_t`."""
+    """The kind, window, padding and strides of a pooling layer, for both of its passes.
+
+    It owns its C object until `close`, the end of a `with` block or garbage collection.
+
+    Available since cuDNN 7.6.5 or earlier. Deprecated since cuDNN 9.0.0. Use `backend.Resample`
+    instead.
+
+    In C: `cudnnPoolingDescriptor_t`
+    """
 
     __slots__ = ()
     _library = _library

@@ -4,7 +4,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 from typing import NamedTuple
 
 from .._runtime.addresses import DevicePointer
@@ -30,6 +29,7 @@ from ._ffi import ffi
 from ._handle import Handle
 from ._state import _arg, _c, _library, _out
 from ._tensors import TensorDescriptor
+from ._types import HostArray, Integer, PlainInt
 
 __all__ = [
     "GetRNNDataDescriptorResult",
@@ -63,7 +63,18 @@ __all__ = [
 
 
 def create_rnn_descriptor() -> RNNDescriptor:
-    """`cudnnStatus_t cudnnCreateRNNDescriptor(cudnnRNNDescriptor_t *rnnDesc)`"""
+    """Make blank settings for a recurrent network, as `RNNDescriptor()` does.
+
+    Available since cuDNN 7.6.5 or earlier.
+
+    Returns:
+        The settings of the network. You own the new object.
+
+    Raises:
+        CudnnError: If cuDNN reports a failure. The subclass tells which kind.
+
+    In C: `cudnnStatus_t cudnnCreateRNNDescriptor(cudnnRNNDescriptor_t *rnnDesc)`
+    """
     rnn_desc = ffi.new("cudnnRNNDescriptor_t *")
     status = _c.cudnnCreateRNNDescriptor(rnn_desc)
     if status:
@@ -72,34 +83,70 @@ def create_rnn_descriptor() -> RNNDescriptor:
 
 
 def destroy_rnn_descriptor(rnn_desc: RNNDescriptor) -> None:
-    """`cudnnStatus_t cudnnDestroyRNNDescriptor(cudnnRNNDescriptor_t rnnDesc)`"""
+    """Free the settings of a recurrent network, as their `close` does. Its weights are untouched.
+
+    Available since cuDNN 7.6.5 or earlier.
+
+    Args:
+        rnn_desc: The settings of the network. It cannot be used afterwards.
+
+    In C: `cudnnStatus_t cudnnDestroyRNNDescriptor(cudnnRNNDescriptor_t rnnDesc)`
+    """
     _arg.checked(rnn_desc, RNNDescriptor, "rnn_desc").close()
 
 
 def set_rnn_descriptor_v8(
     rnn_desc: RNNDescriptor,
-    algo: RNNAlgo,
-    cell_mode: RNNMode,
-    bias_mode: RNNBiasMode,
-    dir_mode: DirectionMode,
-    input_mode: RNNInputMode,
-    data_type: DataType,
-    math_prec: DataType,
-    math_type: MathType,
-    input_size: int,
-    hidden_size: int,
-    proj_size: int,
-    num_layers: int,
+    algo: RNNAlgo | PlainInt,
+    cell_mode: RNNMode | PlainInt,
+    bias_mode: RNNBiasMode | PlainInt,
+    dir_mode: DirectionMode | PlainInt,
+    input_mode: RNNInputMode | PlainInt,
+    data_type: DataType | PlainInt,
+    math_prec: DataType | PlainInt,
+    math_type: MathType | PlainInt,
+    input_size: Integer,
+    hidden_size: Integer,
+    proj_size: Integer,
+    num_layers: Integer,
     dropout_desc: DropoutDescriptor | None,
-    aux_flags: RNNPaddingMode,
+    aux_flags: RNNPaddingMode | PlainInt,
 ) -> None:
-    """`cudnnStatus_t cudnnSetRNNDescriptor_v8(cudnnRNNDescriptor_t rnnDesc, cudnnRNNAlgo_t algo,
+    """Set the whole architecture of a recurrent network in one call.
+
+    Next, `get_rnn_weight_space_size` tells how much to allocate for its weights.
+
+    As the method `RNNDescriptor.set_v8`, it takes the object for `rnn_desc`.
+
+    Available since cuDNN 8.0.5.
+
+    Args:
+        rnn_desc: The settings of the network.
+        algo: The kind of kernel.
+        cell_mode: The kind of cell.
+        bias_mode: Which bias vectors each gate has.
+        dir_mode: Whether the network also runs backwards in time.
+        input_mode: Whether the first layer multiplies its input by weights.
+        data_type: The type of the elements.
+        math_prec: The type in which to compute.
+        math_type: Whether tensor cores may be used.
+        input_size: The features of each input step.
+        hidden_size: The features of the hidden state, or of an LSTM's cell state.
+        proj_size: The features that an LSTM projects its output to; `hidden_size` means no
+            projection.
+        num_layers: The number of stacked layers.
+        dropout_desc: The dropout between layers, in training. Optional: it may be None. `rnn_desc`
+            keeps it alive.
+        aux_flags: Whether sequences may be padded.
+
+    Raises:
+        CudnnError: If cuDNN reports a failure. The subclass tells which kind.
+
+    In C: `cudnnStatus_t cudnnSetRNNDescriptor_v8(cudnnRNNDescriptor_t rnnDesc, cudnnRNNAlgo_t algo,
     cudnnRNNMode_t cellMode, cudnnRNNBiasMode_t biasMode, cudnnDirectionMode_t dirMode,
     cudnnRNNInputMode_t inputMode, cudnnDataType_t dataType, cudnnDataType_t mathPrec,
     cudnnMathType_t mathType, int32_t inputSize, int32_t hiddenSize, int32_t projSize,
     int32_t numLayers, cudnnDropoutDescriptor_t dropoutDesc, uint32_t auxFlags)`
-
-    `rnn_desc` keeps `dropout_desc` alive.
     """
     status = _c.cudnnSetRNNDescriptor_v8(
         _arg.descriptor(rnn_desc, RNNDescriptor, "rnn_desc"),
@@ -124,6 +171,27 @@ def set_rnn_descriptor_v8(
 
 
 class GetRNNDescriptorV8Result(NamedTuple):
+    """The values that `get_rnn_descriptor_v8` returns.
+
+    Attributes:
+        algo: The kind of kernel.
+        cell_mode: The kind of cell.
+        bias_mode: Which bias vectors each gate has.
+        dir_mode: Whether the network also runs backwards in time.
+        input_mode: Whether the first layer multiplies its input by weights.
+        data_type: The type of the elements.
+        math_prec: The type in which to compute.
+        math_type: Whether tensor cores may be used.
+        input_size: The features of each input step.
+        hidden_size: The features of the hidden state, or of an LSTM's cell state.
+        proj_size: The features that an LSTM projects its output to; `hidden_size` means no
+            projection.
+        num_layers: The number of stacked layers.
+        dropout_desc: The dropout between layers, in training. A view of what `rnn_desc` holds, or
+            None.
+        aux_flags: Whether sequences may be padded.
+    """
+
     algo: RNNAlgo
     cell_mode: RNNMode
     bias_mode: RNNBiasMode
@@ -141,11 +209,29 @@ class GetRNNDescriptorV8Result(NamedTuple):
 
 
 def get_rnn_descriptor_v8(rnn_desc: RNNDescriptor) -> GetRNNDescriptorV8Result:
-    """`cudnnStatus_t cudnnGetRNNDescriptor_v8(cudnnRNNDescriptor_t rnnDesc, cudnnRNNAlgo_t *algo,
-    cudnnRNNMode_t *cellMode, cudnnRNNBiasMode_t *biasMode, cudnnDirectionMode_t *dirMode,
-    cudnnRNNInputMode_t *inputMode, cudnnDataType_t *dataType, cudnnDataType_t *mathPrec,
-    cudnnMathType_t *mathType, int32_t *inputSize, int32_t *hiddenSize, int32_t *projSize,
-    int32_t *numLayers, cudnnDropoutDescriptor_t *dropoutDesc, uint32_t *auxFlags)`
+    """Read back the whole architecture of a recurrent network.
+
+    As the method `RNNDescriptor.get_v8`, it takes the object for `rnn_desc`.
+
+    Available since cuDNN 8.0.5.
+
+    Args:
+        rnn_desc: The settings of the network.
+
+    Returns:
+        The named tuple `GetRNNDescriptorV8Result`, of `algo`, `cell_mode`, `bias_mode`, `dir_mode`,
+            `input_mode`, `data_type`, `math_prec`, `math_type`, `input_size`, `hidden_size`,
+            `proj_size`, `num_layers`, `dropout_desc` and `aux_flags`.
+
+    Raises:
+        CudnnError: If cuDNN reports a failure. The subclass tells which kind.
+
+    In C: `cudnnStatus_t cudnnGetRNNDescriptor_v8(cudnnRNNDescriptor_t rnnDesc,
+    cudnnRNNAlgo_t *algo, cudnnRNNMode_t *cellMode, cudnnRNNBiasMode_t *biasMode,
+    cudnnDirectionMode_t *dirMode, cudnnRNNInputMode_t *inputMode, cudnnDataType_t *dataType,
+    cudnnDataType_t *mathPrec, cudnnMathType_t *mathType, int32_t *inputSize, int32_t *hiddenSize,
+    int32_t *projSize, int32_t *numLayers, cudnnDropoutDescriptor_t *dropoutDesc,
+    uint32_t *auxFlags)`
     """
     algo = ffi.new("cudnnRNNAlgo_t *")
     cell_mode = ffi.new("cudnnRNNMode_t *")
@@ -201,13 +287,31 @@ def get_rnn_descriptor_v8(rnn_desc: RNNDescriptor) -> GetRNNDescriptorV8Result:
 @deprecated("Deprecated in cuDNN 9; use rnn_set_clip_v9")
 def rnn_set_clip_v8(
     rnn_desc: RNNDescriptor,
-    clip_mode: RNNClipMode,
-    clip_nan_opt: NanPropagation,
+    clip_mode: RNNClipMode | PlainInt,
+    clip_nan_opt: NanPropagation | PlainInt,
     lclip: float,
     rclip: float,
 ) -> None:
-    """`cudnnStatus_t cudnnRNNSetClip_v8(cudnnRNNDescriptor_t rnnDesc, cudnnRNNClipMode_t clipMode,
-    cudnnNanPropagation_t clipNanOpt, double lclip, double rclip)`
+    """Clamp an LSTM's cell state to a range, and choose how the clamp treats NaN.
+
+    Clipping keeps the state from growing without bound on long sequences.
+
+    As the method `RNNDescriptor.set_clip_v8`, it takes the object for `rnn_desc`.
+
+    Available since cuDNN 8.0.5. Deprecated since cuDNN 9.0.0. Use `rnn_set_clip_v9` instead.
+
+    Args:
+        rnn_desc: The settings of the network.
+        clip_mode: Whether to clip.
+        clip_nan_opt: Whether a NaN in the input reaches the output.
+        lclip: The lower bound.
+        rclip: The upper bound.
+
+    Raises:
+        CudnnError: If cuDNN reports a failure. The subclass tells which kind.
+
+    In C: `cudnnStatus_t cudnnRNNSetClip_v8(cudnnRNNDescriptor_t rnnDesc,
+    cudnnRNNClipMode_t clipMode, cudnnNanPropagation_t clipNanOpt, double lclip, double rclip)`
     """
     status = _c.cudnnRNNSetClip_v8(
         _arg.descriptor(rnn_desc, RNNDescriptor, "rnn_desc"),
@@ -221,10 +325,25 @@ def rnn_set_clip_v8(
 
 
 def rnn_set_clip_v9(
-    rnn_desc: RNNDescriptor, clip_mode: RNNClipMode, lclip: float, rclip: float
+    rnn_desc: RNNDescriptor, clip_mode: RNNClipMode | PlainInt, lclip: float, rclip: float
 ) -> None:
-    """`cudnnStatus_t cudnnRNNSetClip_v9(cudnnRNNDescriptor_t rnnDesc, cudnnRNNClipMode_t clipMode,
-    double lclip, double rclip)`
+    """Clamp an LSTM's cell state to a range, so that it cannot grow without bound.
+
+    As the method `RNNDescriptor.set_clip_v9`, it takes the object for `rnn_desc`.
+
+    Available since cuDNN 9.0.0.
+
+    Args:
+        rnn_desc: The settings of the network.
+        clip_mode: Whether to clip.
+        lclip: The lower bound.
+        rclip: The upper bound.
+
+    Raises:
+        CudnnError: If cuDNN reports a failure. The subclass tells which kind.
+
+    In C: `cudnnStatus_t cudnnRNNSetClip_v9(cudnnRNNDescriptor_t rnnDesc,
+    cudnnRNNClipMode_t clipMode, double lclip, double rclip)`
     """
     status = _c.cudnnRNNSetClip_v9(
         _arg.descriptor(rnn_desc, RNNDescriptor, "rnn_desc"),
@@ -237,6 +356,15 @@ def rnn_set_clip_v9(
 
 
 class RNNGetClipV8Result(NamedTuple):
+    """The values that `rnn_get_clip_v8` returns.
+
+    Attributes:
+        clip_mode: Whether to clip.
+        clip_nan_opt: Whether a NaN in the input reaches the output.
+        lclip: The lower bound.
+        rclip: The upper bound.
+    """
+
     clip_mode: RNNClipMode
     clip_nan_opt: NanPropagation
     lclip: float
@@ -245,8 +373,23 @@ class RNNGetClipV8Result(NamedTuple):
 
 @deprecated("Deprecated in cuDNN 9; use rnn_get_clip_v9")
 def rnn_get_clip_v8(rnn_desc: RNNDescriptor) -> RNNGetClipV8Result:
-    """`cudnnStatus_t cudnnRNNGetClip_v8(cudnnRNNDescriptor_t rnnDesc, cudnnRNNClipMode_t *clipMode,
-    cudnnNanPropagation_t *clipNanOpt, double *lclip, double *rclip)`
+    """Read back the range to which an LSTM clamps its cell state, and how it treats NaN.
+
+    As the method `RNNDescriptor.get_clip_v8`, it takes the object for `rnn_desc`.
+
+    Available since cuDNN 8.0.5. Deprecated since cuDNN 9.0.0. Use `rnn_get_clip_v9` instead.
+
+    Args:
+        rnn_desc: The settings of the network.
+
+    Returns:
+        The named tuple `RNNGetClipV8Result`, of `clip_mode`, `clip_nan_opt`, `lclip` and `rclip`.
+
+    Raises:
+        CudnnError: If cuDNN reports a failure. The subclass tells which kind.
+
+    In C: `cudnnStatus_t cudnnRNNGetClip_v8(cudnnRNNDescriptor_t rnnDesc,
+    cudnnRNNClipMode_t *clipMode, cudnnNanPropagation_t *clipNanOpt, double *lclip, double *rclip)`
     """
     clip_mode = ffi.new("cudnnRNNClipMode_t *")
     clip_nan_opt = ffi.new("cudnnNanPropagation_t *")
@@ -266,14 +409,37 @@ def rnn_get_clip_v8(rnn_desc: RNNDescriptor) -> RNNGetClipV8Result:
 
 
 class RNNGetClipV9Result(NamedTuple):
+    """The values that `rnn_get_clip_v9` returns.
+
+    Attributes:
+        clip_mode: Whether to clip.
+        lclip: The lower bound.
+        rclip: The upper bound.
+    """
+
     clip_mode: RNNClipMode
     lclip: float
     rclip: float
 
 
 def rnn_get_clip_v9(rnn_desc: RNNDescriptor) -> RNNGetClipV9Result:
-    """`cudnnStatus_t cudnnRNNGetClip_v9(cudnnRNNDescriptor_t rnnDesc, cudnnRNNClipMode_t *clipMode,
-    double *lclip, double *rclip)`
+    """Read back whether an LSTM clamps its cell state, and to which range.
+
+    As the method `RNNDescriptor.get_clip_v9`, it takes the object for `rnn_desc`.
+
+    Available since cuDNN 9.0.0.
+
+    Args:
+        rnn_desc: The settings of the network.
+
+    Returns:
+        The named tuple `RNNGetClipV9Result`, of `clip_mode`, `lclip` and `rclip`.
+
+    Raises:
+        CudnnError: If cuDNN reports a failure. The subclass tells which kind.
+
+    In C: `cudnnStatus_t cudnnRNNGetClip_v9(cudnnRNNDescriptor_t rnnDesc,
+    cudnnRNNClipMode_t *clipMode, double *lclip, double *rclip)`
     """
     clip_mode = ffi.new("cudnnRNNClipMode_t *")
     lclip = ffi.new("double *")
@@ -288,8 +454,22 @@ def rnn_get_clip_v9(rnn_desc: RNNDescriptor) -> RNNGetClipV9Result:
     )
 
 
-def build_rnn_dynamic(handle: Handle, rnn_desc: RNNDescriptor, mini_batch: int) -> None:
-    """`cudnnStatus_t cudnnBuildRNNDynamic(cudnnHandle_t handle, cudnnRNNDescriptor_t rnnDesc,
+def build_rnn_dynamic(handle: Handle, rnn_desc: RNNDescriptor, mini_batch: Integer) -> None:
+    """Compile the kernels of the algorithm `PERSIST_DYNAMIC` for one batch size.
+
+    Call it before the first pass, and again only when the batch size changes, since it is slow.
+
+    Available since cuDNN 8.0.5.
+
+    Args:
+        handle: The cuDNN context, which gives the GPU and the stream.
+        rnn_desc: The settings of the network.
+        mini_batch: The batch size to compile for.
+
+    Raises:
+        CudnnError: If cuDNN reports a failure. The subclass tells which kind.
+
+    In C: `cudnnStatus_t cudnnBuildRNNDynamic(cudnnHandle_t handle, cudnnRNNDescriptor_t rnnDesc,
     int miniBatch)`
     """
     status = _c.cudnnBuildRNNDynamic(
@@ -302,16 +482,44 @@ def build_rnn_dynamic(handle: Handle, rnn_desc: RNNDescriptor, mini_batch: int) 
 
 
 class GetRNNTempSpaceSizesResult(NamedTuple):
+    """The values that `get_rnn_temp_space_sizes` returns.
+
+    Attributes:
+        workspace_size: The size of the workspace, in bytes.
+        reserve_space_size: The size of the reserve space, in bytes.
+    """
+
     workspace_size: int
     reserve_space_size: int
 
 
 def get_rnn_temp_space_sizes(
-    handle: Handle, rnn_desc: RNNDescriptor, fwd_mode: ForwardMode, x_desc: RNNDataDescriptor
+    handle: Handle,
+    rnn_desc: RNNDescriptor,
+    fwd_mode: ForwardMode | PlainInt,
+    x_desc: RNNDataDescriptor,
 ) -> GetRNNTempSpaceSizesResult:
-    """`cudnnStatus_t cudnnGetRNNTempSpaceSizes(cudnnHandle_t handle, cudnnRNNDescriptor_t rnnDesc,
-    cudnnForwardMode_t fwdMode, cudnnRNNDataDescriptor_t xDesc, size_t *workSpaceSize,
-    size_t *reserveSpaceSize)`
+    """Return how much workspace and reserve space an RNN needs for a batch of sequences.
+
+    Inference needs no reserve space.
+
+    Available since cuDNN 8.0.5.
+
+    Args:
+        handle: The cuDNN context, which gives the GPU and the stream.
+        rnn_desc: The settings of the network.
+        fwd_mode: Whether the pass is for inference or training.
+        x_desc: The layout of the input.
+
+    Returns:
+        The named tuple `GetRNNTempSpaceSizesResult`, of `workspace_size` and `reserve_space_size`.
+
+    Raises:
+        CudnnError: If cuDNN reports a failure. The subclass tells which kind.
+
+    In C: `cudnnStatus_t cudnnGetRNNTempSpaceSizes(cudnnHandle_t handle,
+    cudnnRNNDescriptor_t rnnDesc, cudnnForwardMode_t fwdMode, cudnnRNNDataDescriptor_t xDesc,
+    size_t *workSpaceSize, size_t *reserveSpaceSize)`
     """
     workspace_size = ffi.new("size_t *")
     reserve_space_size = ffi.new("size_t *")
@@ -331,8 +539,22 @@ def get_rnn_temp_space_sizes(
 
 
 def get_rnn_weight_space_size(handle: Handle, rnn_desc: RNNDescriptor) -> int:
-    """`cudnnStatus_t cudnnGetRNNWeightSpaceSize(cudnnHandle_t handle, cudnnRNNDescriptor_t rnnDesc,
-    size_t *weightSpaceSize)`
+    """Return how many bytes to allocate for all weights and biases of a recurrent network.
+
+    Available since cuDNN 8.0.5.
+
+    Args:
+        handle: The cuDNN context, which gives the GPU and the stream.
+        rnn_desc: The settings of the network.
+
+    Returns:
+        The size of the weights, in bytes.
+
+    Raises:
+        CudnnError: If cuDNN reports a failure. The subclass tells which kind.
+
+    In C: `cudnnStatus_t cudnnGetRNNWeightSpaceSize(cudnnHandle_t handle,
+    cudnnRNNDescriptor_t rnnDesc, size_t *weightSpaceSize)`
     """
     weight_space_size = ffi.new("size_t *")
     status = _c.cudnnGetRNNWeightSpaceSize(
@@ -346,6 +568,15 @@ def get_rnn_weight_space_size(handle: Handle, rnn_desc: RNNDescriptor) -> int:
 
 
 class GetRNNWeightParamsResult(NamedTuple):
+    """The values that `get_rnn_weight_params` returns.
+
+    Attributes:
+        m_desc: The shape of the matrix. The descriptor is new, and you own it.
+        m_addr: The device address of the matrix.
+        b_desc: The shape of the bias. The descriptor is new, and you own it.
+        b_addr: The device address of the bias.
+    """
+
     m_desc: TensorDescriptor
     m_addr: int
     b_desc: TensorDescriptor
@@ -355,12 +586,33 @@ class GetRNNWeightParamsResult(NamedTuple):
 def get_rnn_weight_params(
     handle: Handle,
     rnn_desc: RNNDescriptor,
-    pseudo_layer: int,
-    weight_space_size: int,
+    pseudo_layer: Integer,
+    weight_space_size: Integer,
     weight_space: DevicePointer | None,
-    lin_layer_id: int,
+    lin_layer_id: Integer,
 ) -> GetRNNWeightParamsResult:
-    """`cudnnStatus_t cudnnGetRNNWeightParams(cudnnHandle_t handle, cudnnRNNDescriptor_t rnnDesc,
+    """Locate one gate's matrix and bias within an RNN's weights, so that you can fill or read them.
+
+    With None for `weight_space`, the addresses are offsets in bytes.
+
+    Available since cuDNN 8.0.5.
+
+    Args:
+        handle: The cuDNN context, which gives the GPU and the stream.
+        rnn_desc: The settings of the network.
+        pseudo_layer: The layer, where each direction counts as a layer of its own.
+        weight_space_size: The size of the weights, in bytes.
+        weight_space: All weights and biases. Device memory that is read. Optional: it may be None.
+        lin_layer_id: The gate: first those on the input, then those on the state. An LSTM's order
+            is input, forget, cell, output, and a GRU's is reset, update, new.
+
+    Returns:
+        The named tuple `GetRNNWeightParamsResult`, of `m_desc`, `m_addr`, `b_desc` and `b_addr`.
+
+    Raises:
+        CudnnError: If cuDNN reports a failure. The subclass tells which kind.
+
+    In C: `cudnnStatus_t cudnnGetRNNWeightParams(cudnnHandle_t handle, cudnnRNNDescriptor_t rnnDesc,
     int32_t pseudoLayer, size_t weightSpaceSize, const void *weightSpace, int32_t linLayerID,
     cudnnTensorDescriptor_t mDesc, void **mAddr, cudnnTensorDescriptor_t bDesc, void **bAddr)`
     """
@@ -388,7 +640,18 @@ def get_rnn_weight_params(
 
 
 def create_rnn_data_descriptor() -> RNNDataDescriptor:
-    """`cudnnStatus_t cudnnCreateRNNDataDescriptor(cudnnRNNDataDescriptor_t *rnnDataDesc)`"""
+    """Make a blank descriptor for a batch of sequences, as `RNNDataDescriptor()` does.
+
+    Available since cuDNN 7.6.5 or earlier.
+
+    Returns:
+        The descriptor of the sequences. You own the new object.
+
+    Raises:
+        CudnnError: If cuDNN reports a failure. The subclass tells which kind.
+
+    In C: `cudnnStatus_t cudnnCreateRNNDataDescriptor(cudnnRNNDataDescriptor_t *rnnDataDesc)`
+    """
     rnn_data_desc = ffi.new("cudnnRNNDataDescriptor_t *")
     status = _c.cudnnCreateRNNDataDescriptor(rnn_data_desc)
     if status:
@@ -397,20 +660,47 @@ def create_rnn_data_descriptor() -> RNNDataDescriptor:
 
 
 def destroy_rnn_data_descriptor(rnn_data_desc: RNNDataDescriptor) -> None:
-    """`cudnnStatus_t cudnnDestroyRNNDataDescriptor(cudnnRNNDataDescriptor_t rnnDataDesc)`"""
+    """Free the descriptor of a batch of sequences, as its `close` does.
+
+    Available since cuDNN 7.6.5 or earlier.
+
+    Args:
+        rnn_data_desc: The descriptor of the sequences. It cannot be used afterwards.
+
+    In C: `cudnnStatus_t cudnnDestroyRNNDataDescriptor(cudnnRNNDataDescriptor_t rnnDataDesc)`
+    """
     _arg.checked(rnn_data_desc, RNNDataDescriptor, "rnn_data_desc").close()
 
 
 def set_rnn_data_descriptor(
     rnn_data_desc: RNNDataDescriptor,
-    data_type: DataType,
-    layout: RNNDataLayout,
-    max_seq_length: int,
-    vector_size: int,
-    seq_length_array: Sequence[int],
+    data_type: DataType | PlainInt,
+    layout: RNNDataLayout | PlainInt,
+    max_seq_length: Integer,
+    vector_size: Integer,
+    seq_length_array: HostArray[Integer],
     padding_fill: float | None,
 ) -> None:
-    """`cudnnStatus_t cudnnSetRNNDataDescriptor(cudnnRNNDataDescriptor_t rnnDataDesc,
+    """Describe an RNN's input or output by its layout, features and the length of each sequence.
+
+    As the method `RNNDataDescriptor.set`, it takes the object for `rnn_data_desc`.
+
+    Available since cuDNN 7.6.5 or earlier.
+
+    Args:
+        rnn_data_desc: The descriptor of the sequences.
+        data_type: The type of the elements.
+        layout: The order of steps and sequences in memory.
+        max_seq_length: The steps of the longest sequence.
+        vector_size: The features of each step.
+        seq_length_array: The length of each sequence. A host sequence.
+        padding_fill: What outputs hold past the end of a sequence. A host number. Optional: it may
+            be None.
+
+    Raises:
+        CudnnError: If cuDNN reports a failure. The subclass tells which kind.
+
+    In C: `cudnnStatus_t cudnnSetRNNDataDescriptor(cudnnRNNDataDescriptor_t rnnDataDesc,
     cudnnDataType_t dataType, cudnnRNNDataLayout_t layout, int maxSeqLength, int batchSize,
     int vectorSize, const int seqLengthArray[], void *paddingFill)`
     """
@@ -430,6 +720,17 @@ def set_rnn_data_descriptor(
 
 
 class GetRNNDataDescriptorResult(NamedTuple):
+    """The values that `get_rnn_data_descriptor` returns.
+
+    Attributes:
+        data_type: The type of the elements.
+        layout: The order of steps and sequences in memory.
+        max_seq_length: The steps of the longest sequence.
+        vector_size: The features of each step.
+        seq_length_array: The length of each sequence.
+        padding_fill: What outputs hold past the end of a sequence.
+    """
+
     data_type: DataType
     layout: RNNDataLayout
     max_seq_length: int
@@ -439,7 +740,23 @@ class GetRNNDataDescriptorResult(NamedTuple):
 
 
 def get_rnn_data_descriptor(rnn_data_desc: RNNDataDescriptor) -> GetRNNDataDescriptorResult:
-    """`cudnnStatus_t cudnnGetRNNDataDescriptor(cudnnRNNDataDescriptor_t rnnDataDesc,
+    """Read back the layout, sizes, lengths and padding value of a batch of sequences.
+
+    As the method `RNNDataDescriptor.get`, it takes the object for `rnn_data_desc`.
+
+    Available since cuDNN 7.6.5 or earlier.
+
+    Args:
+        rnn_data_desc: The descriptor of the sequences.
+
+    Returns:
+        The named tuple `GetRNNDataDescriptorResult`, of `data_type`, `layout`, `max_seq_length`,
+            `vector_size`, `seq_length_array` and `padding_fill`.
+
+    Raises:
+        CudnnError: If cuDNN reports a failure. The subclass tells which kind.
+
+    In C: `cudnnStatus_t cudnnGetRNNDataDescriptor(cudnnRNNDataDescriptor_t rnnDataDesc,
     cudnnDataType_t *dataType, cudnnRNNDataLayout_t *layout, int *maxSeqLength, int *batchSize,
     int *vectorSize, int arrayLengthRequested, int seqLengthArray[], void *paddingFill)`
     """
@@ -490,7 +807,7 @@ def get_rnn_data_descriptor(rnn_data_desc: RNNDataDescriptor) -> GetRNNDataDescr
 def rnn_forward(
     handle: Handle,
     rnn_desc: RNNDescriptor,
-    fwd_mode: ForwardMode,
+    fwd_mode: ForwardMode | PlainInt,
     dev_seq_lengths: DevicePointer | None,
     x_desc: RNNDataDescriptor,
     x: DevicePointer,
@@ -502,14 +819,50 @@ def rnn_forward(
     c_desc: TensorDescriptor | None,
     cx: DevicePointer | None,
     cy: DevicePointer | None,
-    weight_space_size: int,
+    weight_space_size: Integer,
     weight_space: DevicePointer,
-    workspace_size: int,
+    workspace_size: Integer,
     workspace: DevicePointer | None,
-    reserve_space_size: int,
+    reserve_space_size: Integer,
     reserve_space: DevicePointer | None,
 ) -> None:
-    """`cudnnStatus_t cudnnRNNForward(cudnnHandle_t handle, cudnnRNNDescriptor_t rnnDesc,
+    """Run a recurrent network over a batch of sequences, for inference or for training.
+
+    `get_rnn_temp_space_sizes` sizes the two buffers. After a training pass, call
+    `rnn_backward_data_v8` and then `rnn_backward_weights_v8`.
+
+    Available since cuDNN 8.0.5.
+
+    Args:
+        handle: The cuDNN context, which gives the GPU and the stream.
+        rnn_desc: The settings of the network.
+        fwd_mode: Whether the pass is for inference or training.
+        dev_seq_lengths: The length of each sequence, as 32-bit integers. Device memory that is
+            read. Optional: it may be None.
+        x_desc: The layout of the input.
+        x: The input. Device memory that is read.
+        y_desc: The layout of the output.
+        y: The output. Device memory that is written.
+        h_desc: The layout of a hidden state: layers times directions, batch, features.
+        hx: The first hidden state; without it, zeros. Device memory that is read. Optional: it may
+            be None.
+        hy: The last hidden state. Device memory that is written. Optional: it may be None.
+        c_desc: The layout of an LSTM's cell state. Optional: it may be None.
+        cx: An LSTM's first cell state; without it, zeros. Device memory that is read. Optional: it
+            may be None.
+        cy: An LSTM's last cell state. Device memory that is written. Optional: it may be None.
+        weight_space_size: The size of the weights, in bytes.
+        weight_space: All weights and biases. Device memory that is read.
+        workspace_size: The size of the workspace, in bytes.
+        workspace: Scratch space. Device memory that is written. Optional: it may be None.
+        reserve_space_size: The size of the reserve space, in bytes.
+        reserve_space: What the forward pass of training keeps for the backward pass. Device memory
+            that is written. Optional: it may be None.
+
+    Raises:
+        CudnnError: If cuDNN reports a failure. The subclass tells which kind.
+
+    In C: `cudnnStatus_t cudnnRNNForward(cudnnHandle_t handle, cudnnRNNDescriptor_t rnnDesc,
     cudnnForwardMode_t fwdMode, const int32_t devSeqLengths[], cudnnRNNDataDescriptor_t xDesc,
     const void *x, cudnnRNNDataDescriptor_t yDesc, void *y, cudnnTensorDescriptor_t hDesc,
     const void *hx, void *hy, cudnnTensorDescriptor_t cDesc, const void *cx, void *cy,
@@ -559,14 +912,56 @@ def rnn_backward_data_v8(
     cx: DevicePointer | None,
     dcy: DevicePointer | None,
     dcx: DevicePointer | None,
-    weight_space_size: int,
+    weight_space_size: Integer,
     weight_space: DevicePointer,
-    workspace_size: int,
+    workspace_size: Integer,
     workspace: DevicePointer | None,
-    reserve_space_size: int,
+    reserve_space_size: Integer,
     reserve_space: DevicePointer | None,
 ) -> None:
-    """`cudnnStatus_t cudnnRNNBackwardData_v8(cudnnHandle_t handle, cudnnRNNDescriptor_t rnnDesc,
+    """Compute the gradients of an RNN's input and first states, after a training `rnn_forward`.
+
+    Call it even if you want only the weights' gradient, since it prepares the reserve space for
+    that.
+
+    Available since cuDNN 8.0.5.
+
+    Args:
+        handle: The cuDNN context, which gives the GPU and the stream.
+        rnn_desc: The settings of the network.
+        dev_seq_lengths: The length of each sequence, as 32-bit integers. Device memory that is
+            read. Optional: it may be None.
+        y_desc: The layout of the output.
+        y: The output of the forward pass. Device memory that is read.
+        dy: The gradient of the output. Device memory that is read.
+        x_desc: The layout of the input's gradient.
+        dx: The gradient of the input. Device memory that is written.
+        h_desc: The layout of a hidden state: layers times directions, batch, features.
+        hx: The first hidden state; without it, zeros. Device memory that is read. Optional: it may
+            be None.
+        dhy: The gradient of the last hidden state; without it, zeros. Device memory that is read.
+            Optional: it may be None.
+        dhx: The gradient of the first hidden state. Device memory that is written. Optional: it may
+            be None.
+        c_desc: The layout of an LSTM's cell state. Optional: it may be None.
+        cx: An LSTM's first cell state; without it, zeros. Device memory that is read. Optional: it
+            may be None.
+        dcy: The gradient of the last cell state; without it, zeros. Device memory that is read.
+            Optional: it may be None.
+        dcx: The gradient of the first cell state. Device memory that is written. Optional: it may
+            be None.
+        weight_space_size: The size of the weights, in bytes.
+        weight_space: All weights and biases. Device memory that is read.
+        workspace_size: The size of the workspace, in bytes.
+        workspace: Scratch space. Device memory that is written. Optional: it may be None.
+        reserve_space_size: The size of the reserve space, in bytes.
+        reserve_space: What the forward pass of training keeps for the backward pass. Device memory
+            that is written. Optional: it may be None.
+
+    Raises:
+        CudnnError: If cuDNN reports a failure. The subclass tells which kind.
+
+    In C: `cudnnStatus_t cudnnRNNBackwardData_v8(cudnnHandle_t handle, cudnnRNNDescriptor_t rnnDesc,
     const int32_t devSeqLengths[], cudnnRNNDataDescriptor_t yDesc, const void *y, const void *dy,
     cudnnRNNDataDescriptor_t xDesc, void *dx, cudnnTensorDescriptor_t hDesc, const void *hx,
     const void *dhy, void *dhx, cudnnTensorDescriptor_t cDesc, const void *cx, const void *dcy,
@@ -604,7 +999,7 @@ def rnn_backward_data_v8(
 def rnn_backward_weights_v8(
     handle: Handle,
     rnn_desc: RNNDescriptor,
-    add_grad: WgradMode,
+    add_grad: WgradMode | PlainInt,
     dev_seq_lengths: DevicePointer | None,
     x_desc: RNNDataDescriptor,
     x: DevicePointer,
@@ -612,18 +1007,48 @@ def rnn_backward_weights_v8(
     hx: DevicePointer | None,
     y_desc: RNNDataDescriptor,
     y: DevicePointer,
-    weight_space_size: int,
+    weight_space_size: Integer,
     dweight_space: DevicePointer,
-    workspace_size: int,
+    workspace_size: Integer,
     workspace: DevicePointer | None,
-    reserve_space_size: int,
+    reserve_space_size: Integer,
     reserve_space: DevicePointer | None,
 ) -> None:
-    """`cudnnStatus_t cudnnRNNBackwardWeights_v8(cudnnHandle_t handle, cudnnRNNDescriptor_t rnnDesc,
-    cudnnWgradMode_t addGrad, const int32_t devSeqLengths[], cudnnRNNDataDescriptor_t xDesc,
-    const void *x, cudnnTensorDescriptor_t hDesc, const void *hx, cudnnRNNDataDescriptor_t yDesc,
-    const void *y, size_t weightSpaceSize, void *dweightSpace, size_t workSpaceSize,
-    void *workSpace, size_t reserveSpaceSize, void *reserveSpace)`
+    """Compute the gradient of an RNN's weights and biases.
+
+    Call it after `rnn_backward_data_v8`, with the same reserve space.
+
+    Available since cuDNN 8.0.5.
+
+    Args:
+        handle: The cuDNN context, which gives the GPU and the stream.
+        rnn_desc: The settings of the network.
+        add_grad: Whether to add to the old gradient or replace it.
+        dev_seq_lengths: The length of each sequence, as 32-bit integers. Device memory that is
+            read. Optional: it may be None.
+        x_desc: The layout of the input.
+        x: The input of the forward pass. Device memory that is read.
+        h_desc: The layout of a hidden state: layers times directions, batch, features.
+        hx: The first hidden state; without it, zeros. Device memory that is read. Optional: it may
+            be None.
+        y_desc: The layout of the output.
+        y: The output of the forward pass. Device memory that is read.
+        weight_space_size: The size of the weights, in bytes.
+        dweight_space: The gradient of all weights and biases. Device memory that is written.
+        workspace_size: The size of the workspace, in bytes.
+        workspace: Scratch space. Device memory that is written. Optional: it may be None.
+        reserve_space_size: The size of the reserve space, in bytes.
+        reserve_space: What the forward pass of training keeps for the backward pass. Device memory
+            that is written. Optional: it may be None.
+
+    Raises:
+        CudnnError: If cuDNN reports a failure. The subclass tells which kind.
+
+    In C: `cudnnStatus_t cudnnRNNBackwardWeights_v8(cudnnHandle_t handle,
+    cudnnRNNDescriptor_t rnnDesc, cudnnWgradMode_t addGrad, const int32_t devSeqLengths[],
+    cudnnRNNDataDescriptor_t xDesc, const void *x, cudnnTensorDescriptor_t hDesc, const void *hx,
+    cudnnRNNDataDescriptor_t yDesc, const void *y, size_t weightSpaceSize, void *dweightSpace,
+    size_t workSpaceSize, void *workSpace, size_t reserveSpaceSize, void *reserveSpace)`
     """
     status = _c.cudnnRNNBackwardWeights_v8(
         _arg.descriptor(handle, Handle, "handle"),
@@ -648,7 +1073,16 @@ def rnn_backward_weights_v8(
 
 
 class RNNDescriptor(Descriptor):
-    """Owns a `cudnnRNNDescriptor_t`."""
+    """The architecture of a recurrent network: its cell, sizes, layers, directions and dropout.
+
+    It holds no weights, which live in one device array of yours.
+
+    It owns its C object until `close`, the end of a `with` block or garbage collection.
+
+    Available since cuDNN 7.6.5 or earlier.
+
+    In C: `cudnnRNNDescriptor_t`
+    """
 
     __slots__ = ()
     _library = _library
@@ -668,7 +1102,14 @@ class RNNDescriptor(Descriptor):
 
 
 class RNNDataDescriptor(Descriptor):
-    """Owns a `cudnnRNNDataDescriptor_t`."""
+    """The layout of a batch of sequences, with each one's length, as an RNN reads or writes it.
+
+    It owns its C object until `close`, the end of a `with` block or garbage collection.
+
+    Available since cuDNN 7.6.5 or earlier.
+
+    In C: `cudnnRNNDataDescriptor_t`
+    """
 
     __slots__ = ()
     _library = _library

@@ -9,6 +9,7 @@ from ._enums import ErrQueryMode, Status
 from ._ffi import ffi
 from ._handle import Handle
 from ._state import _arg, _c, _library, _out
+from ._types import PlainInt
 
 __all__ = [
     "get_error_string",
@@ -17,14 +18,35 @@ __all__ = [
 ]
 
 
-def get_error_string(status: Status) -> str:
-    """`const char *cudnnGetErrorString(cudnnStatus_t status)`"""
+def get_error_string(status: Status | PlainInt) -> str:
+    """Return the C name of a status, such as "CUDNN_STATUS_BAD_PARAM", for use in a message.
+
+    Available since cuDNN 7.6.5 or earlier.
+
+    Args:
+        status: The status to name.
+
+    Returns:
+        The name.
+
+    In C: `const char *cudnnGetErrorString(cudnnStatus_t status)`
+    """
     result = _c.cudnnGetErrorString(_arg.enum(status, Status, "status"))
     return _out.text(result)
 
 
 def get_last_error_string() -> str:
-    """`void cudnnGetLastErrorString(char *message, size_t max_size)`"""
+    """Return cuDNN's explanation of this thread's latest failure, and clear it.
+
+    The wrappers already put it in their exceptions, so you need it only after a call through `lib`.
+
+    Available since cuDNN 9.0.0.
+
+    Returns:
+        The explanation, which is empty if there is none.
+
+    In C: `void cudnnGetLastErrorString(char *message, size_t max_size)`
+    """
     max_size = 8192
     message = ffi.new("char[]", max_size)
     _c.cudnnGetLastErrorString(message, max_size)
@@ -32,8 +54,26 @@ def get_last_error_string() -> str:
 
 
 @deprecated("Deprecated in cuDNN 9; use get_last_error_string")
-def query_runtime_error(handle: Handle, mode: ErrQueryMode) -> Status:
-    """`cudnnStatus_t cudnnQueryRuntimeError(cudnnHandle_t handle, cudnnStatus_t *rstatus,
+def query_runtime_error(handle: Handle, mode: ErrQueryMode | PlainInt) -> Status:
+    """Ask whether a kernel has met a numerical overflow since the last query.
+
+    Only batch normalization in the mode `SPATIAL_PERSISTENT` reports one, and it cannot do so when
+    it is launched.
+
+    Available since cuDNN 7.6.5 or earlier. Deprecated since cuDNN 9.0.0. Use
+    `get_last_error_string` instead.
+
+    Args:
+        handle: The cuDNN context, which gives the GPU and the stream.
+        mode: Whether to wait for running kernels.
+
+    Returns:
+        What the kernels reported.
+
+    Raises:
+        CudnnError: If cuDNN reports a failure. The subclass tells which kind.
+
+    In C: `cudnnStatus_t cudnnQueryRuntimeError(cudnnHandle_t handle, cudnnStatus_t *rstatus,
     cudnnErrQueryMode_t mode, cudnnRuntimeTag_t *tag)`
     """
     runtime_status = ffi.new("cudnnStatus_t *")

@@ -34,7 +34,26 @@ __all__ = [
 
 @dataclass(frozen=True, slots=True)
 class Debug:
-    """`cudnnDebug_t`"""
+    """The circumstances of a log message, which the callback of `set_callback` receives.
+
+    It tells when the message arose, and in which process, thread, handle, stream and GPU.
+
+    Available since cuDNN 7.6.5 or earlier.
+
+    Attributes:
+        cudnn_version: The release, as `get_version` gives it.
+        cudnn_status: The status that goes with the message.
+        time_sec: The time of the message, in whole seconds since 1970.
+        time_usec: The microseconds past that second.
+        time_delta: The seconds since logging started.
+        handle: The address of the call's cuDNN context.
+        stream: The address of the call's stream.
+        pid: The process.
+        tid: The thread.
+        cuda_device_id: The number of the GPU.
+
+    In C: `cudnnDebug_t`
+    """
 
     _c_type: ClassVar[str] = "cudnnDebug_t"
 
@@ -82,7 +101,16 @@ class Debug:
 
 @dataclass(frozen=True, slots=True)
 class Fraction:
-    """`cudnnFraction_t`"""
+    """An exact ratio, in which `backend.Resample` takes its windows, strides and padding.
+
+    Available since cuDNN 8.5.0.
+
+    Attributes:
+        numerator: The number above the line.
+        denominator: The number below the line, which is 1 for a whole number.
+
+    In C: `cudnnFraction_t`
+    """
 
     _c_type: ClassVar[str] = "cudnnFraction_t"
 
@@ -106,7 +134,21 @@ class Fraction:
 
 @dataclass(frozen=True, slots=True)
 class ConvolutionFwdAlgoPerf:
-    """`cudnnConvolutionFwdAlgoPerf_t`"""
+    """What a search found out about one algorithm for `convolution_forward`.
+
+    Available since cuDNN 7.6.5 or earlier. Deprecated since cuDNN 9.0.0. Use
+    `backend.EngineHeuristics` instead.
+
+    Attributes:
+        algo: The algorithm.
+        status: `SUCCESS` if it can run this problem.
+        time: Its running time in milliseconds, if the search timed it.
+        memory: The workspace that it needs, in bytes.
+        determinism: Whether it gives the same bits on every run.
+        math_type: The math type to set on the convolution for it.
+
+    In C: `cudnnConvolutionFwdAlgoPerf_t`
+    """
 
     _c_type: ClassVar[str] = "cudnnConvolutionFwdAlgoPerf_t"
 
@@ -142,7 +184,21 @@ class ConvolutionFwdAlgoPerf:
 
 @dataclass(frozen=True, slots=True)
 class ConvolutionBwdDataAlgoPerf:
-    """`cudnnConvolutionBwdDataAlgoPerf_t`"""
+    """What a search found out about one algorithm for `convolution_backward_data`.
+
+    Available since cuDNN 7.6.5 or earlier. Deprecated since cuDNN 9.0.0. Use
+    `backend.EngineHeuristics` instead.
+
+    Attributes:
+        algo: The algorithm.
+        status: `SUCCESS` if it can run this problem.
+        time: Its running time in milliseconds, if the search timed it.
+        memory: The workspace that it needs, in bytes.
+        determinism: Whether it gives the same bits on every run.
+        math_type: The math type to set on the convolution for it.
+
+    In C: `cudnnConvolutionBwdDataAlgoPerf_t`
+    """
 
     _c_type: ClassVar[str] = "cudnnConvolutionBwdDataAlgoPerf_t"
 
@@ -178,7 +234,21 @@ class ConvolutionBwdDataAlgoPerf:
 
 @dataclass(frozen=True, slots=True)
 class ConvolutionBwdFilterAlgoPerf:
-    """`cudnnConvolutionBwdFilterAlgoPerf_t`"""
+    """What a search found out about one algorithm for `convolution_backward_filter`.
+
+    Available since cuDNN 7.6.5 or earlier. Deprecated since cuDNN 9.0.0. Use
+    `backend.EngineHeuristics` instead.
+
+    Attributes:
+        algo: The algorithm.
+        status: `SUCCESS` if it can run this problem.
+        time: Its running time in milliseconds, if the search timed it.
+        memory: The workspace that it needs, in bytes.
+        determinism: Whether it gives the same bits on every run.
+        math_type: The math type to set on the convolution for it.
+
+    In C: `cudnnConvolutionBwdFilterAlgoPerf_t`
+    """
 
     _c_type: ClassVar[str] = "cudnnConvolutionBwdFilterAlgoPerf_t"
 
@@ -214,7 +284,27 @@ class ConvolutionBwdFilterAlgoPerf:
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class GnnCscGraph:
-    """`cudnnGnnCscGraph_t`"""
+    """The edges of a graph for the `gnn_*` calls, grouped by destination node (CSC form).
+
+    Available since cuDNN 9.26.0.
+
+    Attributes:
+        csc_offsets: Where each destination node's edges start, and then where the last one's end.
+            Device memory that is read.
+        csc_indices: The source node of each edge. Device memory that is read.
+        map_csc_to_coo: The row of each edge's features, if they are stored in another order. Device
+            memory that is read. Optional: it may be None.
+        map_rev_to_coo: Likewise for the reversed graph, which a repeatable backward pass needs.
+            Device memory that is read. Optional: it may be None.
+        n_src_nodes: The number of source nodes.
+        n_dst_nodes: The number of destination nodes.
+        n_indices: The number of edges.
+        idx_type: The type of all these arrays, `INT32` or `INT64`.
+        csc_rev_offsets: The offsets of the reversed graph, which a repeatable backward pass needs.
+            Device memory that is read. Optional: it may be None.
+
+    In C: `cudnnGnnCscGraph_t`
+    """
 
     _c_type: ClassVar[str] = "cudnnGnnCscGraph_t"
 
@@ -259,7 +349,18 @@ class GnnCscGraph:
 
 @dataclass(frozen=True, slots=True)
 class GnnMhaParams:
-    """`cudnnGnnMhaParams_t`"""
+    """The heads and the activation of the attention calls on graphs.
+
+    Available since cuDNN 9.28.0.
+
+    Attributes:
+        activation: What is applied when edges are scored.
+        activation_alpha: That function's parameter, such as the slope of a leaky ReLU.
+        num_heads: The number of heads.
+        concat_heads: 1 puts the heads' results side by side, and 0 averages them.
+
+    In C: `cudnnGnnMhaParams_t`
+    """
 
     _c_type: ClassVar[str] = "cudnnGnnMhaParams_t"
 

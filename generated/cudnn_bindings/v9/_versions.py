@@ -19,50 +19,129 @@ __all__ = [
 
 
 def get_version() -> int:
-    """`size_t cudnnGetVersion(void)`"""
+    """Return the release of the loaded cuDNN as one number.
+
+    cuDNN 9.1.0 gives 90100, whereas before 9 the major counts thousands, so that 8.9.7 gives 8907.
+
+    Available since cuDNN 7.6.5 or earlier.
+
+    Returns:
+        The release.
+
+    In C: `size_t cudnnGetVersion(void)`
+    """
     return _c.cudnnGetVersion()
 
 
 def get_max_device_version() -> int:
-    """`size_t cudnnGetMaxDeviceVersion(void)`"""
+    """Return the newest GPU architecture that the loaded cuDNN knows.
+
+    The number is the compute capability times 100, such as 900 for 9.0.
+
+    Available since cuDNN 8.6.0.
+
+    Returns:
+        The architecture.
+
+    In C: `size_t cudnnGetMaxDeviceVersion(void)`
+    """
     return _c.cudnnGetMaxDeviceVersion()
 
 
 def get_cudart_version() -> int:
-    """`size_t cudnnGetCudartVersion(void)`"""
+    """Return the CUDA runtime version that the loaded cuDNN was built with. CUDA 12.4 gives 12040.
+
+    Available since cuDNN 7.6.5 or earlier.
+
+    Returns:
+        The CUDA version.
+
+    In C: `size_t cudnnGetCudartVersion(void)`
+    """
     return _c.cudnnGetCudartVersion()
 
 
 def graph_version_check() -> None:
-    """`cudnnStatus_t cudnnGraphVersionCheck(void)`"""
+    """Check that the graph API's sub-library is of the same release as the rest.
+
+    Call it at start-up to find a mixed install early.
+
+    Available since cuDNN 9.0.0.
+
+    Raises:
+        CudnnError: If cuDNN reports a failure. The subclass tells which kind.
+
+    In C: `cudnnStatus_t cudnnGraphVersionCheck(void)`
+    """
     status = _c.cudnnGraphVersionCheck()
     if status:
         raise _library.error(status, "cudnnGraphVersionCheck")
 
 
 def ops_version_check() -> None:
-    """`cudnnStatus_t cudnnOpsVersionCheck(void)`"""
+    """Check that the sub-library of basic layers is of the same release as the rest.
+
+    Call it at start-up to find a mixed install early.
+
+    Available since cuDNN 9.0.0.
+
+    Raises:
+        CudnnError: If cuDNN reports a failure. The subclass tells which kind.
+
+    In C: `cudnnStatus_t cudnnOpsVersionCheck(void)`
+    """
     status = _c.cudnnOpsVersionCheck()
     if status:
         raise _library.error(status, "cudnnOpsVersionCheck")
 
 
 def adv_version_check() -> None:
-    """`cudnnStatus_t cudnnAdvVersionCheck(void)`"""
+    """Check that the sub-library for RNNs, attention and CTC is of the same release as the rest.
+
+    Call it at start-up to find a mixed install early.
+
+    Available since cuDNN 9.0.0.
+
+    Raises:
+        CudnnError: If cuDNN reports a failure. The subclass tells which kind.
+
+    In C: `cudnnStatus_t cudnnAdvVersionCheck(void)`
+    """
     status = _c.cudnnAdvVersionCheck()
     if status:
         raise _library.error(status, "cudnnAdvVersionCheck")
 
 
 def cnn_version_check() -> None:
-    """`cudnnStatus_t cudnnCnnVersionCheck(void)`"""
+    """Check that the convolution sub-library is of the same release as the rest.
+
+    Call it at start-up to find a mixed install early.
+
+    Available since cuDNN 9.0.0.
+
+    Raises:
+        CudnnError: If cuDNN reports a failure. The subclass tells which kind.
+
+    In C: `cudnnStatus_t cudnnCnnVersionCheck(void)`
+    """
     status = _c.cudnnCnnVersionCheck()
     if status:
         raise _library.error(status, "cudnnCnnVersionCheck")
 
 
 def subquadratic_ops_version_check() -> None:
-    """`cudnnStatus_t cudnnSubquadraticOpsVersionCheck(void)`"""
+    """Check that the sub-library of causal convolutions is of the same release as the rest.
+
+    Call it at start-up to find a mixed install early.
+
+    Available since cuDNN 9.22.0.
+
+    Raises:
+        CudnnError: If cuDNN reports a failure. The subclass tells which kind.
+        VersionError: If the loaded cuDNN is older than 9.22.0.
+
+    In C: `cudnnStatus_t cudnnSubquadraticOpsVersionCheck(void)`
+    """
     status = _c.cudnnSubquadraticOpsVersionCheck()
     if status:
         raise _library.error(status, "cudnnSubquadraticOpsVersionCheck")

@@ -14,6 +14,7 @@ from .._runtime.addresses import DevicePointer, HostScalar
 from .._runtime.backend.attribute import Attribute
 from .._runtime.backend.elements import Schema
 from . import _api, _enums, _structs
+from ._types import HostArray, Integer, PlainInt
 
 __all__ = [
     "Convolution",
@@ -75,24 +76,51 @@ Descriptor = _api.BackendDescriptor
 
 
 class Operation(Descriptor):
-    """The base of what an `OperationGraph` is made of."""
+    """The base of every node of an `OperationGraph`. Make one of its subclasses."""
 
     __slots__ = ()
 
 
 class Pointwise(Descriptor):
-    """`CUDNN_BACKEND_POINTWISE_DESCRIPTOR`"""
+    """The function and constants of an elementwise step, for an `OperationPointwise`.
+
+    It keeps alive whatever is set on it.
+
+    Available since cuDNN 8.0.5.
+
+    Args:
+        mode (PointwiseMode): The function. Required.
+        math_prec (DataType): The type in which to compute. Required.
+        nan_propagation (NanPropagation): Whether a NaN survives a comparison, as in ReLU.
+            Deprecated since cuDNN 9.0.0. It has no replacement.
+        relu_lower_clip (float): Where ReLU starts to pass its input. Optional.
+        relu_upper_clip (float): ReLU's ceiling. Optional.
+        relu_lower_clip_slope (float): ReLU's slope below the lower clip, which makes it leaky.
+            Optional. Available since cuDNN 8.1.0.
+        elu_alpha (float): The factor on ELU's negative side. Optional. Available since cuDNN 8.1.0.
+        softplus_beta (float): The sharpness of softplus. Optional. Available since cuDNN 8.1.0.
+        swish_beta (float): The factor inside swish's sigmoid. Optional. Available since cuDNN
+            8.1.0.
+        axis (int): The axis whose index `GEN_INDEX` produces. Available since cuDNN 8.4.0.
+        finalize (bool): Whether to check and freeze the attributes at once. By default that happens
+            if any is given; pass False to set more first, and then call `finalize`.
+
+    Raises:
+        CudnnError: If cuDNN refuses an attribute, or refuses to finalize.
+
+    In C: `CUDNN_BACKEND_POINTWISE_DESCRIPTOR`
+    """
 
     __slots__ = ()
     _type = _enums.CUDNN_BACKEND_POINTWISE_DESCRIPTOR
 
-    mode: Attribute[_enums.PointwiseMode, _enums.PointwiseMode] = Attribute(
+    mode: Attribute[_enums.PointwiseMode, _enums.PointwiseMode | PlainInt] = Attribute(
         _enums.CUDNN_ATTR_POINTWISE_MODE, "POINTWISE_MODE", access="write"
     )
-    math_prec: Attribute[_enums.DataType, _enums.DataType] = Attribute(
+    math_prec: Attribute[_enums.DataType, _enums.DataType | PlainInt] = Attribute(
         _enums.CUDNN_ATTR_POINTWISE_MATH_PREC, "DATA_TYPE", access="write"
     )
-    nan_propagation: Attribute[_enums.NanPropagation, _enums.NanPropagation] = Attribute(
+    nan_propagation: Attribute[_enums.NanPropagation, _enums.NanPropagation | PlainInt] = Attribute(
         _enums.CUDNN_ATTR_POINTWISE_NAN_PROPAGATION, "NAN_PROPOGATION", access="write"
     )
     relu_lower_clip: Attribute[float, float] = Attribute(
@@ -113,21 +141,23 @@ class Pointwise(Descriptor):
     swish_beta: Attribute[float, float] = Attribute(
         _enums.CUDNN_ATTR_POINTWISE_SWISH_BETA, "DOUBLE", "FLOAT", access="write"
     )
-    axis: Attribute[int, int] = Attribute(_enums.CUDNN_ATTR_POINTWISE_AXIS, "INT64", access="write")
+    axis: Attribute[int, Integer] = Attribute(
+        _enums.CUDNN_ATTR_POINTWISE_AXIS, "INT64", access="write"
+    )
 
     def __init__(
         self,
         *,
-        mode: _enums.PointwiseMode | None = None,
-        math_prec: _enums.DataType | None = None,
-        nan_propagation: _enums.NanPropagation | None = None,
+        mode: _enums.PointwiseMode | PlainInt | None = None,
+        math_prec: _enums.DataType | PlainInt | None = None,
+        nan_propagation: _enums.NanPropagation | PlainInt | None = None,
         relu_lower_clip: float | None = None,
         relu_upper_clip: float | None = None,
         relu_lower_clip_slope: float | None = None,
         elu_alpha: float | None = None,
         softplus_beta: float | None = None,
         swish_beta: float | None = None,
-        axis: int | None = None,
+        axis: Integer | None = None,
         finalize: bool | None = None,
     ) -> None:
         self._initialize(
@@ -146,43 +176,67 @@ class Pointwise(Descriptor):
 
 
 class Convolution(Descriptor):
-    """`CUDNN_BACKEND_CONVOLUTION_DESCRIPTOR`"""
+    """The padding, strides, dilation and precision of a convolution in a graph.
+
+    The forward and both backward operations take it.
+
+    It keeps alive whatever is set on it.
+
+    Available since cuDNN 8.0.5.
+
+    Args:
+        comp_type (DataType): The type in which products are summed. Required.
+        conv_mode (ConvolutionMode): Whether the filter is flipped.
+        dilations (Sequence[int]): The spacing of the filter's taps along each spatial axis.
+            Required.
+        filter_strides (Sequence[int]): The filter's step along each spatial axis. Required.
+        post_paddings (Sequence[int]): The zeros at the end of each spatial axis. Required.
+        pre_paddings (Sequence[int]): The zeros at the start of each spatial axis. Required.
+        spatial_dims (int): How many spatial axes there are. Required.
+        finalize (bool): Whether to check and freeze the attributes at once. By default that happens
+            if any is given; pass False to set more first, and then call `finalize`.
+
+    Raises:
+        CudnnError: If cuDNN refuses an attribute, or refuses to finalize.
+
+    In C: `CUDNN_BACKEND_CONVOLUTION_DESCRIPTOR`
+    """
 
     __slots__ = ()
     _type = _enums.CUDNN_BACKEND_CONVOLUTION_DESCRIPTOR
 
-    comp_type: Attribute[_enums.DataType, _enums.DataType] = Attribute(
+    comp_type: Attribute[_enums.DataType, _enums.DataType | PlainInt] = Attribute(
         _enums.CUDNN_ATTR_CONVOLUTION_COMP_TYPE, "DATA_TYPE"
     )
-    conv_mode: Attribute[_enums.ConvolutionMode, _enums.ConvolutionMode] = Attribute(
+    conv_mode: Attribute[_enums.ConvolutionMode, _enums.ConvolutionMode | PlainInt] = Attribute(
         _enums.CUDNN_ATTR_CONVOLUTION_CONV_MODE, "CONVOLUTION_MODE", access="write"
     )
-    dilations: Attribute[list[int], Sequence[int]] = Attribute(
+    dilations: Attribute[list[int], HostArray[Integer]] = Attribute(
         _enums.CUDNN_ATTR_CONVOLUTION_DILATIONS, "INT64[]"
     )
-    filter_strides: Attribute[list[int], Sequence[int]] = Attribute(
+    filter_strides: Attribute[list[int], HostArray[Integer]] = Attribute(
         _enums.CUDNN_ATTR_CONVOLUTION_FILTER_STRIDES, "INT64[]"
     )
-    post_paddings: Attribute[list[int], Sequence[int]] = Attribute(
+    post_paddings: Attribute[list[int], HostArray[Integer]] = Attribute(
         _enums.CUDNN_ATTR_CONVOLUTION_POST_PADDINGS, "INT64[]"
     )
-    pre_paddings: Attribute[list[int], Sequence[int]] = Attribute(
+    pre_paddings: Attribute[list[int], HostArray[Integer]] = Attribute(
         _enums.CUDNN_ATTR_CONVOLUTION_PRE_PADDINGS, "INT64[]"
     )
-    spatial_dims: Attribute[int, int] = Attribute(
+    spatial_dims: Attribute[int, Integer] = Attribute(
         _enums.CUDNN_ATTR_CONVOLUTION_SPATIAL_DIMS, "INT64"
     )
 
     def __init__(
         self,
         *,
-        comp_type: _enums.DataType | None = None,
-        conv_mode: _enums.ConvolutionMode | None = None,
-        dilations: Sequence[int] | None = None,
-        filter_strides: Sequence[int] | None = None,
-        post_paddings: Sequence[int] | None = None,
-        pre_paddings: Sequence[int] | None = None,
-        spatial_dims: int | None = None,
+        comp_type: _enums.DataType | PlainInt | None = None,
+        conv_mode: _enums.ConvolutionMode | PlainInt | None = None,
+        dilations: HostArray[Integer] | None = None,
+        filter_strides: HostArray[Integer] | None = None,
+        post_paddings: HostArray[Integer] | None = None,
+        pre_paddings: HostArray[Integer] | None = None,
+        spatial_dims: Integer | None = None,
         finalize: bool | None = None,
     ) -> None:
         self._initialize(
@@ -198,7 +252,39 @@ class Convolution(Descriptor):
 
 
 class Engine(Descriptor):
-    """`CUDNN_BACKEND_ENGINE_DESCRIPTOR`"""
+    """One of cuDNN's implementations of an operation graph.
+
+    Read its notes to judge it, and put it in an `EngineConfig` to use it.
+
+    It keeps alive whatever is set on it.
+
+    Available since cuDNN 8.0.5.
+
+    Args:
+        operation_graph (OperationGraph): The graph to run. Required.
+        global_index (int): Which engine, counting from 0 up to the graph's `engine_global_count`.
+            Required.
+        sm_count_target (int): How many multiprocessors to use. Available since cuDNN 8.9.5.
+        device_properties (DeviceProperties): The GPU to plan for. Available since cuDNN 9.8.0.
+        disable_cluster_cooperative (bool): Forbids kernels whose blocks cooperate in clusters.
+            Available since cuDNN 9.17.0.
+        shared_memory_limit (int): The most shared memory to use, in bytes. Available since cuDNN
+            9.27.0.
+        finalize (bool): Whether to check and freeze the attributes at once. By default that happens
+            if any is given; pass False to set more first, and then call `finalize`.
+
+    Attributes:
+        knob_info (list[KnobInfo]): Its tuning parameters and their ranges. Read-only.
+        numerical_note (list[BackendNumericalNote]): What it does that affects results. Read-only.
+        layout_info (list[LayoutInfo]): The layouts that it prefers. Read-only.
+        behavior_note (list[BackendBehaviorNote]): What it needs or offers at run time. Read-only.
+            Available since cuDNN 8.2.0.
+
+    Raises:
+        CudnnError: If cuDNN refuses an attribute, or refuses to finalize.
+
+    In C: `CUDNN_BACKEND_ENGINE_DESCRIPTOR`
+    """
 
     __slots__ = ()
     _type = _enums.CUDNN_BACKEND_ENGINE_DESCRIPTOR
@@ -207,7 +293,9 @@ class Engine(Descriptor):
     operation_graph: Attribute[OperationGraph, OperationGraph] = Attribute(
         _enums.CUDNN_ATTR_ENGINE_OPERATION_GRAPH, "OperationGraph"
     )
-    global_index: Attribute[int, int] = Attribute(_enums.CUDNN_ATTR_ENGINE_GLOBAL_INDEX, "INT64")
+    global_index: Attribute[int, Integer] = Attribute(
+        _enums.CUDNN_ATTR_ENGINE_GLOBAL_INDEX, "INT64"
+    )
     knob_info: Attribute[list[KnobInfo], Never] = Attribute(
         _enums.CUDNN_ATTR_ENGINE_KNOB_INFO, "KnobInfo[]", access="read"
     )
@@ -220,7 +308,7 @@ class Engine(Descriptor):
     behavior_note: Attribute[list[_enums.BackendBehaviorNote], Never] = Attribute(
         _enums.CUDNN_ATTR_ENGINE_BEHAVIOR_NOTE, "BEHAVIOR_NOTE[]", access="read"
     )
-    sm_count_target: Attribute[int, int] = Attribute(
+    sm_count_target: Attribute[int, Integer] = Attribute(
         _enums.CUDNN_ATTR_ENGINE_SM_COUNT_TARGET, "INT32"
     )
     device_properties: Attribute[DeviceProperties, DeviceProperties] = Attribute(
@@ -229,7 +317,7 @@ class Engine(Descriptor):
     disable_cluster_cooperative: Attribute[bool, bool] = Attribute(
         _enums.CUDNN_ATTR_ENGINE_DISABLE_CLUSTER_COOPERATIVE, "BOOLEAN"
     )
-    shared_memory_limit: Attribute[int, int] = Attribute(
+    shared_memory_limit: Attribute[int, Integer] = Attribute(
         _enums.CUDNN_ATTR_ENGINE_SHARED_MEMORY_LIMIT, "INT32"
     )
 
@@ -237,11 +325,11 @@ class Engine(Descriptor):
         self,
         *,
         operation_graph: OperationGraph | None = None,
-        global_index: int | None = None,
-        sm_count_target: int | None = None,
+        global_index: Integer | None = None,
+        sm_count_target: Integer | None = None,
         device_properties: DeviceProperties | None = None,
         disable_cluster_cooperative: bool | None = None,
-        shared_memory_limit: int | None = None,
+        shared_memory_limit: Integer | None = None,
         finalize: bool | None = None,
     ) -> None:
         self._initialize(
@@ -256,7 +344,33 @@ class Engine(Descriptor):
 
 
 class EngineConfig(Descriptor):
-    """`CUDNN_BACKEND_ENGINECFG_DESCRIPTOR`"""
+    """An engine with values for its tuning parameters, from which an `ExecutionPlan` is built.
+
+    Most come from the `results` of `EngineHeuristics`.
+
+    It keeps alive whatever is set on it.
+
+    Available since cuDNN 8.0.5.
+
+    Args:
+        engine (Engine): The engine. Required.
+        knob_choices (Sequence[KnobChoice]): The values of its tuning parameters.
+        shared_memory_used (int): The shared memory that its kernel takes. Available since cuDNN
+            9.2.0.
+        finalize (bool): Whether to check and freeze the attributes at once. By default that happens
+            if any is given; pass False to set more first, and then call `finalize`.
+
+    Attributes:
+        intermediate_info (list[IntermediateInfo]): The intermediate results that it keeps in
+            memory. Read-only.
+        workspace_size (int): The scratch space that it needs, in bytes. Read-only. Available since
+            cuDNN 9.2.0.
+
+    Raises:
+        CudnnError: If cuDNN refuses an attribute, or refuses to finalize.
+
+    In C: `CUDNN_BACKEND_ENGINECFG_DESCRIPTOR`
+    """
 
     __slots__ = ()
     _type = _enums.CUDNN_BACKEND_ENGINECFG_DESCRIPTOR
@@ -272,7 +386,7 @@ class EngineConfig(Descriptor):
     workspace_size: Attribute[int, Never] = Attribute(
         _enums.CUDNN_ATTR_ENGINECFG_WORKSPACE_SIZE, "INT64", access="read"
     )
-    shared_memory_used: Attribute[int, int] = Attribute(
+    shared_memory_used: Attribute[int, Integer] = Attribute(
         _enums.CUDNN_ATTR_ENGINECFG_SHARED_MEMORY_USED, "INT32"
     )
 
@@ -281,7 +395,7 @@ class EngineConfig(Descriptor):
         *,
         engine: Engine | None = None,
         knob_choices: Sequence[KnobChoice] | None = None,
-        shared_memory_used: int | None = None,
+        shared_memory_used: Integer | None = None,
         finalize: bool | None = None,
     ) -> None:
         self._initialize(
@@ -293,13 +407,38 @@ class EngineConfig(Descriptor):
 
 
 class EngineHeuristics(Descriptor):
-    """`CUDNN_BACKEND_ENGINEHEUR_DESCRIPTOR`"""
+    """Asks cuDNN which engines are likely to be fastest for a graph, without running any.
+
+    Try the `results` in order until one gives an `ExecutionPlan`.
+
+    It keeps alive whatever is set on it.
+
+    Available since cuDNN 8.0.5.
+
+    Args:
+        mode (BackendHeurMode): How to rank. Required.
+        operation_graph (OperationGraph): The graph to find engines for. Required.
+        sm_count_target (int): How many multiprocessors to plan for. Available since cuDNN 8.9.5.
+        device_properties (DeviceProperties): The GPU to plan for. Available since cuDNN 9.8.0.
+        shared_memory_limit (int): The most shared memory that the results may use, in bytes.
+            Available since cuDNN 9.27.0.
+        finalize (bool): Whether to check and freeze the attributes at once. By default that happens
+            if any is given; pass False to set more first, and then call `finalize`.
+
+    Attributes:
+        results (list[EngineConfig]): The candidates, the best first. Read-only.
+
+    Raises:
+        CudnnError: If cuDNN refuses an attribute, or refuses to finalize.
+
+    In C: `CUDNN_BACKEND_ENGINEHEUR_DESCRIPTOR`
+    """
 
     __slots__ = ()
     _type = _enums.CUDNN_BACKEND_ENGINEHEUR_DESCRIPTOR
     _needs = "cuBLAS"
 
-    mode: Attribute[_enums.BackendHeurMode, _enums.BackendHeurMode] = Attribute(
+    mode: Attribute[_enums.BackendHeurMode, _enums.BackendHeurMode | PlainInt] = Attribute(
         _enums.CUDNN_ATTR_ENGINEHEUR_MODE, "HEUR_MODE"
     )
     operation_graph: Attribute[OperationGraph, OperationGraph] = Attribute(
@@ -308,24 +447,24 @@ class EngineHeuristics(Descriptor):
     results: Attribute[list[EngineConfig], Never] = Attribute(
         _enums.CUDNN_ATTR_ENGINEHEUR_RESULTS, "EngineConfig[]", access="read"
     )
-    sm_count_target: Attribute[int, int] = Attribute(
+    sm_count_target: Attribute[int, Integer] = Attribute(
         _enums.CUDNN_ATTR_ENGINEHEUR_SM_COUNT_TARGET, "INT32"
     )
     device_properties: Attribute[DeviceProperties, DeviceProperties] = Attribute(
         _enums.CUDNN_ATTR_ENGINEHEUR_DEVICEPROP, "DeviceProperties"
     )
-    shared_memory_limit: Attribute[int, int] = Attribute(
+    shared_memory_limit: Attribute[int, Integer] = Attribute(
         _enums.CUDNN_ATTR_ENGINEHEUR_SHARED_MEMORY_LIMIT, "INT32"
     )
 
     def __init__(
         self,
         *,
-        mode: _enums.BackendHeurMode | None = None,
+        mode: _enums.BackendHeurMode | PlainInt | None = None,
         operation_graph: OperationGraph | None = None,
-        sm_count_target: int | None = None,
+        sm_count_target: Integer | None = None,
         device_properties: DeviceProperties | None = None,
-        shared_memory_limit: int | None = None,
+        shared_memory_limit: Integer | None = None,
         finalize: bool | None = None,
     ) -> None:
         self._initialize(
@@ -339,7 +478,41 @@ class EngineHeuristics(Descriptor):
 
 
 class ExecutionPlan(Descriptor):
-    """`CUDNN_BACKEND_EXECUTION_PLAN_DESCRIPTOR`"""
+    """A graph made ready to run with one engine, which `backend_execute` launches.
+
+    Finalizing may compile kernels, so keep the plan and reuse it.
+
+    It keeps alive whatever is set on it.
+
+    Available since cuDNN 8.0.5.
+
+    Args:
+        handle (Handle): The cuDNN context to plan with. Deprecated since cuDNN 9.9.0. Use
+            `backend.ExecutionPlan.device_properties` instead.
+        engine_config (EngineConfig): The engine and its tuning. Required, unless
+            `json_representation` is set.
+        computed_intermediate_uids (Sequence[int]): The ids of intermediate results that exist
+            already.
+        run_only_intermediate_uids (Sequence[int]): The id of the one intermediate result to
+            compute.
+        json_representation (str): The plan as text, to save it or to load it again. Required,
+            unless `engine_config` is set. Available since cuDNN 8.4.0.
+        kernel_cache (KernelCache): Where to look for kernels before compiling them. Available since
+            cuDNN 9.4.0.
+        device_properties (DeviceProperties): The GPU to plan for. Available since cuDNN 9.8.0.
+        cuda_graph_retention (CudaGraphRetention): Whether CUDA graphs keep the plan's code alive.
+            Available since cuDNN 9.28.0.
+        finalize (bool): Whether to check and freeze the attributes at once. By default that happens
+            if any is given; pass False to set more first, and then call `finalize`.
+
+    Attributes:
+        workspace_size (int): The scratch space that a run needs, in bytes. Read-only.
+
+    Raises:
+        CudnnError: If cuDNN refuses an attribute, or refuses to finalize.
+
+    In C: `CUDNN_BACKEND_EXECUTION_PLAN_DESCRIPTOR`
+    """
 
     __slots__ = ()
     _type = _enums.CUDNN_BACKEND_EXECUTION_PLAN_DESCRIPTOR
@@ -355,10 +528,10 @@ class ExecutionPlan(Descriptor):
     workspace_size: Attribute[int, Never] = Attribute(
         _enums.CUDNN_ATTR_EXECUTION_PLAN_WORKSPACE_SIZE, "INT64", access="read"
     )
-    computed_intermediate_uids: Attribute[list[int], Sequence[int]] = Attribute(
+    computed_intermediate_uids: Attribute[list[int], HostArray[Integer]] = Attribute(
         _enums.CUDNN_ATTR_EXECUTION_PLAN_COMPUTED_INTERMEDIATE_UIDS, "INT64[]"
     )
-    run_only_intermediate_uids: Attribute[list[int], Sequence[int]] = Attribute(
+    run_only_intermediate_uids: Attribute[list[int], HostArray[Integer]] = Attribute(
         _enums.CUDNN_ATTR_EXECUTION_PLAN_RUN_ONLY_INTERMEDIATE_UIDS, "INT64[]"
     )
     json_representation: Attribute[str, str] = Attribute(
@@ -370,7 +543,7 @@ class ExecutionPlan(Descriptor):
     device_properties: Attribute[DeviceProperties, DeviceProperties] = Attribute(
         _enums.CUDNN_ATTR_EXECUTION_PLAN_DEVICEPROP, "DeviceProperties"
     )
-    cuda_graph_retention: Attribute[_enums.CudaGraphRetention, _enums.CudaGraphRetention] = Attribute(
+    cuda_graph_retention: Attribute[_enums.CudaGraphRetention, _enums.CudaGraphRetention | PlainInt] = Attribute(
         _enums.CUDNN_ATTR_EXECUTION_PLAN_CUDA_GRAPH_RETENTION, "CUDA_GRAPH_RETENTION"
     )
 
@@ -379,12 +552,12 @@ class ExecutionPlan(Descriptor):
         *,
         handle: _api.Handle | None = None,
         engine_config: EngineConfig | None = None,
-        computed_intermediate_uids: Sequence[int] | None = None,
-        run_only_intermediate_uids: Sequence[int] | None = None,
+        computed_intermediate_uids: HostArray[Integer] | None = None,
+        run_only_intermediate_uids: HostArray[Integer] | None = None,
         json_representation: str | None = None,
         kernel_cache: KernelCache | None = None,
         device_properties: DeviceProperties | None = None,
-        cuda_graph_retention: _enums.CudaGraphRetention | None = None,
+        cuda_graph_retention: _enums.CudaGraphRetention | PlainInt | None = None,
         finalize: bool | None = None,
     ) -> None:
         self._initialize(
@@ -401,10 +574,28 @@ class ExecutionPlan(Descriptor):
 
 
 class IntermediateInfo(Descriptor):
-    """`CUDNN_BACKEND_INTERMEDIATE_INFO_DESCRIPTOR`
+    """What an `EngineConfig` reports about an intermediate result that it keeps in memory.
 
-    Only `get` and `set` reach these attributes, whose types are not known:
-    `CUDNN_ATTR_INTERMEDIATE_INFO_DEPENDENT_ATTRIBUTES`
+    It keeps alive whatever is set on it.
+
+    Only `get` and `set` reach these attributes of unknown type:
+    `CUDNN_ATTR_INTERMEDIATE_INFO_DEPENDENT_ATTRIBUTES`.
+
+    Available since cuDNN 8.0.5.
+
+    Args:
+        finalize (bool): Whether to check and freeze the attributes at once. By default that happens
+            if any is given; pass False to set more first, and then call `finalize`.
+
+    Attributes:
+        unique_id (int): The result's id. Read-only.
+        size (int): Its size, in bytes. Read-only.
+        dependent_data_uids (list[int]): The ids of the tensors that it is computed from. Read-only.
+
+    Raises:
+        CudnnError: If cuDNN refuses an attribute, or refuses to finalize.
+
+    In C: `CUDNN_BACKEND_INTERMEDIATE_INFO_DESCRIPTOR`
     """
 
     __slots__ = ()
@@ -431,21 +622,39 @@ class IntermediateInfo(Descriptor):
 
 
 class KnobChoice(Descriptor):
-    """`CUDNN_BACKEND_KNOB_CHOICE_DESCRIPTOR`"""
+    """The value of one tuning parameter, for an `EngineConfig` that you put together yourself.
+
+    It keeps alive whatever is set on it.
+
+    Available since cuDNN 8.0.5.
+
+    Args:
+        knob_type (BackendKnobType): The parameter. Required.
+        knob_value (int): Its value, within the range that `KnobInfo` gives. Required.
+        finalize (bool): Whether to check and freeze the attributes at once. By default that happens
+            if any is given; pass False to set more first, and then call `finalize`.
+
+    Raises:
+        CudnnError: If cuDNN refuses an attribute, or refuses to finalize.
+
+    In C: `CUDNN_BACKEND_KNOB_CHOICE_DESCRIPTOR`
+    """
 
     __slots__ = ()
     _type = _enums.CUDNN_BACKEND_KNOB_CHOICE_DESCRIPTOR
 
-    knob_type: Attribute[_enums.BackendKnobType, _enums.BackendKnobType] = Attribute(
+    knob_type: Attribute[_enums.BackendKnobType, _enums.BackendKnobType | PlainInt] = Attribute(
         _enums.CUDNN_ATTR_KNOB_CHOICE_KNOB_TYPE, "KNOB_TYPE"
     )
-    knob_value: Attribute[int, int] = Attribute(_enums.CUDNN_ATTR_KNOB_CHOICE_KNOB_VALUE, "INT64")
+    knob_value: Attribute[int, Integer] = Attribute(
+        _enums.CUDNN_ATTR_KNOB_CHOICE_KNOB_VALUE, "INT64"
+    )
 
     def __init__(
         self,
         *,
-        knob_type: _enums.BackendKnobType | None = None,
-        knob_value: int | None = None,
+        knob_type: _enums.BackendKnobType | PlainInt | None = None,
+        knob_value: Integer | None = None,
         finalize: bool | None = None,
     ) -> None:
         self._initialize(
@@ -456,7 +665,27 @@ class KnobChoice(Descriptor):
 
 
 class KnobInfo(Descriptor):
-    """`CUDNN_BACKEND_KNOB_INFO_DESCRIPTOR`"""
+    """The values that one tuning parameter of an `Engine` can take, as the engine reports them.
+
+    It keeps alive whatever is set on it.
+
+    Available since cuDNN 8.0.5.
+
+    Args:
+        finalize (bool): Whether to check and freeze the attributes at once. By default that happens
+            if any is given; pass False to set more first, and then call `finalize`.
+
+    Attributes:
+        type (BackendKnobType): The parameter. Read-only.
+        maximum_value (int): Its largest value. Read-only.
+        minimum_value (int): Its smallest value. Read-only.
+        stride (int): The step between its values. Read-only.
+
+    Raises:
+        CudnnError: If cuDNN refuses an attribute, or refuses to finalize.
+
+    In C: `CUDNN_BACKEND_KNOB_INFO_DESCRIPTOR`
+    """
 
     __slots__ = ()
     _type = _enums.CUDNN_BACKEND_KNOB_INFO_DESCRIPTOR
@@ -485,7 +714,25 @@ class KnobInfo(Descriptor):
 
 
 class LayoutInfo(Descriptor):
-    """`CUDNN_BACKEND_LAYOUT_INFO_DESCRIPTOR`"""
+    """The layouts that an `Engine` prefers for one tensor, as the engine reports them.
+
+    It keeps alive whatever is set on it.
+
+    Available since cuDNN 8.0.5.
+
+    Args:
+        finalize (bool): Whether to check and freeze the attributes at once. By default that happens
+            if any is given; pass False to set more first, and then call `finalize`.
+
+    Attributes:
+        tensor_uid (int): The tensor's id. Read-only.
+        types (list[BackendLayoutType]): The layouts. Read-only.
+
+    Raises:
+        CudnnError: If cuDNN refuses an attribute, or refuses to finalize.
+
+    In C: `CUDNN_BACKEND_LAYOUT_INFO_DESCRIPTOR`
+    """
 
     __slots__ = ()
     _type = _enums.CUDNN_BACKEND_LAYOUT_INFO_DESCRIPTOR
@@ -508,7 +755,27 @@ class LayoutInfo(Descriptor):
 
 
 class OperationConvolutionForward(Operation):
-    """`CUDNN_BACKEND_OPERATION_CONVOLUTION_FORWARD_DESCRIPTOR`"""
+    """A graph node that slides a filter over a batch, as a convolution layer's forward pass does.
+
+    It keeps alive whatever is set on it.
+
+    Available since cuDNN 8.0.5.
+
+    Args:
+        alpha (float): The factor on the result. Required.
+        beta (float): The factor on the destination's old contents; 0 overwrites them. Required.
+        conv (Convolution): The padding, strides and precision. Required.
+        w (Tensor): The filter. Required.
+        x (Tensor): The input. Required.
+        y (Tensor): The output. Required.
+        finalize (bool): Whether to check and freeze the attributes at once. By default that happens
+            if any is given; pass False to set more first, and then call `finalize`.
+
+    Raises:
+        CudnnError: If cuDNN refuses an attribute, or refuses to finalize.
+
+    In C: `CUDNN_BACKEND_OPERATION_CONVOLUTION_FORWARD_DESCRIPTOR`
+    """
 
     __slots__ = ()
     _type = _enums.CUDNN_BACKEND_OPERATION_CONVOLUTION_FORWARD_DESCRIPTOR
@@ -555,7 +822,27 @@ class OperationConvolutionForward(Operation):
 
 
 class OperationConvolutionBackwardFilter(Operation):
-    """`CUDNN_BACKEND_OPERATION_CONVOLUTION_BACKWARD_FILTER_DESCRIPTOR`"""
+    """A graph node that computes the gradient of a convolution's weights.
+
+    It keeps alive whatever is set on it.
+
+    Available since cuDNN 8.0.5.
+
+    Args:
+        alpha (float): The factor on the result. Required.
+        beta (float): The factor on the destination's old contents; 0 overwrites them. Required.
+        conv (Convolution): The padding, strides and precision. Required.
+        dw (Tensor): The gradient of the filter, which is written. Required.
+        x (Tensor): The input of the forward pass. Required.
+        dy (Tensor): The gradient of the output. Required.
+        finalize (bool): Whether to check and freeze the attributes at once. By default that happens
+            if any is given; pass False to set more first, and then call `finalize`.
+
+    Raises:
+        CudnnError: If cuDNN refuses an attribute, or refuses to finalize.
+
+    In C: `CUDNN_BACKEND_OPERATION_CONVOLUTION_BACKWARD_FILTER_DESCRIPTOR`
+    """
 
     __slots__ = ()
     _type = _enums.CUDNN_BACKEND_OPERATION_CONVOLUTION_BACKWARD_FILTER_DESCRIPTOR
@@ -602,7 +889,29 @@ class OperationConvolutionBackwardFilter(Operation):
 
 
 class OperationConvolutionBackwardData(Operation):
-    """`CUDNN_BACKEND_OPERATION_CONVOLUTION_BACKWARD_DATA_DESCRIPTOR`"""
+    """A graph node that computes the gradient of a convolution's input.
+
+    It also serves as a transposed convolution.
+
+    It keeps alive whatever is set on it.
+
+    Available since cuDNN 8.0.5.
+
+    Args:
+        alpha (float): The factor on the result. Required.
+        beta (float): The factor on the destination's old contents; 0 overwrites them. Required.
+        conv (Convolution): The padding, strides and precision. Required.
+        w (Tensor): The filter. Required.
+        dx (Tensor): The gradient of the input, which is written. Required.
+        dy (Tensor): The gradient of the output. Required.
+        finalize (bool): Whether to check and freeze the attributes at once. By default that happens
+            if any is given; pass False to set more first, and then call `finalize`.
+
+    Raises:
+        CudnnError: If cuDNN refuses an attribute, or refuses to finalize.
+
+    In C: `CUDNN_BACKEND_OPERATION_CONVOLUTION_BACKWARD_DATA_DESCRIPTOR`
+    """
 
     __slots__ = ()
     _type = _enums.CUDNN_BACKEND_OPERATION_CONVOLUTION_BACKWARD_DATA_DESCRIPTOR
@@ -649,7 +958,36 @@ class OperationConvolutionBackwardData(Operation):
 
 
 class OperationPointwise(Operation):
-    """`CUDNN_BACKEND_OPERATION_POINTWISE_DESCRIPTOR`"""
+    """A graph node that applies a function to each element of one, two or three tensors.
+
+    Use it to fuse a bias, a scale or an activation with its neighbours. Axes of size 1 are
+    broadcast.
+
+    It keeps alive whatever is set on it.
+
+    Available since cuDNN 8.0.5.
+
+    Args:
+        pointwise (Pointwise): The function.
+        x (Tensor): The first input. Required.
+        b (Tensor): The second input, if the function has one.
+        y (Tensor): The output of a forward function.
+        alpha1 (float): The factor on `x`. Optional.
+        alpha2 (float): The factor on `b`. Optional.
+        dx (Tensor): The input's gradient, which a backward function writes. Available since cuDNN
+            8.1.0.
+        dy (Tensor): The output's gradient, which a backward function reads. Available since cuDNN
+            8.1.0.
+        t (Tensor): The third input, which is the condition of `BINARY_SELECT`. Available since
+            cuDNN 8.3.2.
+        finalize (bool): Whether to check and freeze the attributes at once. By default that happens
+            if any is given; pass False to set more first, and then call `finalize`.
+
+    Raises:
+        CudnnError: If cuDNN refuses an attribute, or refuses to finalize.
+
+    In C: `CUDNN_BACKEND_OPERATION_POINTWISE_DESCRIPTOR`
+    """
 
     __slots__ = ()
     _type = _enums.CUDNN_BACKEND_OPERATION_POINTWISE_DESCRIPTOR
@@ -711,15 +1049,36 @@ class OperationPointwise(Operation):
 
 
 class OperationGenStats(Operation):
-    """`CUDNN_BACKEND_OPERATION_GEN_STATS_DESCRIPTOR`"""
+    """A graph node that sums each channel's values and their squares.
+
+    After a convolution, it gathers what batch normalization needs without another pass over memory.
+
+    It keeps alive whatever is set on it.
+
+    Available since cuDNN 8.0.5.
+
+    Args:
+        mode (GenStatsMode): What to gather.
+        math_prec (DataType): The type in which to compute.
+        x (Tensor): The input.
+        sum_ (Tensor): The sums, which are written.
+        sq_sum (Tensor): The sums of squares, which are written.
+        finalize (bool): Whether to check and freeze the attributes at once. By default that happens
+            if any is given; pass False to set more first, and then call `finalize`.
+
+    Raises:
+        CudnnError: If cuDNN refuses an attribute, or refuses to finalize.
+
+    In C: `CUDNN_BACKEND_OPERATION_GEN_STATS_DESCRIPTOR`
+    """
 
     __slots__ = ()
     _type = _enums.CUDNN_BACKEND_OPERATION_GEN_STATS_DESCRIPTOR
 
-    mode: Attribute[_enums.GenStatsMode, _enums.GenStatsMode] = Attribute(
+    mode: Attribute[_enums.GenStatsMode, _enums.GenStatsMode | PlainInt] = Attribute(
         _enums.CUDNN_ATTR_OPERATION_GENSTATS_MODE, "GENSTATS_MODE", access="write"
     )
-    math_prec: Attribute[_enums.DataType, _enums.DataType] = Attribute(
+    math_prec: Attribute[_enums.DataType, _enums.DataType | PlainInt] = Attribute(
         _enums.CUDNN_ATTR_OPERATION_GENSTATS_MATH_PREC, "DATA_TYPE", access="write"
     )
     x: Attribute[Tensor, Tensor] = Attribute(
@@ -735,8 +1094,8 @@ class OperationGenStats(Operation):
     def __init__(
         self,
         *,
-        mode: _enums.GenStatsMode | None = None,
-        math_prec: _enums.DataType | None = None,
+        mode: _enums.GenStatsMode | PlainInt | None = None,
+        math_prec: _enums.DataType | PlainInt | None = None,
         x: Tensor | None = None,
         sum_: Tensor | None = None,
         sq_sum: Tensor | None = None,
@@ -753,14 +1112,43 @@ class OperationGenStats(Operation):
 
 
 class OperationGraph(Descriptor):
-    """`CUDNN_BACKEND_OPERATIONGRAPH_DESCRIPTOR`
+    """A set of operations to run as one, joined wherever they share a tensor.
 
-    Only `get` and `set` reach these attributes, whose types are not known:
-    `CUDNN_ATTR_OPERATIONGRAPH_IS_SAME_TOPOLOGY`
+    Give it to `EngineHeuristics` to find the engines that can run it.
+
+    It keeps alive whatever is set on it.
+
+    Only `get` and `set` reach these attributes of unknown type:
+    `CUDNN_ATTR_OPERATIONGRAPH_IS_SAME_TOPOLOGY`.
+
+    Available since cuDNN 8.0.5.
+
+    Args:
+        handle (Handle): The cuDNN context, which cuDNN 8 needs here. Deprecated since cuDNN 9.9.0.
+            Use `backend.EngineHeuristics.device_properties` and `backend.Engine.device_properties`
+            instead.
+        ops (Sequence[Operation]): The nodes. Required.
+        is_dynamic_shape_enabled (bool): Lets graphs that differ only in shape share compiled
+            kernels. Optional. Available since cuDNN 9.4.0.
+        is_override_shape_enabled (bool): Lets a variant pack give other shapes when the plan runs.
+            Optional. Available since cuDNN 9.21.0.
+        mode (BackendOperationGraphMode): The pattern that the graph follows. Optional. Available
+            since cuDNN 9.23.0.
+        finalize (bool): Whether to check and freeze the attributes at once. By default that happens
+            if any is given; pass False to set more first, and then call `finalize`.
+
+    Attributes:
+        engine_global_count (int): How many engines there are to try. Read-only.
+
+    Raises:
+        CudnnError: If cuDNN refuses an attribute, or refuses to finalize.
+
+    In C: `CUDNN_BACKEND_OPERATIONGRAPH_DESCRIPTOR`
     """
 
     __slots__ = ()
     _type = _enums.CUDNN_BACKEND_OPERATIONGRAPH_DESCRIPTOR
+    _needs_one_of = ("ops",)
 
     handle: Attribute[_api.Handle, _api.Handle] = Attribute(
         _enums.CUDNN_ATTR_OPERATIONGRAPH_HANDLE, "HANDLE", access="write"
@@ -777,7 +1165,7 @@ class OperationGraph(Descriptor):
     is_override_shape_enabled: Attribute[bool, bool] = Attribute(
         _enums.CUDNN_ATTR_OPERATIONGRAPH_IS_OVERRIDE_SHAPE_ENABLED, "BOOLEAN"
     )
-    mode: Attribute[_enums.BackendOperationGraphMode, _enums.BackendOperationGraphMode] = Attribute(
+    mode: Attribute[_enums.BackendOperationGraphMode, _enums.BackendOperationGraphMode | PlainInt] = Attribute(
         _enums.CUDNN_ATTR_OPERATIONGRAPH_MODE, "OPERATIONGRAPH_MODE"
     )
 
@@ -788,7 +1176,7 @@ class OperationGraph(Descriptor):
         ops: Sequence[Operation] | None = None,
         is_dynamic_shape_enabled: bool | None = None,
         is_override_shape_enabled: bool | None = None,
-        mode: _enums.BackendOperationGraphMode | None = None,
+        mode: _enums.BackendOperationGraphMode | PlainInt | None = None,
         finalize: bool | None = None,
     ) -> None:
         self._initialize(
@@ -802,17 +1190,39 @@ class OperationGraph(Descriptor):
 
 
 class VariantPack(Descriptor):
-    """`CUDNN_BACKEND_VARIANT_PACK_DESCRIPTOR`
+    """The memory for one run of an `ExecutionPlan`: an array for each tensor, and the workspace.
 
-    Only `get` and `set` reach these attributes, whose types are not known:
-    `CUDNN_ATTR_VARIANT_PACK_OVERRIDE_SHAPES`
-    `CUDNN_ATTR_VARIANT_PACK_OVERRIDE_STRIDES`
+    Virtual tensors need no entry. A new pack runs the same plan on other arrays.
+
+    It keeps alive whatever is set on it.
+
+    Only `get` and `set` reach these attributes of unknown type:
+    `CUDNN_ATTR_VARIANT_PACK_OVERRIDE_SHAPES`, `CUDNN_ATTR_VARIANT_PACK_OVERRIDE_STRIDES`.
+
+    Available since cuDNN 8.0.5.
+
+    Args:
+        unique_ids (Sequence[int | Tensor]): The tensors, or their ids. Required.
+        data_pointers (Sequence[DevicePointer | HostScalar]): The data of each of those tensors, in
+            the same order. Device memory, or a host scalar for a by-value tensor. Required.
+        intermediates (Sequence[DevicePointer]): The arrays of intermediate results, which cuDNN
+            declares but refuses. Device memory.
+        workspace (DevicePointer): Scratch space of the plan's `workspace_size`. Device memory.
+        override_unique_ids (Sequence[int]): The ids of the tensors whose shapes this run overrides.
+            Optional. Available since cuDNN 9.18.0.
+        finalize (bool): Whether to check and freeze the attributes at once. By default that happens
+            if any is given; pass False to set more first, and then call `finalize`.
+
+    Raises:
+        CudnnError: If cuDNN refuses an attribute, or refuses to finalize.
+
+    In C: `CUDNN_BACKEND_VARIANT_PACK_DESCRIPTOR`
     """
 
     __slots__ = ()
     _type = _enums.CUDNN_BACKEND_VARIANT_PACK_DESCRIPTOR
 
-    unique_ids: Attribute[list[int], Sequence[int | Tensor]] = Attribute(
+    unique_ids: Attribute[list[int], HostArray[Integer | Tensor]] = Attribute(
         _enums.CUDNN_ATTR_VARIANT_PACK_UNIQUE_IDS, "INT64[]", tensors=True, access="write"
     )
     data_pointers: Attribute[list[int], Sequence[DevicePointer | HostScalar]] = Attribute(
@@ -824,18 +1234,18 @@ class VariantPack(Descriptor):
     workspace: Attribute[int, DevicePointer] = Attribute(
         _enums.CUDNN_ATTR_VARIANT_PACK_WORKSPACE, "VOID_PTR"
     )
-    override_unique_ids: Attribute[list[int], Sequence[int]] = Attribute(
+    override_unique_ids: Attribute[list[int], HostArray[Integer]] = Attribute(
         _enums.CUDNN_ATTR_VARIANT_PACK_OVERRIDE_UNIQUE_IDS, "INT64[]"
     )
 
     def __init__(
         self,
         *,
-        unique_ids: Sequence[int | Tensor] | None = None,
+        unique_ids: HostArray[Integer | Tensor] | None = None,
         data_pointers: Sequence[DevicePointer | HostScalar] | None = None,
         intermediates: Sequence[DevicePointer] | None = None,
         workspace: DevicePointer | None = None,
-        override_unique_ids: Sequence[int] | None = None,
+        override_unique_ids: HostArray[Integer] | None = None,
         finalize: bool | None = None,
     ) -> None:
         self._initialize(
@@ -849,31 +1259,68 @@ class VariantPack(Descriptor):
 
 
 class Tensor(Descriptor):
-    """`CUDNN_BACKEND_TENSOR_DESCRIPTOR`"""
+    """The type, shape and strides of one value in a graph, without its memory.
+
+    Operations that share a tensor are joined, and a `VariantPack` supplies its array by its id.
+
+    It keeps alive whatever is set on it.
+
+    Available since cuDNN 8.0.5.
+
+    Args:
+        byte_alignment (int): A number of bytes that the array's address is a multiple of; fast
+            engines want 16. Required.
+        data_type (DataType): The type of the elements. Required.
+        dimensions (Sequence[int]): The size of each axis. Required.
+        strides (Sequence[int]): The step along each axis, in elements. Required.
+        vector_count (int): How many values each element packs.
+        vectorized_dimension (int): The axis along which they are packed.
+        unique_id (int): A number that no other tensor of the graph has. Required.
+        is_virtual (bool): True for an intermediate result, which needs no array of yours. Optional.
+        is_by_value (bool): True for a scalar that is passed from the host. Available since cuDNN
+            8.1.0.
+        reordering_mode (BackendTensorReordering): The interleaved order that the data is already
+            in. Optional. Available since cuDNN 8.3.2.
+        constant_value (object): The value of a by-value tensor, if it is fixed when the plan is
+            built. Host memory. Optional. Available since cuDNN 9.22.0.
+        ragged_offset (Tensor): Where each batch entry starts, for sequences stored without padding.
+            Optional. Available since cuDNN 8.9.0.
+        ragged_offset_multiplier (int): The unit of those offsets. Optional. Available since cuDNN
+            9.24.0.
+        finalize (bool): Whether to check and freeze the attributes at once. By default that happens
+            if any is given; pass False to set more first, and then call `finalize`.
+
+    Raises:
+        CudnnError: If cuDNN refuses an attribute, or refuses to finalize.
+
+    In C: `CUDNN_BACKEND_TENSOR_DESCRIPTOR`
+    """
 
     __slots__ = ()
     _type = _enums.CUDNN_BACKEND_TENSOR_DESCRIPTOR
 
-    byte_alignment: Attribute[int, int] = Attribute(
+    byte_alignment: Attribute[int, Integer] = Attribute(
         _enums.CUDNN_ATTR_TENSOR_BYTE_ALIGNMENT, "INT64", access="write"
     )
-    data_type: Attribute[_enums.DataType, _enums.DataType] = Attribute(
+    data_type: Attribute[_enums.DataType, _enums.DataType | PlainInt] = Attribute(
         _enums.CUDNN_ATTR_TENSOR_DATA_TYPE, "DATA_TYPE"
     )
-    dimensions: Attribute[list[int], Sequence[int]] = Attribute(
+    dimensions: Attribute[list[int], HostArray[Integer]] = Attribute(
         _enums.CUDNN_ATTR_TENSOR_DIMENSIONS, "INT64[]"
     )
-    strides: Attribute[list[int], Sequence[int]] = Attribute(
+    strides: Attribute[list[int], HostArray[Integer]] = Attribute(
         _enums.CUDNN_ATTR_TENSOR_STRIDES, "INT64[]"
     )
-    vector_count: Attribute[int, int] = Attribute(_enums.CUDNN_ATTR_TENSOR_VECTOR_COUNT, "INT64")
-    vectorized_dimension: Attribute[int, int] = Attribute(
+    vector_count: Attribute[int, Integer] = Attribute(
+        _enums.CUDNN_ATTR_TENSOR_VECTOR_COUNT, "INT64"
+    )
+    vectorized_dimension: Attribute[int, Integer] = Attribute(
         _enums.CUDNN_ATTR_TENSOR_VECTORIZED_DIMENSION, "INT64"
     )
-    unique_id: Attribute[int, int] = Attribute(_enums.CUDNN_ATTR_TENSOR_UNIQUE_ID, "INT64")
+    unique_id: Attribute[int, Integer] = Attribute(_enums.CUDNN_ATTR_TENSOR_UNIQUE_ID, "INT64")
     is_virtual: Attribute[bool, bool] = Attribute(_enums.CUDNN_ATTR_TENSOR_IS_VIRTUAL, "BOOLEAN")
     is_by_value: Attribute[bool, bool] = Attribute(_enums.CUDNN_ATTR_TENSOR_IS_BY_VALUE, "BOOLEAN")
-    reordering_mode: Attribute[_enums.BackendTensorReordering, _enums.BackendTensorReordering] = Attribute(
+    reordering_mode: Attribute[_enums.BackendTensorReordering, _enums.BackendTensorReordering | PlainInt] = Attribute(
         _enums.CUDNN_ATTR_TENSOR_REORDERING_MODE, "TENSOR_REORDERING_MODE", access="write"
     )
     constant_value: Attribute[int, object] = Attribute(
@@ -882,26 +1329,26 @@ class Tensor(Descriptor):
     ragged_offset: Attribute[Tensor, Tensor] = Attribute(
         _enums.CUDNN_ATTR_TENSOR_RAGGED_OFFSET_DESC, "Tensor", access="write"
     )
-    ragged_offset_multiplier: Attribute[int, int] = Attribute(
+    ragged_offset_multiplier: Attribute[int, Integer] = Attribute(
         _enums.CUDNN_ATTR_TENSOR_RAGGED_OFFSET_MULTIPLIER, "INT64"
     )
 
     def __init__(
         self,
         *,
-        byte_alignment: int | None = None,
-        data_type: _enums.DataType | None = None,
-        dimensions: Sequence[int] | None = None,
-        strides: Sequence[int] | None = None,
-        vector_count: int | None = None,
-        vectorized_dimension: int | None = None,
-        unique_id: int | None = None,
+        byte_alignment: Integer | None = None,
+        data_type: _enums.DataType | PlainInt | None = None,
+        dimensions: HostArray[Integer] | None = None,
+        strides: HostArray[Integer] | None = None,
+        vector_count: Integer | None = None,
+        vectorized_dimension: Integer | None = None,
+        unique_id: Integer | None = None,
         is_virtual: bool | None = None,
         is_by_value: bool | None = None,
-        reordering_mode: _enums.BackendTensorReordering | None = None,
+        reordering_mode: _enums.BackendTensorReordering | PlainInt | None = None,
         constant_value: object | None = None,
         ragged_offset: Tensor | None = None,
-        ragged_offset_multiplier: int | None = None,
+        ragged_offset_multiplier: Integer | None = None,
         finalize: bool | None = None,
     ) -> None:
         self._initialize(
@@ -923,23 +1370,40 @@ class Tensor(Descriptor):
 
 
 class Matmul(Descriptor):
-    """`CUDNN_BACKEND_MATMUL_DESCRIPTOR`"""
+    """The precision of a matrix product, for an `OperationMatmul`.
+
+    It keeps alive whatever is set on it.
+
+    Available since cuDNN 8.1.0.
+
+    Args:
+        comp_type (DataType): The type in which products are summed. Required.
+        padding_value (float | int): What fills the output beyond the sizes that are overridden.
+            Optional. Available since cuDNN 8.9.0.
+        finalize (bool): Whether to check and freeze the attributes at once. By default that happens
+            if any is given; pass False to set more first, and then call `finalize`.
+
+    Raises:
+        CudnnError: If cuDNN refuses an attribute, or refuses to finalize.
+
+    In C: `CUDNN_BACKEND_MATMUL_DESCRIPTOR`
+    """
 
     __slots__ = ()
     _type = _enums.CUDNN_BACKEND_MATMUL_DESCRIPTOR
 
-    comp_type: Attribute[_enums.DataType, _enums.DataType] = Attribute(
+    comp_type: Attribute[_enums.DataType, _enums.DataType | PlainInt] = Attribute(
         _enums.CUDNN_ATTR_MATMUL_COMP_TYPE, "DATA_TYPE"
     )
-    padding_value: Attribute[float, float | int] = Attribute(
+    padding_value: Attribute[float, float | Integer] = Attribute(
         _enums.CUDNN_ATTR_MATMUL_PADDING_VALUE, "DOUBLE", "FLOAT", "INT64", "INT32"
     )
 
     def __init__(
         self,
         *,
-        comp_type: _enums.DataType | None = None,
-        padding_value: float | int | None = None,
+        comp_type: _enums.DataType | PlainInt | None = None,
+        padding_value: float | Integer | None = None,
         finalize: bool | None = None,
     ) -> None:
         self._initialize(
@@ -950,7 +1414,35 @@ class Matmul(Descriptor):
 
 
 class OperationMatmul(Operation):
-    """`CUDNN_BACKEND_OPERATION_MATMUL_DESCRIPTOR`"""
+    """A graph node that multiplies batches of matrices: `c = a @ b`.
+
+    The last two axes hold the matrices, and batch axes of size 1 are broadcast.
+
+    It keeps alive whatever is set on it.
+
+    Available since cuDNN 8.1.0.
+
+    Args:
+        a (Tensor): The left factor, of M by K matrices. Required.
+        b (Tensor): The right factor, of K by N matrices. Required.
+        c (Tensor): The product, which is written. Required.
+        matmul (Matmul): The precision. Required.
+        irregularly_strided_batch_count (int): The number of products, where the batch has no fixed
+            stride. Optional. Deprecated since cuDNN 9.0.0. It has no replacement.
+        gemm_m_override (Tensor): The true M of each batch entry. Optional. Available since cuDNN
+            8.7.0.
+        gemm_n_override (Tensor): The true N of each batch entry. Optional. Available since cuDNN
+            8.7.0.
+        gemm_k_override (Tensor): The true K of each batch entry. Optional. Available since cuDNN
+            8.7.0.
+        finalize (bool): Whether to check and freeze the attributes at once. By default that happens
+            if any is given; pass False to set more first, and then call `finalize`.
+
+    Raises:
+        CudnnError: If cuDNN refuses an attribute, or refuses to finalize.
+
+    In C: `CUDNN_BACKEND_OPERATION_MATMUL_DESCRIPTOR`
+    """
 
     __slots__ = ()
     _type = _enums.CUDNN_BACKEND_OPERATION_MATMUL_DESCRIPTOR
@@ -959,7 +1451,7 @@ class OperationMatmul(Operation):
     b: Attribute[Tensor, Tensor] = Attribute(_enums.CUDNN_ATTR_OPERATION_MATMUL_BDESC, "Tensor")
     c: Attribute[Tensor, Tensor] = Attribute(_enums.CUDNN_ATTR_OPERATION_MATMUL_CDESC, "Tensor")
     matmul: Attribute[Matmul, Matmul] = Attribute(_enums.CUDNN_ATTR_OPERATION_MATMUL_DESC, "Matmul")
-    irregularly_strided_batch_count: Attribute[int, int] = Attribute(
+    irregularly_strided_batch_count: Attribute[int, Integer] = Attribute(
         _enums.CUDNN_ATTR_OPERATION_MATMUL_IRREGULARLY_STRIDED_BATCH_COUNT, "INT64"
     )
     gemm_m_override: Attribute[Tensor, Tensor] = Attribute(
@@ -979,7 +1471,7 @@ class OperationMatmul(Operation):
         b: Tensor | None = None,
         c: Tensor | None = None,
         matmul: Matmul | None = None,
-        irregularly_strided_batch_count: int | None = None,
+        irregularly_strided_batch_count: Integer | None = None,
         gemm_m_override: Tensor | None = None,
         gemm_n_override: Tensor | None = None,
         gemm_k_override: Tensor | None = None,
@@ -999,15 +1491,49 @@ class OperationMatmul(Operation):
 
 
 class OperationBnFinalizeStatistics(Operation):
-    """`CUDNN_BACKEND_OPERATION_BN_FINALIZE_STATISTICS_DESCRIPTOR`"""
+    """A graph node that turns the sums of `OperationGenStats` into batch normalization's constants.
+
+    It yields one scale and bias for each channel, which a later graph applies, and updates the
+    running statistics.
+
+    It keeps alive whatever is set on it.
+
+    Available since cuDNN 8.1.0.
+
+    Args:
+        stats_mode (BnFinalizeStatsMode): Whether this is training or inference.
+        math_prec (DataType): The type in which to compute.
+        y_sum (Tensor): Each channel's sum.
+        y_sq_sum (Tensor): Each channel's sum of squares.
+        scale (Tensor): The learned scale.
+        bias (Tensor): The learned bias.
+        prev_running_mean (Tensor): The running mean so far.
+        prev_running_var (Tensor): The running variance so far.
+        updated_running_mean (Tensor): The new running mean, which is written.
+        updated_running_var (Tensor): The new running variance, which is written.
+        saved_mean (Tensor): The batch's mean, which is written for the backward pass.
+        saved_inv_std (Tensor): One over the batch's standard deviation, likewise.
+        eq_scale (Tensor): The factor that normalizes and scales in one step, which is written.
+        eq_bias (Tensor): The bias that goes with it, which is written.
+        accum_count (Tensor): How many values each sum covers.
+        epsilon (Tensor): What is added to the variance.
+        exp_average_factor (Tensor): The weight of this batch in the running statistics.
+        finalize (bool): Whether to check and freeze the attributes at once. By default that happens
+            if any is given; pass False to set more first, and then call `finalize`.
+
+    Raises:
+        CudnnError: If cuDNN refuses an attribute, or refuses to finalize.
+
+    In C: `CUDNN_BACKEND_OPERATION_BN_FINALIZE_STATISTICS_DESCRIPTOR`
+    """
 
     __slots__ = ()
     _type = _enums.CUDNN_BACKEND_OPERATION_BN_FINALIZE_STATISTICS_DESCRIPTOR
 
-    stats_mode: Attribute[_enums.BnFinalizeStatsMode, _enums.BnFinalizeStatsMode] = Attribute(
+    stats_mode: Attribute[_enums.BnFinalizeStatsMode, _enums.BnFinalizeStatsMode | PlainInt] = Attribute(
         _enums.CUDNN_ATTR_OPERATION_BN_FINALIZE_STATS_MODE, "BN_FINALIZE_STATS_MODE", access="write"
     )
-    math_prec: Attribute[_enums.DataType, _enums.DataType] = Attribute(
+    math_prec: Attribute[_enums.DataType, _enums.DataType | PlainInt] = Attribute(
         _enums.CUDNN_ATTR_OPERATION_BN_FINALIZE_MATH_PREC, "DATA_TYPE", access="write"
     )
     y_sum: Attribute[Tensor, Tensor] = Attribute(
@@ -1059,8 +1585,8 @@ class OperationBnFinalizeStatistics(Operation):
     def __init__(
         self,
         *,
-        stats_mode: _enums.BnFinalizeStatsMode | None = None,
-        math_prec: _enums.DataType | None = None,
+        stats_mode: _enums.BnFinalizeStatsMode | PlainInt | None = None,
+        math_prec: _enums.DataType | PlainInt | None = None,
         y_sum: Tensor | None = None,
         y_sq_sum: Tensor | None = None,
         scale: Tensor | None = None,
@@ -1101,15 +1627,33 @@ class OperationBnFinalizeStatistics(Operation):
 
 
 class Reduction(Descriptor):
-    """`CUDNN_BACKEND_REDUCTION_DESCRIPTOR`"""
+    """The operator and precision of a reduction, for an `OperationReduction`.
+
+    It keeps alive whatever is set on it.
+
+    Available since cuDNN 8.1.0.
+
+    Args:
+        operator (ReduceTensorOp): How values are combined. Required.
+        comp_type (DataType): The type in which to compute. Required.
+        is_deterministic (bool): Demands the same bits on every run. Optional. Available since cuDNN
+            9.11.0.
+        finalize (bool): Whether to check and freeze the attributes at once. By default that happens
+            if any is given; pass False to set more first, and then call `finalize`.
+
+    Raises:
+        CudnnError: If cuDNN refuses an attribute, or refuses to finalize.
+
+    In C: `CUDNN_BACKEND_REDUCTION_DESCRIPTOR`
+    """
 
     __slots__ = ()
     _type = _enums.CUDNN_BACKEND_REDUCTION_DESCRIPTOR
 
-    operator: Attribute[_enums.ReduceTensorOp, _enums.ReduceTensorOp] = Attribute(
+    operator: Attribute[_enums.ReduceTensorOp, _enums.ReduceTensorOp | PlainInt] = Attribute(
         _enums.CUDNN_ATTR_REDUCTION_OPERATOR, "REDUCTION_OPERATOR_TYPE"
     )
-    comp_type: Attribute[_enums.DataType, _enums.DataType] = Attribute(
+    comp_type: Attribute[_enums.DataType, _enums.DataType | PlainInt] = Attribute(
         _enums.CUDNN_ATTR_REDUCTION_COMP_TYPE, "DATA_TYPE"
     )
     is_deterministic: Attribute[bool, bool] = Attribute(
@@ -1119,8 +1663,8 @@ class Reduction(Descriptor):
     def __init__(
         self,
         *,
-        operator: _enums.ReduceTensorOp | None = None,
-        comp_type: _enums.DataType | None = None,
+        operator: _enums.ReduceTensorOp | PlainInt | None = None,
+        comp_type: _enums.DataType | PlainInt | None = None,
         is_deterministic: bool | None = None,
         finalize: bool | None = None,
     ) -> None:
@@ -1133,7 +1677,44 @@ class Reduction(Descriptor):
 
 
 class OperationReduction(Operation):
-    """`CUDNN_BACKEND_OPERATION_REDUCTION_DESCRIPTOR`"""
+    """A graph node that reduces a tensor over the axes that have size 1 in its output.
+
+    Use it for sums, means and maxima, such as the gradient of a bias.
+
+    It keeps alive whatever is set on it.
+
+    Available since cuDNN 8.1.0.
+
+    Args:
+        x (Tensor): The input. Required.
+        y (Tensor): The output. Required.
+        reduction (Reduction): The operator and precision.
+        group_offset (Tensor): Where each group starts, to reduce groups separately. Optional.
+            Available since cuDNN 9.24.0.
+        dims (Sequence[int]): The axes to reduce, in rising order. Optional. Available since cuDNN
+            9.27.0.
+        identity_values (Sequence[object]): For each output, the value that `subgraph` treats as
+            neutral. Host memory. Optional. Available since cuDNN 9.29.0.
+        subgraph (OperationGraph): An operator of your own, as a graph that combines two partial
+            results. Optional. Available since cuDNN 9.27.0.
+        subgraph_lhs_uids (Sequence[int]): The ids of that graph's left operands. Optional.
+            Available since cuDNN 9.29.0.
+        subgraph_rhs_uids (Sequence[int]): The ids of that graph's right operands. Optional.
+            Available since cuDNN 9.29.0.
+        subgraph_output_uids (Sequence[int]): The ids of that graph's results. Optional. Available
+            since cuDNN 9.27.0.
+        subgraph_compute_types (Sequence[DataType]): The type in which each result is computed.
+            Optional. Available since cuDNN 9.27.0.
+        identity_value_types (Sequence[DataType]): The type of each neutral value. Optional.
+            Available since cuDNN 9.29.0.
+        finalize (bool): Whether to check and freeze the attributes at once. By default that happens
+            if any is given; pass False to set more first, and then call `finalize`.
+
+    Raises:
+        CudnnError: If cuDNN refuses an attribute, or refuses to finalize.
+
+    In C: `CUDNN_BACKEND_OPERATION_REDUCTION_DESCRIPTOR`
+    """
 
     __slots__ = ()
     _type = _enums.CUDNN_BACKEND_OPERATION_REDUCTION_DESCRIPTOR
@@ -1146,7 +1727,7 @@ class OperationReduction(Operation):
     group_offset: Attribute[Tensor, Tensor] = Attribute(
         _enums.CUDNN_ATTR_OPERATION_REDUCTION_GROUP_OFFSET_DESC, "Tensor"
     )
-    dims: Attribute[list[int], Sequence[int]] = Attribute(
+    dims: Attribute[list[int], HostArray[Integer]] = Attribute(
         _enums.CUDNN_ATTR_OPERATION_REDUCTION_DIMS, "INT64[]"
     )
     identity_values: Attribute[list[int], Sequence[object]] = Attribute(
@@ -1155,19 +1736,19 @@ class OperationReduction(Operation):
     subgraph: Attribute[OperationGraph, OperationGraph] = Attribute(
         _enums.CUDNN_ATTR_OPERATION_REDUCTION_SUBGRAPH, "OperationGraph"
     )
-    subgraph_lhs_uids: Attribute[list[int], Sequence[int]] = Attribute(
+    subgraph_lhs_uids: Attribute[list[int], HostArray[Integer]] = Attribute(
         _enums.CUDNN_ATTR_OPERATION_REDUCTION_SUBGRAPH_LHS_UIDS, "INT64[]"
     )
-    subgraph_rhs_uids: Attribute[list[int], Sequence[int]] = Attribute(
+    subgraph_rhs_uids: Attribute[list[int], HostArray[Integer]] = Attribute(
         _enums.CUDNN_ATTR_OPERATION_REDUCTION_SUBGRAPH_RHS_UIDS, "INT64[]"
     )
-    subgraph_output_uids: Attribute[list[int], Sequence[int]] = Attribute(
+    subgraph_output_uids: Attribute[list[int], HostArray[Integer]] = Attribute(
         _enums.CUDNN_ATTR_OPERATION_REDUCTION_SUBGRAPH_OUTPUT_UIDS, "INT64[]"
     )
-    subgraph_compute_types: Attribute[list[_enums.DataType], Sequence[_enums.DataType]] = Attribute(
+    subgraph_compute_types: Attribute[list[_enums.DataType], HostArray[_enums.DataType | PlainInt]] = Attribute(
         _enums.CUDNN_ATTR_OPERATION_REDUCTION_SUBGRAPH_COMPUTE_TYPES, "DATA_TYPE[]"
     )
-    identity_value_types: Attribute[list[_enums.DataType], Sequence[_enums.DataType]] = Attribute(
+    identity_value_types: Attribute[list[_enums.DataType], HostArray[_enums.DataType | PlainInt]] = Attribute(
         _enums.CUDNN_ATTR_OPERATION_REDUCTION_IDENTITY_VALUE_TYPES, "DATA_TYPE[]"
     )
 
@@ -1178,14 +1759,14 @@ class OperationReduction(Operation):
         y: Tensor | None = None,
         reduction: Reduction | None = None,
         group_offset: Tensor | None = None,
-        dims: Sequence[int] | None = None,
+        dims: HostArray[Integer] | None = None,
         identity_values: Sequence[object] | None = None,
         subgraph: OperationGraph | None = None,
-        subgraph_lhs_uids: Sequence[int] | None = None,
-        subgraph_rhs_uids: Sequence[int] | None = None,
-        subgraph_output_uids: Sequence[int] | None = None,
-        subgraph_compute_types: Sequence[_enums.DataType] | None = None,
-        identity_value_types: Sequence[_enums.DataType] | None = None,
+        subgraph_lhs_uids: HostArray[Integer] | None = None,
+        subgraph_rhs_uids: HostArray[Integer] | None = None,
+        subgraph_output_uids: HostArray[Integer] | None = None,
+        subgraph_compute_types: HostArray[_enums.DataType | PlainInt] | None = None,
+        identity_value_types: HostArray[_enums.DataType | PlainInt] | None = None,
         finalize: bool | None = None,
     ) -> None:
         self._initialize(
@@ -1206,12 +1787,40 @@ class OperationReduction(Operation):
 
 
 class OperationBnBackwardWeights(Operation):
-    """`CUDNN_BACKEND_OPERATION_BN_BWD_WEIGHTS_DESCRIPTOR`"""
+    """A graph node that computes the gradients of batch normalization's scale and bias.
+
+    It also yields three constants for each channel, from which a later graph forms the input's
+    gradient.
+
+    It keeps alive whatever is set on it.
+
+    Available since cuDNN 8.2.0.
+
+    Args:
+        math_prec (DataType): The type in which to compute.
+        mean (Tensor): The mean that the forward pass saved.
+        inv_std (Tensor): The inverse standard deviation that the forward pass saved.
+        bn_scale (Tensor): The learned scale.
+        x (Tensor): The input of the forward pass.
+        dy (Tensor): The gradient of the output.
+        dbn_scale (Tensor): The gradient of the scale, which is written.
+        dbn_bias (Tensor): The gradient of the bias, which is written.
+        eq_dy_scale (Tensor): The factor on `dy` in the input's gradient, which is written.
+        eq_x_scale (Tensor): The factor on `x` in the input's gradient, which is written.
+        eq_bias (Tensor): The constant term of the input's gradient, which is written.
+        finalize (bool): Whether to check and freeze the attributes at once. By default that happens
+            if any is given; pass False to set more first, and then call `finalize`.
+
+    Raises:
+        CudnnError: If cuDNN refuses an attribute, or refuses to finalize.
+
+    In C: `CUDNN_BACKEND_OPERATION_BN_BWD_WEIGHTS_DESCRIPTOR`
+    """
 
     __slots__ = ()
     _type = _enums.CUDNN_BACKEND_OPERATION_BN_BWD_WEIGHTS_DESCRIPTOR
 
-    math_prec: Attribute[_enums.DataType, _enums.DataType] = Attribute(
+    math_prec: Attribute[_enums.DataType, _enums.DataType | PlainInt] = Attribute(
         _enums.CUDNN_ATTR_OPERATION_BN_BWD_WEIGHTS_MATH_PREC, "DATA_TYPE", access="write"
     )
     mean: Attribute[Tensor, Tensor] = Attribute(
@@ -1248,7 +1857,7 @@ class OperationBnBackwardWeights(Operation):
     def __init__(
         self,
         *,
-        math_prec: _enums.DataType | None = None,
+        math_prec: _enums.DataType | PlainInt | None = None,
         mean: Tensor | None = None,
         inv_std: Tensor | None = None,
         bn_scale: Tensor | None = None,
@@ -1278,49 +1887,78 @@ class OperationBnBackwardWeights(Operation):
 
 
 class Resample(Descriptor):
-    """`CUDNN_BACKEND_RESAMPLE_DESCRIPTOR`"""
+    """The kind, window, strides and padding of a pooling or an interpolation in a graph.
+
+    It keeps alive whatever is set on it.
+
+    Available since cuDNN 8.3.2.
+
+    Args:
+        mode (ResampleMode): How a window's values are combined. Required.
+        comp_type (DataType): The type in which to compute.
+        spatial_dims (int): How many spatial axes there are. Required.
+        post_paddings (Sequence[Fraction] | Sequence[int]): How far each spatial axis is extended
+            past its end. Required.
+        pre_paddings (Sequence[Fraction] | Sequence[int]): How far each spatial axis is extended
+            before its start. Required.
+        strides (Sequence[Fraction] | Sequence[int]): The window's step along each spatial axis.
+            Required.
+        window_dims (Sequence[Fraction] | Sequence[int]): The window's size along each spatial axis.
+            Required.
+        nan_propagation (NanPropagation): Whether a NaN survives a maximum. Optional.
+        padding_mode (PaddingMode): What the padding holds.
+        finalize (bool): Whether to check and freeze the attributes at once. By default that happens
+            if any is given; pass False to set more first, and then call `finalize`.
+
+    Raises:
+        CudnnError: If cuDNN refuses an attribute, or refuses to finalize.
+
+    In C: `CUDNN_BACKEND_RESAMPLE_DESCRIPTOR`
+    """
 
     __slots__ = ()
     _type = _enums.CUDNN_BACKEND_RESAMPLE_DESCRIPTOR
 
-    mode: Attribute[_enums.ResampleMode, _enums.ResampleMode] = Attribute(
+    mode: Attribute[_enums.ResampleMode, _enums.ResampleMode | PlainInt] = Attribute(
         _enums.CUDNN_ATTR_RESAMPLE_MODE, "RESAMPLE_MODE"
     )
-    comp_type: Attribute[_enums.DataType, _enums.DataType] = Attribute(
+    comp_type: Attribute[_enums.DataType, _enums.DataType | PlainInt] = Attribute(
         _enums.CUDNN_ATTR_RESAMPLE_COMP_TYPE, "DATA_TYPE"
     )
-    spatial_dims: Attribute[int, int] = Attribute(_enums.CUDNN_ATTR_RESAMPLE_SPATIAL_DIMS, "INT64")
-    post_paddings: Attribute[list[_structs.Fraction], Sequence[_structs.Fraction] | Sequence[int]] = Attribute(
+    spatial_dims: Attribute[int, Integer] = Attribute(
+        _enums.CUDNN_ATTR_RESAMPLE_SPATIAL_DIMS, "INT64"
+    )
+    post_paddings: Attribute[list[_structs.Fraction], Sequence[_structs.Fraction] | HostArray[Integer]] = Attribute(
         _enums.CUDNN_ATTR_RESAMPLE_POST_PADDINGS, "FRACTION[]", "INT64[]"
     )
-    pre_paddings: Attribute[list[_structs.Fraction], Sequence[_structs.Fraction] | Sequence[int]] = Attribute(
+    pre_paddings: Attribute[list[_structs.Fraction], Sequence[_structs.Fraction] | HostArray[Integer]] = Attribute(
         _enums.CUDNN_ATTR_RESAMPLE_PRE_PADDINGS, "FRACTION[]", "INT64[]"
     )
-    strides: Attribute[list[_structs.Fraction], Sequence[_structs.Fraction] | Sequence[int]] = Attribute(
+    strides: Attribute[list[_structs.Fraction], Sequence[_structs.Fraction] | HostArray[Integer]] = Attribute(
         _enums.CUDNN_ATTR_RESAMPLE_STRIDES, "FRACTION[]", "INT64[]"
     )
-    window_dims: Attribute[list[_structs.Fraction], Sequence[_structs.Fraction] | Sequence[int]] = Attribute(
+    window_dims: Attribute[list[_structs.Fraction], Sequence[_structs.Fraction] | HostArray[Integer]] = Attribute(
         _enums.CUDNN_ATTR_RESAMPLE_WINDOW_DIMS, "FRACTION[]", "INT64[]"
     )
-    nan_propagation: Attribute[_enums.NanPropagation, _enums.NanPropagation] = Attribute(
+    nan_propagation: Attribute[_enums.NanPropagation, _enums.NanPropagation | PlainInt] = Attribute(
         _enums.CUDNN_ATTR_RESAMPLE_NAN_PROPAGATION, "NAN_PROPOGATION"
     )
-    padding_mode: Attribute[_enums.PaddingMode, _enums.PaddingMode] = Attribute(
+    padding_mode: Attribute[_enums.PaddingMode, _enums.PaddingMode | PlainInt] = Attribute(
         _enums.CUDNN_ATTR_RESAMPLE_PADDING_MODE, "PADDING_MODE"
     )
 
     def __init__(
         self,
         *,
-        mode: _enums.ResampleMode | None = None,
-        comp_type: _enums.DataType | None = None,
-        spatial_dims: int | None = None,
-        post_paddings: Sequence[_structs.Fraction] | Sequence[int] | None = None,
-        pre_paddings: Sequence[_structs.Fraction] | Sequence[int] | None = None,
-        strides: Sequence[_structs.Fraction] | Sequence[int] | None = None,
-        window_dims: Sequence[_structs.Fraction] | Sequence[int] | None = None,
-        nan_propagation: _enums.NanPropagation | None = None,
-        padding_mode: _enums.PaddingMode | None = None,
+        mode: _enums.ResampleMode | PlainInt | None = None,
+        comp_type: _enums.DataType | PlainInt | None = None,
+        spatial_dims: Integer | None = None,
+        post_paddings: Sequence[_structs.Fraction] | HostArray[Integer] | None = None,
+        pre_paddings: Sequence[_structs.Fraction] | HostArray[Integer] | None = None,
+        strides: Sequence[_structs.Fraction] | HostArray[Integer] | None = None,
+        window_dims: Sequence[_structs.Fraction] | HostArray[Integer] | None = None,
+        nan_propagation: _enums.NanPropagation | PlainInt | None = None,
+        padding_mode: _enums.PaddingMode | PlainInt | None = None,
         finalize: bool | None = None,
     ) -> None:
         self._initialize(
@@ -1338,7 +1976,30 @@ class Resample(Descriptor):
 
 
 class OperationResampleForward(Operation):
-    """`CUDNN_BACKEND_OPERATION_RESAMPLE_FWD_DESCRIPTOR`"""
+    """A graph node that pools or interpolates a tensor over its spatial axes.
+
+    It keeps alive whatever is set on it.
+
+    Available since cuDNN 8.3.2.
+
+    Args:
+        x (Tensor): The input. Required.
+        y (Tensor): The output. Required.
+        idx (Tensor): Where each maximum was, which max pooling writes for the backward pass.
+            Optional.
+        alpha (float): The factor on the result. Optional. Deprecated since cuDNN 9.0.0. Use
+            `backend.OperationPointwise` instead.
+        beta (float): The factor on the destination's old contents; 0 overwrites them. Optional.
+            Deprecated since cuDNN 9.0.0. Use `backend.OperationPointwise` instead.
+        resample (Resample): The kind, window, strides and padding. Required.
+        finalize (bool): Whether to check and freeze the attributes at once. By default that happens
+            if any is given; pass False to set more first, and then call `finalize`.
+
+    Raises:
+        CudnnError: If cuDNN refuses an attribute, or refuses to finalize.
+
+    In C: `CUDNN_BACKEND_OPERATION_RESAMPLE_FWD_DESCRIPTOR`
+    """
 
     __slots__ = ()
     _type = _enums.CUDNN_BACKEND_OPERATION_RESAMPLE_FWD_DESCRIPTOR
@@ -1385,7 +2046,33 @@ class OperationResampleForward(Operation):
 
 
 class OperationResampleBackward(Operation):
-    """`CUDNN_BACKEND_OPERATION_RESAMPLE_BWD_DESCRIPTOR`"""
+    """A graph node that computes the gradient of a pooling's input.
+
+    Max pooling needs `idx` if the channels are last, and can use `x` and `y` if they are first.
+
+    It keeps alive whatever is set on it.
+
+    Available since cuDNN 8.3.2.
+
+    Args:
+        dx (Tensor): The gradient of the input, which is written. Required.
+        dy (Tensor): The gradient of the output. Required.
+        idx (Tensor): Where each maximum was, from the forward pass.
+        alpha (float): The factor on the result. Deprecated since cuDNN 9.0.0. Use
+            `backend.OperationPointwise` instead.
+        beta (float): The factor on the destination's old contents; 0 overwrites them. Deprecated
+            since cuDNN 9.0.0. Use `backend.OperationPointwise` instead.
+        resample (Resample): The kind, window, strides and padding. Required.
+        x (Tensor): The input of the forward pass. Available since cuDNN 8.7.0.
+        y (Tensor): The output of the forward pass. Available since cuDNN 8.7.0.
+        finalize (bool): Whether to check and freeze the attributes at once. By default that happens
+            if any is given; pass False to set more first, and then call `finalize`.
+
+    Raises:
+        CudnnError: If cuDNN refuses an attribute, or refuses to finalize.
+
+    In C: `CUDNN_BACKEND_OPERATION_RESAMPLE_BWD_DESCRIPTOR`
+    """
 
     __slots__ = ()
     _type = _enums.CUDNN_BACKEND_OPERATION_RESAMPLE_BWD_DESCRIPTOR
@@ -1442,16 +2129,34 @@ class OperationResampleBackward(Operation):
 
 
 class OperationConcat(Operation):
-    """`CUDNN_BACKEND_OPERATION_CONCAT_DESCRIPTOR`"""
+    """A graph node that joins tensors end to end along one axis.
+
+    It keeps alive whatever is set on it.
+
+    Available since cuDNN 8.5.0.
+
+    Args:
+        axis (int): The axis to join along. Required.
+        inputs (Sequence[Tensor]): The tensors, in order. Required.
+        inplace_index (int): The input that already lies in its place in the output. Optional.
+        output (Tensor): The output. Required.
+        finalize (bool): Whether to check and freeze the attributes at once. By default that happens
+            if any is given; pass False to set more first, and then call `finalize`.
+
+    Raises:
+        CudnnError: If cuDNN refuses an attribute, or refuses to finalize.
+
+    In C: `CUDNN_BACKEND_OPERATION_CONCAT_DESCRIPTOR`
+    """
 
     __slots__ = ()
     _type = _enums.CUDNN_BACKEND_OPERATION_CONCAT_DESCRIPTOR
 
-    axis: Attribute[int, int] = Attribute(_enums.CUDNN_ATTR_OPERATION_CONCAT_AXIS, "INT64")
+    axis: Attribute[int, Integer] = Attribute(_enums.CUDNN_ATTR_OPERATION_CONCAT_AXIS, "INT64")
     inputs: Attribute[list[Tensor], Sequence[Tensor]] = Attribute(
         _enums.CUDNN_ATTR_OPERATION_CONCAT_INPUT_DESCS, "Tensor[]", access="write"
     )
-    inplace_index: Attribute[int, int] = Attribute(
+    inplace_index: Attribute[int, Integer] = Attribute(
         _enums.CUDNN_ATTR_OPERATION_CONCAT_INPLACE_INDEX, "INT64"
     )
     output: Attribute[Tensor, Tensor] = Attribute(
@@ -1461,9 +2166,9 @@ class OperationConcat(Operation):
     def __init__(
         self,
         *,
-        axis: int | None = None,
+        axis: Integer | None = None,
         inputs: Sequence[Tensor] | None = None,
-        inplace_index: int | None = None,
+        inplace_index: Integer | None = None,
         output: Tensor | None = None,
         finalize: bool | None = None,
     ) -> None:
@@ -1477,27 +2182,48 @@ class OperationConcat(Operation):
 
 
 class OperationSignal(Operation):
-    """`CUDNN_BACKEND_OPERATION_SIGNAL_DESCRIPTOR`"""
+    """A graph node that sets a flag in GPU memory, or waits for one.
+
+    It orders work between graphs, also on different GPUs.
+
+    It keeps alive whatever is set on it.
+
+    Available since cuDNN 8.5.0.
+
+    Args:
+        mode (SignalMode): Whether to set or to wait. Required.
+        flag (Tensor): The flag. Required.
+        value (int): The value to write or to wait for. Required.
+        x (Tensor): A tensor that places this node in the graph. Required.
+        y (Tensor): The same tensor, for the nodes that follow.
+        finalize (bool): Whether to check and freeze the attributes at once. By default that happens
+            if any is given; pass False to set more first, and then call `finalize`.
+
+    Raises:
+        CudnnError: If cuDNN refuses an attribute, or refuses to finalize.
+
+    In C: `CUDNN_BACKEND_OPERATION_SIGNAL_DESCRIPTOR`
+    """
 
     __slots__ = ()
     _type = _enums.CUDNN_BACKEND_OPERATION_SIGNAL_DESCRIPTOR
 
-    mode: Attribute[_enums.SignalMode, _enums.SignalMode] = Attribute(
+    mode: Attribute[_enums.SignalMode, _enums.SignalMode | PlainInt] = Attribute(
         _enums.CUDNN_ATTR_OPERATION_SIGNAL_MODE, "SIGNAL_MODE"
     )
     flag: Attribute[Tensor, Tensor] = Attribute(
         _enums.CUDNN_ATTR_OPERATION_SIGNAL_FLAGDESC, "Tensor"
     )
-    value: Attribute[int, int] = Attribute(_enums.CUDNN_ATTR_OPERATION_SIGNAL_VALUE, "INT64")
+    value: Attribute[int, Integer] = Attribute(_enums.CUDNN_ATTR_OPERATION_SIGNAL_VALUE, "INT64")
     x: Attribute[Tensor, Tensor] = Attribute(_enums.CUDNN_ATTR_OPERATION_SIGNAL_XDESC, "Tensor")
     y: Attribute[Tensor, Tensor] = Attribute(_enums.CUDNN_ATTR_OPERATION_SIGNAL_YDESC, "Tensor")
 
     def __init__(
         self,
         *,
-        mode: _enums.SignalMode | None = None,
+        mode: _enums.SignalMode | PlainInt | None = None,
         flag: Tensor | None = None,
-        value: int | None = None,
+        value: Integer | None = None,
         x: Tensor | None = None,
         y: Tensor | None = None,
         finalize: bool | None = None,
@@ -1513,15 +2239,45 @@ class OperationSignal(Operation):
 
 
 class OperationNormForward(Operation):
-    """`CUDNN_BACKEND_OPERATION_NORM_FORWARD_DESCRIPTOR`"""
+    """A graph node for layer, RMS, instance or batch normalization, with its scale and bias.
+
+    It keeps alive whatever is set on it.
+
+    Available since cuDNN 8.5.0.
+
+    Args:
+        mode (BackendNormMode): The kind of normalization. Required.
+        phase (BackendNormFwdPhase): Whether this is inference or training. Required.
+        x (Tensor): The input. Required.
+        mean (Tensor): The mean, which training writes and batch normalization's inference reads.
+        inv_variance (Tensor): One over the standard deviation, likewise.
+        scale (Tensor): The learned scale.
+        bias (Tensor): The learned bias.
+        epsilon (Tensor): What is added to the variance.
+        exp_avg_factor (Tensor): The weight of this batch in the running statistics.
+        input_running_mean (Tensor): The running mean so far.
+        input_running_var (Tensor): The running variance so far.
+        output_running_mean (Tensor): The new running mean, which is written.
+        output_running_var (Tensor): The new running variance, which is written.
+        y (Tensor): The output. Required.
+        peer_stats (Sequence[Tensor]): The buffers through which several GPUs share their
+            statistics.
+        finalize (bool): Whether to check and freeze the attributes at once. By default that happens
+            if any is given; pass False to set more first, and then call `finalize`.
+
+    Raises:
+        CudnnError: If cuDNN refuses an attribute, or refuses to finalize.
+
+    In C: `CUDNN_BACKEND_OPERATION_NORM_FORWARD_DESCRIPTOR`
+    """
 
     __slots__ = ()
     _type = _enums.CUDNN_BACKEND_OPERATION_NORM_FORWARD_DESCRIPTOR
 
-    mode: Attribute[_enums.BackendNormMode, _enums.BackendNormMode] = Attribute(
+    mode: Attribute[_enums.BackendNormMode, _enums.BackendNormMode | PlainInt] = Attribute(
         _enums.CUDNN_ATTR_OPERATION_NORM_FWD_MODE, "NORM_MODE", access="write"
     )
-    phase: Attribute[_enums.BackendNormFwdPhase, _enums.BackendNormFwdPhase] = Attribute(
+    phase: Attribute[_enums.BackendNormFwdPhase, _enums.BackendNormFwdPhase | PlainInt] = Attribute(
         _enums.CUDNN_ATTR_OPERATION_NORM_FWD_PHASE, "NORM_FWD_PHASE", access="write"
     )
     x: Attribute[Tensor, Tensor] = Attribute(
@@ -1567,8 +2323,8 @@ class OperationNormForward(Operation):
     def __init__(
         self,
         *,
-        mode: _enums.BackendNormMode | None = None,
-        phase: _enums.BackendNormFwdPhase | None = None,
+        mode: _enums.BackendNormMode | PlainInt | None = None,
+        phase: _enums.BackendNormFwdPhase | PlainInt | None = None,
         x: Tensor | None = None,
         mean: Tensor | None = None,
         inv_variance: Tensor | None = None,
@@ -1605,12 +2361,38 @@ class OperationNormForward(Operation):
 
 
 class OperationNormBackward(Operation):
-    """`CUDNN_BACKEND_OPERATION_NORM_BACKWARD_DESCRIPTOR`"""
+    """A graph node that computes the gradients of a normalization's input, scale and bias.
+
+    It keeps alive whatever is set on it.
+
+    Available since cuDNN 8.5.0.
+
+    Args:
+        mode (BackendNormMode): The kind of normalization.
+        x (Tensor): The input of the forward pass.
+        mean (Tensor): The mean that the forward pass saved.
+        inv_variance (Tensor): The inverse standard deviation that the forward pass saved.
+        dy (Tensor): The gradient of the output.
+        scale (Tensor): The learned scale.
+        epsilon (Tensor): What is added to the variance.
+        dscale (Tensor): The gradient of the scale, which is written.
+        dbias (Tensor): The gradient of the bias, which is written.
+        dx (Tensor): The gradient of the input, which is written.
+        peer_stats (Sequence[Tensor]): The buffers through which several GPUs share their
+            statistics.
+        finalize (bool): Whether to check and freeze the attributes at once. By default that happens
+            if any is given; pass False to set more first, and then call `finalize`.
+
+    Raises:
+        CudnnError: If cuDNN refuses an attribute, or refuses to finalize.
+
+    In C: `CUDNN_BACKEND_OPERATION_NORM_BACKWARD_DESCRIPTOR`
+    """
 
     __slots__ = ()
     _type = _enums.CUDNN_BACKEND_OPERATION_NORM_BACKWARD_DESCRIPTOR
 
-    mode: Attribute[_enums.BackendNormMode, _enums.BackendNormMode] = Attribute(
+    mode: Attribute[_enums.BackendNormMode, _enums.BackendNormMode | PlainInt] = Attribute(
         _enums.CUDNN_ATTR_OPERATION_NORM_BWD_MODE, "NORM_MODE", access="write"
     )
     x: Attribute[Tensor, Tensor] = Attribute(
@@ -1647,7 +2429,7 @@ class OperationNormBackward(Operation):
     def __init__(
         self,
         *,
-        mode: _enums.BackendNormMode | None = None,
+        mode: _enums.BackendNormMode | PlainInt | None = None,
         x: Tensor | None = None,
         mean: Tensor | None = None,
         inv_variance: Tensor | None = None,
@@ -1677,14 +2459,32 @@ class OperationNormBackward(Operation):
 
 
 class OperationReshape(Operation):
-    """`CUDNN_BACKEND_OPERATION_RESHAPE_DESCRIPTOR`"""
+    """A graph node that gives a tensor's elements the shape that the next node wants.
+
+    It keeps alive whatever is set on it.
+
+    Available since cuDNN 8.7.0.
+
+    Args:
+        x (Tensor): The input. Required.
+        y (Tensor): The output, whose sizes and strides are the new shape. Required.
+        mode (BackendReshapeMode): Whether elements may be moved. Optional. Available since cuDNN
+            9.22.0.
+        finalize (bool): Whether to check and freeze the attributes at once. By default that happens
+            if any is given; pass False to set more first, and then call `finalize`.
+
+    Raises:
+        CudnnError: If cuDNN refuses an attribute, or refuses to finalize.
+
+    In C: `CUDNN_BACKEND_OPERATION_RESHAPE_DESCRIPTOR`
+    """
 
     __slots__ = ()
     _type = _enums.CUDNN_BACKEND_OPERATION_RESHAPE_DESCRIPTOR
 
     x: Attribute[Tensor, Tensor] = Attribute(_enums.CUDNN_ATTR_OPERATION_RESHAPE_XDESC, "Tensor")
     y: Attribute[Tensor, Tensor] = Attribute(_enums.CUDNN_ATTR_OPERATION_RESHAPE_YDESC, "Tensor")
-    mode: Attribute[_enums.BackendReshapeMode, _enums.BackendReshapeMode] = Attribute(
+    mode: Attribute[_enums.BackendReshapeMode, _enums.BackendReshapeMode | PlainInt] = Attribute(
         _enums.CUDNN_ATTR_OPERATION_RESHAPE_MODE, "RESHAPE_MODE"
     )
 
@@ -1693,7 +2493,7 @@ class OperationReshape(Operation):
         *,
         x: Tensor | None = None,
         y: Tensor | None = None,
-        mode: _enums.BackendReshapeMode | None = None,
+        mode: _enums.BackendReshapeMode | PlainInt | None = None,
         finalize: bool | None = None,
     ) -> None:
         self._initialize(
@@ -1705,12 +2505,32 @@ class OperationReshape(Operation):
 
 
 class Rng(Descriptor):
-    """`CUDNN_BACKEND_RNG_DESCRIPTOR`"""
+    """The distribution of random numbers, with its parameters, for an `OperationRng`.
+
+    It keeps alive whatever is set on it.
+
+    Available since cuDNN 8.7.0.
+
+    Args:
+        distribution (RngDistribution): The distribution.
+        normal_dist_mean (float): The mean of a normal one.
+        normal_dist_standard_deviation (float): The standard deviation of a normal one.
+        uniform_dist_maximum (float): The top of a uniform one.
+        uniform_dist_minimum (float): The bottom of a uniform one.
+        bernoulli_dist_probability (float): How often a Bernoulli one gives 1.
+        finalize (bool): Whether to check and freeze the attributes at once. By default that happens
+            if any is given; pass False to set more first, and then call `finalize`.
+
+    Raises:
+        CudnnError: If cuDNN refuses an attribute, or refuses to finalize.
+
+    In C: `CUDNN_BACKEND_RNG_DESCRIPTOR`
+    """
 
     __slots__ = ()
     _type = _enums.CUDNN_BACKEND_RNG_DESCRIPTOR
 
-    distribution: Attribute[_enums.RngDistribution, _enums.RngDistribution] = Attribute(
+    distribution: Attribute[_enums.RngDistribution, _enums.RngDistribution | PlainInt] = Attribute(
         _enums.CUDNN_ATTR_RNG_DISTRIBUTION, "RNG_DISTRIBUTION"
     )
     normal_dist_mean: Attribute[float, float] = Attribute(
@@ -1732,7 +2552,7 @@ class Rng(Descriptor):
     def __init__(
         self,
         *,
-        distribution: _enums.RngDistribution | None = None,
+        distribution: _enums.RngDistribution | PlainInt | None = None,
         normal_dist_mean: float | None = None,
         normal_dist_standard_deviation: float | None = None,
         uniform_dist_maximum: float | None = None,
@@ -1752,13 +2572,33 @@ class Rng(Descriptor):
 
 
 class OperationRng(Operation):
-    """`CUDNN_BACKEND_OPERATION_RNG_DESCRIPTOR`"""
+    """A graph node that fills a tensor with random numbers, such as attention's dropout mask.
+
+    The same seed and offset give the same numbers.
+
+    It keeps alive whatever is set on it.
+
+    Available since cuDNN 8.7.0.
+
+    Args:
+        y (Tensor): The output.
+        seed (int | Tensor): The seed, fixed or as a tensor.
+        rng (Rng): The distribution.
+        offset (Tensor): How far into the seed's sequence to start. Available since cuDNN 8.8.0.
+        finalize (bool): Whether to check and freeze the attributes at once. By default that happens
+            if any is given; pass False to set more first, and then call `finalize`.
+
+    Raises:
+        CudnnError: If cuDNN refuses an attribute, or refuses to finalize.
+
+    In C: `CUDNN_BACKEND_OPERATION_RNG_DESCRIPTOR`
+    """
 
     __slots__ = ()
     _type = _enums.CUDNN_BACKEND_OPERATION_RNG_DESCRIPTOR
 
     y: Attribute[Tensor, Tensor] = Attribute(_enums.CUDNN_ATTR_OPERATION_RNG_YDESC, "Tensor")
-    seed: Attribute[int, int | Tensor] = Attribute(
+    seed: Attribute[int, Integer | Tensor] = Attribute(
         _enums.CUDNN_ATTR_OPERATION_RNG_SEED, "INT64", "Tensor"
     )
     rng: Attribute[Rng, Rng] = Attribute(_enums.CUDNN_ATTR_OPERATION_RNG_DESC, "Rng")
@@ -1770,7 +2610,7 @@ class OperationRng(Operation):
         self,
         *,
         y: Tensor | None = None,
-        seed: int | Tensor | None = None,
+        seed: Integer | Tensor | None = None,
         rng: Rng | None = None,
         offset: Tensor | None = None,
         finalize: bool | None = None,
@@ -1785,10 +2625,34 @@ class OperationRng(Operation):
 
 
 class KernelCache(Descriptor):
-    """`CUDNN_BACKEND_KERNEL_CACHE_DESCRIPTOR`
+    """Compiled kernels that plans share when their graphs differ only in shape.
 
-    Only `get` and `set` reach these attributes, whose types are not known:
-    `CUDNN_ATTR_KERNEL_CACHE_IS_ENGINECFG_KERNEL_CACHED`
+    Give it to each `ExecutionPlan`, so that a new shape seldom has to compile.
+
+    It keeps alive whatever is set on it.
+
+    Only `get` and `set` reach these attributes of unknown type:
+    `CUDNN_ATTR_KERNEL_CACHE_IS_ENGINECFG_KERNEL_CACHED`.
+
+    Available since cuDNN 9.4.0.
+
+    Args:
+        operation_graph (OperationGraph): A graph of the form that the cache serves. Available since
+            cuDNN 9.5.0.
+        json_representation (str): The cache as text, to save it or to load it again. Available
+            since cuDNN 9.10.0.
+        finalize (bool): Whether to check and freeze the attributes at once. By default that happens
+            if any is given; pass False to set more first, and then call `finalize`.
+
+    Attributes:
+        revision (int): A number that changes whenever the contents do. Read-only. Available since
+            cuDNN 9.27.0.
+        entry_count (int): How many kernels it holds. Read-only. Available since cuDNN 9.27.0.
+
+    Raises:
+        CudnnError: If cuDNN refuses an attribute, or refuses to finalize.
+
+    In C: `CUDNN_BACKEND_KERNEL_CACHE_DESCRIPTOR`
     """
 
     __slots__ = ()
@@ -1822,7 +2686,25 @@ class KernelCache(Descriptor):
 
 
 class OperationPagedCacheLoad(Operation):
-    """`CUDNN_BACKEND_OPERATION_PAGED_CACHE_LOAD_DESCRIPTOR`"""
+    """A graph node that gathers attention's keys or values from the pages of a cache.
+
+    It keeps alive whatever is set on it.
+
+    Available since cuDNN 9.4.0.
+
+    Args:
+        container (Tensor): All pages. Required.
+        y (Tensor): The keys or values in sequence order. Required.
+        sequence (Tensor): The length of each sequence. Required.
+        page_table (Tensor): The pages of each sequence. Required.
+        finalize (bool): Whether to check and freeze the attributes at once. By default that happens
+            if any is given; pass False to set more first, and then call `finalize`.
+
+    Raises:
+        CudnnError: If cuDNN refuses an attribute, or refuses to finalize.
+
+    In C: `CUDNN_BACKEND_OPERATION_PAGED_CACHE_LOAD_DESCRIPTOR`
+    """
 
     __slots__ = ()
     _type = _enums.CUDNN_BACKEND_OPERATION_PAGED_CACHE_LOAD_DESCRIPTOR
@@ -1859,7 +2741,28 @@ class OperationPagedCacheLoad(Operation):
 
 
 class OperationBlockScaleQuantize(Operation):
-    """`CUDNN_BACKEND_OPERATION_BLOCK_SCALE_QUANTIZE_DESCRIPTOR`"""
+    """A graph node that converts a tensor to a narrow type, with a scale for each block.
+
+    This is how formats such as MXFP8 and NVFP4 are produced.
+
+    It keeps alive whatever is set on it.
+
+    Available since cuDNN 9.7.0.
+
+    Args:
+        x (Tensor): The input.
+        y (Tensor): The narrow values, which are written.
+        scale (Tensor): The scale of each block, which is written.
+        math_prec (DataType): The type in which to compute.
+        block_size (int): How many values share a scale.
+        finalize (bool): Whether to check and freeze the attributes at once. By default that happens
+            if any is given; pass False to set more first, and then call `finalize`.
+
+    Raises:
+        CudnnError: If cuDNN refuses an attribute, or refuses to finalize.
+
+    In C: `CUDNN_BACKEND_OPERATION_BLOCK_SCALE_QUANTIZE_DESCRIPTOR`
+    """
 
     __slots__ = ()
     _type = _enums.CUDNN_BACKEND_OPERATION_BLOCK_SCALE_QUANTIZE_DESCRIPTOR
@@ -1873,10 +2776,10 @@ class OperationBlockScaleQuantize(Operation):
     scale: Attribute[Tensor, Tensor] = Attribute(
         _enums.CUDNN_ATTR_OPERATION_BLOCK_SCALE_QUANTIZE_SCALE_DESC, "Tensor", access="write"
     )
-    math_prec: Attribute[_enums.DataType, _enums.DataType] = Attribute(
+    math_prec: Attribute[_enums.DataType, _enums.DataType | PlainInt] = Attribute(
         _enums.CUDNN_ATTR_OPERATION_BLOCK_SCALE_QUANTIZE_MATH_PREC, "DATA_TYPE", access="write"
     )
-    block_size: Attribute[int, int] = Attribute(
+    block_size: Attribute[int, Integer] = Attribute(
         _enums.CUDNN_ATTR_OPERATION_BLOCK_SCALE_QUANTIZE_BLOCK_SIZE, "INT32", access="write"
     )
 
@@ -1886,8 +2789,8 @@ class OperationBlockScaleQuantize(Operation):
         x: Tensor | None = None,
         y: Tensor | None = None,
         scale: Tensor | None = None,
-        math_prec: _enums.DataType | None = None,
-        block_size: int | None = None,
+        math_prec: _enums.DataType | PlainInt | None = None,
+        block_size: Integer | None = None,
         finalize: bool | None = None,
     ) -> None:
         self._initialize(
@@ -1901,7 +2804,30 @@ class OperationBlockScaleQuantize(Operation):
 
 
 class OperationBlockScaleDequantize(Operation):
-    """`CUDNN_BACKEND_OPERATION_BLOCK_SCALE_DEQUANTIZE_DESCRIPTOR`"""
+    """A graph node that widens narrow values by the scale of their block.
+
+    Put it before a matrix product of MXFP8 or NVFP4 data.
+
+    It keeps alive whatever is set on it.
+
+    Available since cuDNN 9.7.0.
+
+    Args:
+        x (Tensor): The narrow values. Required.
+        scale (Tensor): The scale of each block. Required.
+        y (Tensor): The output. Required.
+        math_prec (DataType): The type in which to compute.
+        block_size (Sequence[int]): How many values share a scale, along each axis.
+        neg_scale (bool): Whether the scales are treated as negative. Optional. Available since
+            cuDNN 9.13.0.
+        finalize (bool): Whether to check and freeze the attributes at once. By default that happens
+            if any is given; pass False to set more first, and then call `finalize`.
+
+    Raises:
+        CudnnError: If cuDNN refuses an attribute, or refuses to finalize.
+
+    In C: `CUDNN_BACKEND_OPERATION_BLOCK_SCALE_DEQUANTIZE_DESCRIPTOR`
+    """
 
     __slots__ = ()
     _type = _enums.CUDNN_BACKEND_OPERATION_BLOCK_SCALE_DEQUANTIZE_DESCRIPTOR
@@ -1915,10 +2841,10 @@ class OperationBlockScaleDequantize(Operation):
     y: Attribute[Tensor, Tensor] = Attribute(
         _enums.CUDNN_ATTR_OPERATION_BLOCK_SCALE_DEQUANTIZE_YDESC, "Tensor", access="write"
     )
-    math_prec: Attribute[_enums.DataType, _enums.DataType] = Attribute(
+    math_prec: Attribute[_enums.DataType, _enums.DataType | PlainInt] = Attribute(
         _enums.CUDNN_ATTR_OPERATION_BLOCK_SCALE_DEQUANTIZE_MATH_PREC, "DATA_TYPE", access="write"
     )
-    block_size: Attribute[list[int], Sequence[int]] = Attribute(
+    block_size: Attribute[list[int], HostArray[Integer]] = Attribute(
         _enums.CUDNN_ATTR_OPERATION_BLOCK_SCALE_DEQUANTIZE_BLOCK_SIZE, "INT32[]", access="write"
     )
     neg_scale: Attribute[bool, bool] = Attribute(
@@ -1931,8 +2857,8 @@ class OperationBlockScaleDequantize(Operation):
         x: Tensor | None = None,
         scale: Tensor | None = None,
         y: Tensor | None = None,
-        math_prec: _enums.DataType | None = None,
-        block_size: Sequence[int] | None = None,
+        math_prec: _enums.DataType | PlainInt | None = None,
+        block_size: HostArray[Integer] | None = None,
         neg_scale: bool | None = None,
         finalize: bool | None = None,
     ) -> None:
@@ -1948,12 +2874,31 @@ class OperationBlockScaleDequantize(Operation):
 
 
 class DeviceProperties(Descriptor):
-    """`CUDNN_BACKEND_DEVICEPROP_DESCRIPTOR`"""
+    """The description of a GPU, with which engines and plans can be made without a handle.
+
+    Save it as text to plan on a machine that lacks that GPU.
+
+    It keeps alive whatever is set on it.
+
+    Available since cuDNN 9.8.0.
+
+    Args:
+        device_id (int): The number of the GPU to describe.
+        handle (Handle): A cuDNN context on the GPU to describe.
+        json_representation (str): The description as text, to save it or to load it again.
+        finalize (bool): Whether to check and freeze the attributes at once. By default that happens
+            if any is given; pass False to set more first, and then call `finalize`.
+
+    Raises:
+        CudnnError: If cuDNN refuses an attribute, or refuses to finalize.
+
+    In C: `CUDNN_BACKEND_DEVICEPROP_DESCRIPTOR`
+    """
 
     __slots__ = ()
     _type = _enums.CUDNN_BACKEND_DEVICEPROP_DESCRIPTOR
 
-    device_id: Attribute[int, int] = Attribute(_enums.CUDNN_ATTR_DEVICEPROP_DEVICE_ID, "INT32")
+    device_id: Attribute[int, Integer] = Attribute(_enums.CUDNN_ATTR_DEVICEPROP_DEVICE_ID, "INT32")
     handle: Attribute[_api.Handle, _api.Handle] = Attribute(
         _enums.CUDNN_ATTR_DEVICEPROP_HANDLE, "HANDLE"
     )
@@ -1964,7 +2909,7 @@ class DeviceProperties(Descriptor):
     def __init__(
         self,
         *,
-        device_id: int | None = None,
+        device_id: Integer | None = None,
         handle: _api.Handle | None = None,
         json_representation: str | None = None,
         finalize: bool | None = None,
@@ -1978,7 +2923,30 @@ class DeviceProperties(Descriptor):
 
 
 class OperationExpandBandMatrix(Operation):
-    """`CUDNN_BACKEND_OPERATION_EXPAND_BAND_MATRIX_DESCRIPTOR`"""
+    """A graph node that turns the stored diagonals of a band matrix into the whole matrix.
+
+    It keeps alive whatever is set on it.
+
+    Available since cuDNN 9.10.0.
+
+    Args:
+        x (Tensor): The diagonals. Required.
+        y (Tensor): The whole matrix, which is written. Required.
+        lower_bandwidth (int): How far the band reaches below the main diagonal. Required.
+        upper_bandwidth (int): How far it reaches above. Required.
+        axis (int): The axis that grows. Required.
+        pad_value (float): What fills the rest of the matrix. Optional.
+        kv_token_offset (Tensor): The offsets of the key and value tokens. Optional.
+        speculative_mask (Tensor): The mask of speculative decoding. Optional. Available since cuDNN
+            9.13.0.
+        finalize (bool): Whether to check and freeze the attributes at once. By default that happens
+            if any is given; pass False to set more first, and then call `finalize`.
+
+    Raises:
+        CudnnError: If cuDNN refuses an attribute, or refuses to finalize.
+
+    In C: `CUDNN_BACKEND_OPERATION_EXPAND_BAND_MATRIX_DESCRIPTOR`
+    """
 
     __slots__ = ()
     _type = _enums.CUDNN_BACKEND_OPERATION_EXPAND_BAND_MATRIX_DESCRIPTOR
@@ -1989,13 +2957,13 @@ class OperationExpandBandMatrix(Operation):
     y: Attribute[Tensor, Tensor] = Attribute(
         _enums.CUDNN_ATTR_OPERATION_EXPAND_BAND_MATRIX_YDESC, "Tensor"
     )
-    lower_bandwidth: Attribute[int, int] = Attribute(
+    lower_bandwidth: Attribute[int, Integer] = Attribute(
         _enums.CUDNN_ATTR_OPERATION_EXPAND_BAND_MATRIX_LOWER_BANDWIDTH, "INT64"
     )
-    upper_bandwidth: Attribute[int, int] = Attribute(
+    upper_bandwidth: Attribute[int, Integer] = Attribute(
         _enums.CUDNN_ATTR_OPERATION_EXPAND_BAND_MATRIX_UPPER_BANDWIDTH, "INT64"
     )
-    axis: Attribute[int, int] = Attribute(
+    axis: Attribute[int, Integer] = Attribute(
         _enums.CUDNN_ATTR_OPERATION_EXPAND_BAND_MATRIX_AXIS, "INT64"
     )
     pad_value: Attribute[float, float] = Attribute(
@@ -2013,9 +2981,9 @@ class OperationExpandBandMatrix(Operation):
         *,
         x: Tensor | None = None,
         y: Tensor | None = None,
-        lower_bandwidth: int | None = None,
-        upper_bandwidth: int | None = None,
-        axis: int | None = None,
+        lower_bandwidth: Integer | None = None,
+        upper_bandwidth: Integer | None = None,
+        axis: Integer | None = None,
         pad_value: float | None = None,
         kv_token_offset: Tensor | None = None,
         speculative_mask: Tensor | None = None,
@@ -2035,7 +3003,28 @@ class OperationExpandBandMatrix(Operation):
 
 
 class OperationContractBandMatrix(Operation):
-    """`CUDNN_BACKEND_OPERATION_CONTRACT_BAND_MATRIX_DESCRIPTOR`"""
+    """A graph node that keeps only a band of diagonals of a matrix, and stores them compactly.
+
+    It keeps alive whatever is set on it.
+
+    Available since cuDNN 9.10.0.
+
+    Args:
+        x (Tensor): The whole matrix. Required.
+        y (Tensor): The diagonals, which are written. Required.
+        lower_bandwidth (int): How far the band reaches below the main diagonal. Required.
+        upper_bandwidth (int): How far it reaches above. Required.
+        axis (int): The axis that shrinks. Required.
+        pad_value (float): What fills the places where the band leaves the matrix. Optional.
+        max_token_value (int): The limit on tokens. Optional.
+        finalize (bool): Whether to check and freeze the attributes at once. By default that happens
+            if any is given; pass False to set more first, and then call `finalize`.
+
+    Raises:
+        CudnnError: If cuDNN refuses an attribute, or refuses to finalize.
+
+    In C: `CUDNN_BACKEND_OPERATION_CONTRACT_BAND_MATRIX_DESCRIPTOR`
+    """
 
     __slots__ = ()
     _type = _enums.CUDNN_BACKEND_OPERATION_CONTRACT_BAND_MATRIX_DESCRIPTOR
@@ -2046,19 +3035,19 @@ class OperationContractBandMatrix(Operation):
     y: Attribute[Tensor, Tensor] = Attribute(
         _enums.CUDNN_ATTR_OPERATION_CONTRACT_BAND_MATRIX_YDESC, "Tensor"
     )
-    lower_bandwidth: Attribute[int, int] = Attribute(
+    lower_bandwidth: Attribute[int, Integer] = Attribute(
         _enums.CUDNN_ATTR_OPERATION_CONTRACT_BAND_MATRIX_LOWER_BANDWIDTH, "INT64"
     )
-    upper_bandwidth: Attribute[int, int] = Attribute(
+    upper_bandwidth: Attribute[int, Integer] = Attribute(
         _enums.CUDNN_ATTR_OPERATION_CONTRACT_BAND_MATRIX_UPPER_BANDWIDTH, "INT64"
     )
-    axis: Attribute[int, int] = Attribute(
+    axis: Attribute[int, Integer] = Attribute(
         _enums.CUDNN_ATTR_OPERATION_CONTRACT_BAND_MATRIX_AXIS, "INT64"
     )
     pad_value: Attribute[float, float] = Attribute(
         _enums.CUDNN_ATTR_OPERATION_CONTRACT_BAND_MATRIX_PAD_VALUE, "FLOAT"
     )
-    max_token_value: Attribute[int, int] = Attribute(
+    max_token_value: Attribute[int, Integer] = Attribute(
         _enums.CUDNN_ATTR_OPERATION_CONTRACT_BAND_MAX_TOKEN_VALUE, "INT64"
     )
 
@@ -2067,11 +3056,11 @@ class OperationContractBandMatrix(Operation):
         *,
         x: Tensor | None = None,
         y: Tensor | None = None,
-        lower_bandwidth: int | None = None,
-        upper_bandwidth: int | None = None,
-        axis: int | None = None,
+        lower_bandwidth: Integer | None = None,
+        upper_bandwidth: Integer | None = None,
+        axis: Integer | None = None,
         pad_value: float | None = None,
-        max_token_value: int | None = None,
+        max_token_value: Integer | None = None,
         finalize: bool | None = None,
     ) -> None:
         self._initialize(
@@ -2087,7 +3076,72 @@ class OperationContractBandMatrix(Operation):
 
 
 class OperationSdpaForward(Operation):
-    """`CUDNN_BACKEND_OPERATION_SDPA_FWD_DESCRIPTOR`"""
+    """A graph node for fused attention, `softmax(scale * q @ k.T) @ v`.
+
+    It never stores the scores. Its tensors are shaped batch, heads, steps, size.
+
+    It keeps alive whatever is set on it.
+
+    Available since cuDNN 9.13.0.
+
+    Args:
+        q (Tensor): The queries. Required.
+        k (Tensor): The keys. Required.
+        v (Tensor): The values. Required.
+        o (Tensor): The output. Required.
+        stats (Tensor): Each query's log-sum-exp, which is written for the backward pass. Optional.
+        scale (Tensor): The factor on the scores. Optional.
+        block_mask (Tensor): Which blocks of scores to compute. Optional. Available since cuDNN
+            9.14.0.
+        page_table_k (Tensor): The pages of each sequence's keys, in a paged cache. Optional.
+            Available since cuDNN 9.15.0.
+        page_table_v (Tensor): The pages of each sequence's values, in a paged cache. Optional.
+            Available since cuDNN 9.15.0.
+        seq_len_q (Tensor): The length of each query sequence. Available since cuDNN 9.15.0.
+        seq_len_kv (Tensor): The length of each key sequence. Available since cuDNN 9.15.0.
+        subgraph (OperationGraph): A graph that changes the scores before the softmax, as a mask or
+            a bias does. Optional. Available since cuDNN 9.21.0.
+        subgraph_input_uid (int): The id of the scores that enter `subgraph`. Optional. Available
+            since cuDNN 9.21.0.
+        subgraph_output_uid (int): The id of the scores that leave `subgraph`. Optional. Available
+            since cuDNN 9.21.0.
+        softmax (OperationSoftmax): The softmax, if you want its other inputs and outputs. Optional.
+            Available since cuDNN 9.21.0.
+        dropout_seed (Tensor): The dropout's seed. Available since cuDNN 9.21.0.
+        dropout_offset (Tensor): How far into the seed's sequence to start. Available since cuDNN
+            9.21.0.
+        dropout_rng_dump (Tensor): Receives the dropout's mask, for debugging. Available since cuDNN
+            9.21.0.
+        dropout_probability (float): The share of probabilities that dropout zeroes. Available since
+            cuDNN 9.21.0.
+        unfuse_fma (bool): Keeps the softmax's multiplications and additions apart, on compute
+            capability 10. Optional. Available since cuDNN 9.21.0.
+        cu_seq_len_q (Tensor): The running totals of the query sequences' lengths. Available since
+            cuDNN 9.24.0.
+        cu_seq_len_kv (Tensor): The running totals of the key sequences' lengths. Available since
+            cuDNN 9.24.0.
+        descale_q (Tensor): The factor that restores FP8 queries. Available since cuDNN 9.25.1.
+        descale_k (Tensor): The factor that restores FP8 keys. Available since cuDNN 9.25.1.
+        descale_v (Tensor): The factor that restores FP8 values. Available since cuDNN 9.25.1.
+        descale_s (Tensor): The factor that restores FP8 probabilities. Available since cuDNN
+            9.25.1.
+        scale_s (Tensor): The factor on the probabilities before they become FP8. Available since
+            cuDNN 9.25.1.
+        scale_o (Tensor): The factor on the output before it becomes FP8. Available since cuDNN
+            9.25.1.
+        amax_s (Tensor): The largest probability, which is written. Available since cuDNN 9.25.1.
+        amax_o (Tensor): The output's largest magnitude, which is written. Available since cuDNN
+            9.25.1.
+        comp_type (DataType): The type in which products are summed. Optional. Available since cuDNN
+            9.29.0.
+        finalize (bool): Whether to check and freeze the attributes at once. By default that happens
+            if any is given; pass False to set more first, and then call `finalize`.
+
+    Raises:
+        CudnnError: If cuDNN refuses an attribute, or refuses to finalize.
+
+    In C: `CUDNN_BACKEND_OPERATION_SDPA_FWD_DESCRIPTOR`
+    """
 
     __slots__ = ()
     _type = _enums.CUDNN_BACKEND_OPERATION_SDPA_FWD_DESCRIPTOR
@@ -2120,10 +3174,10 @@ class OperationSdpaForward(Operation):
     subgraph: Attribute[OperationGraph, OperationGraph] = Attribute(
         _enums.CUDNN_ATTR_OPERATION_SDPA_FWD_SUBGRAPH, "OperationGraph"
     )
-    subgraph_input_uid: Attribute[int, int] = Attribute(
+    subgraph_input_uid: Attribute[int, Integer] = Attribute(
         _enums.CUDNN_ATTR_OPERATION_SDPA_FWD_SUBGRAPH_INPUT_UID, "INT64"
     )
-    subgraph_output_uid: Attribute[int, int] = Attribute(
+    subgraph_output_uid: Attribute[int, Integer] = Attribute(
         _enums.CUDNN_ATTR_OPERATION_SDPA_FWD_SUBGRAPH_OUTPUT_UID, "INT64"
     )
     softmax: Attribute[OperationSoftmax, OperationSoftmax] = Attribute(
@@ -2174,7 +3228,7 @@ class OperationSdpaForward(Operation):
     amax_o: Attribute[Tensor, Tensor] = Attribute(
         _enums.CUDNN_ATTR_OPERATION_SDPA_FWD_AMAX_ODESC, "Tensor"
     )
-    comp_type: Attribute[_enums.DataType, _enums.DataType] = Attribute(
+    comp_type: Attribute[_enums.DataType, _enums.DataType | PlainInt] = Attribute(
         _enums.CUDNN_ATTR_OPERATION_SDPA_FWD_COMP_TYPE, "DATA_TYPE"
     )
 
@@ -2193,8 +3247,8 @@ class OperationSdpaForward(Operation):
         seq_len_q: Tensor | None = None,
         seq_len_kv: Tensor | None = None,
         subgraph: OperationGraph | None = None,
-        subgraph_input_uid: int | None = None,
-        subgraph_output_uid: int | None = None,
+        subgraph_input_uid: Integer | None = None,
+        subgraph_output_uid: Integer | None = None,
         softmax: OperationSoftmax | None = None,
         dropout_seed: Tensor | None = None,
         dropout_offset: Tensor | None = None,
@@ -2211,7 +3265,7 @@ class OperationSdpaForward(Operation):
         scale_o: Tensor | None = None,
         amax_s: Tensor | None = None,
         amax_o: Tensor | None = None,
-        comp_type: _enums.DataType | None = None,
+        comp_type: _enums.DataType | PlainInt | None = None,
         finalize: bool | None = None,
     ) -> None:
         self._initialize(
@@ -2251,15 +3305,38 @@ class OperationSdpaForward(Operation):
 
 
 class OperationMoeGroupedMatmul(Operation):
-    """`CUDNN_BACKEND_OPERATION_MOE_GROUPED_MATMUL_DESCRIPTOR`"""
+    """A graph node that multiplies each token by the matrix of its expert, in a mixture of experts.
+
+    It keeps alive whatever is set on it.
+
+    Available since cuDNN 9.15.0.
+
+    Args:
+        mode (MoeGroupedMatmulMode): Whether it also routes the tokens.
+        math_prec (DataType): The type in which to compute.
+        token (Tensor): The tokens. Required.
+        weight (Tensor): A matrix for each expert. Required.
+        first_token_offset (Tensor): Where each expert's tokens start. Required.
+        output (Tensor): The output. Required.
+        token_index (Tensor): The token behind each routed row, for gathering or scattering.
+        token_ks (Tensor): The further routing entry of each row, which scattering needs.
+        top_k (int): To how many experts each token goes.
+        finalize (bool): Whether to check and freeze the attributes at once. By default that happens
+            if any is given; pass False to set more first, and then call `finalize`.
+
+    Raises:
+        CudnnError: If cuDNN refuses an attribute, or refuses to finalize.
+
+    In C: `CUDNN_BACKEND_OPERATION_MOE_GROUPED_MATMUL_DESCRIPTOR`
+    """
 
     __slots__ = ()
     _type = _enums.CUDNN_BACKEND_OPERATION_MOE_GROUPED_MATMUL_DESCRIPTOR
 
-    mode: Attribute[_enums.MoeGroupedMatmulMode, _enums.MoeGroupedMatmulMode] = Attribute(
+    mode: Attribute[_enums.MoeGroupedMatmulMode, _enums.MoeGroupedMatmulMode | PlainInt] = Attribute(
         _enums.CUDNN_ATTR_OPERATION_MOE_GROUPED_MATMUL_MODE, "MOE_GROUPED_MATMUL_MODE"
     )
-    math_prec: Attribute[_enums.DataType, _enums.DataType] = Attribute(
+    math_prec: Attribute[_enums.DataType, _enums.DataType | PlainInt] = Attribute(
         _enums.CUDNN_ATTR_OPERATION_MOE_GROUPED_MATMUL_MATH_PREC, "DATA_TYPE"
     )
     token: Attribute[Tensor, Tensor] = Attribute(
@@ -2280,22 +3357,22 @@ class OperationMoeGroupedMatmul(Operation):
     token_ks: Attribute[Tensor, Tensor] = Attribute(
         _enums.CUDNN_ATTR_OPERATION_MOE_GROUPED_MATMUL_TOKEN_KS_DESC, "Tensor"
     )
-    top_k: Attribute[int, int] = Attribute(
+    top_k: Attribute[int, Integer] = Attribute(
         _enums.CUDNN_ATTR_OPERATION_MOE_GROUPED_MATMUL_TOP_K, "INT32"
     )
 
     def __init__(
         self,
         *,
-        mode: _enums.MoeGroupedMatmulMode | None = None,
-        math_prec: _enums.DataType | None = None,
+        mode: _enums.MoeGroupedMatmulMode | PlainInt | None = None,
+        math_prec: _enums.DataType | PlainInt | None = None,
         token: Tensor | None = None,
         weight: Tensor | None = None,
         first_token_offset: Tensor | None = None,
         output: Tensor | None = None,
         token_index: Tensor | None = None,
         token_ks: Tensor | None = None,
-        top_k: int | None = None,
+        top_k: Integer | None = None,
         finalize: bool | None = None,
     ) -> None:
         self._initialize(
@@ -2313,7 +3390,57 @@ class OperationMoeGroupedMatmul(Operation):
 
 
 class OperationSdpaBackward(Operation):
-    """`CUDNN_BACKEND_OPERATION_SDPA_BWD_DESCRIPTOR`"""
+    """A graph node that computes the gradients of fused attention's queries, keys and values.
+
+    It keeps alive whatever is set on it.
+
+    Available since cuDNN 9.17.0.
+
+    Args:
+        q (Tensor): The queries. Required.
+        k (Tensor): The keys. Required.
+        v (Tensor): The values. Required.
+        o (Tensor): The output of the forward pass. Required.
+        stats (Tensor): The log-sum-exp that the forward pass wrote. Required.
+        scale (Tensor): The factor on the scores. Optional.
+        seq_len_q (Tensor): The length of each query sequence.
+        seq_len_kv (Tensor): The length of each key sequence.
+        dq (Tensor): The gradient of the queries, which is written. Required.
+        dk (Tensor): The gradient of the keys, which is written. Required.
+        dv (Tensor): The gradient of the values, which is written. Required.
+        do (Tensor): The gradient of the output. Required.
+        sink (Tensor): An extra score for each head, which takes a share of the softmax. Available
+            since cuDNN 9.21.0.
+        dsink (Tensor): The gradient of `sink`, which is written. Available since cuDNN 9.21.0.
+        max_total_seq_len_q (int): The most queries in a whole ragged batch. Optional. Available
+            since cuDNN 9.21.0.
+        max_total_seq_len_kv (int): The most keys in a whole ragged batch. Optional. Available since
+            cuDNN 9.21.0.
+        subgraph (OperationGraph): A graph that changes the scores before the softmax, as a mask or
+            a bias does. Optional. Available since cuDNN 9.21.0.
+        subgraph_input_uid (int): The id of the scores that enter `subgraph`. Optional. Available
+            since cuDNN 9.21.0.
+        subgraph_output_uid (int): The id of the scores that leave `subgraph`. Optional. Available
+            since cuDNN 9.21.0.
+        cu_seq_len_q (Tensor): The running totals of the query sequences' lengths. Available since
+            cuDNN 9.28.0.
+        cu_seq_len_kv (Tensor): The running totals of the key sequences' lengths. Available since
+            cuDNN 9.28.0.
+        dropout_seed (Tensor): The dropout's seed. Available since cuDNN 9.28.0.
+        dropout_offset (Tensor): How far into the seed's sequence to start. Available since cuDNN
+            9.28.0.
+        dropout_probability (float): The share of probabilities that dropout zeroes. Available since
+            cuDNN 9.28.0.
+        dbias (Tensor): The gradient of a bias on the scores, which is written. Optional. Available
+            since cuDNN 9.28.0.
+        finalize (bool): Whether to check and freeze the attributes at once. By default that happens
+            if any is given; pass False to set more first, and then call `finalize`.
+
+    Raises:
+        CudnnError: If cuDNN refuses an attribute, or refuses to finalize.
+
+    In C: `CUDNN_BACKEND_OPERATION_SDPA_BWD_DESCRIPTOR`
+    """
 
     __slots__ = ()
     _type = _enums.CUDNN_BACKEND_OPERATION_SDPA_BWD_DESCRIPTOR
@@ -2346,19 +3473,19 @@ class OperationSdpaBackward(Operation):
     dsink: Attribute[Tensor, Tensor] = Attribute(
         _enums.CUDNN_ATTR_OPERATION_SDPA_BWD_DSINK_DESC, "Tensor"
     )
-    max_total_seq_len_q: Attribute[int, int] = Attribute(
+    max_total_seq_len_q: Attribute[int, Integer] = Attribute(
         _enums.CUDNN_ATTR_OPERATION_SDPA_BWD_MAX_TOTAL_SEQ_LEN_Q, "INT64"
     )
-    max_total_seq_len_kv: Attribute[int, int] = Attribute(
+    max_total_seq_len_kv: Attribute[int, Integer] = Attribute(
         _enums.CUDNN_ATTR_OPERATION_SDPA_BWD_MAX_TOTAL_SEQ_LEN_KV, "INT64"
     )
     subgraph: Attribute[OperationGraph, OperationGraph] = Attribute(
         _enums.CUDNN_ATTR_OPERATION_SDPA_BWD_SUBGRAPH, "OperationGraph"
     )
-    subgraph_input_uid: Attribute[int, int] = Attribute(
+    subgraph_input_uid: Attribute[int, Integer] = Attribute(
         _enums.CUDNN_ATTR_OPERATION_SDPA_BWD_SUBGRAPH_INPUT_UID, "INT64"
     )
-    subgraph_output_uid: Attribute[int, int] = Attribute(
+    subgraph_output_uid: Attribute[int, Integer] = Attribute(
         _enums.CUDNN_ATTR_OPERATION_SDPA_BWD_SUBGRAPH_OUTPUT_UID, "INT64"
     )
     cu_seq_len_q: Attribute[Tensor, Tensor] = Attribute(
@@ -2397,11 +3524,11 @@ class OperationSdpaBackward(Operation):
         do: Tensor | None = None,
         sink: Tensor | None = None,
         dsink: Tensor | None = None,
-        max_total_seq_len_q: int | None = None,
-        max_total_seq_len_kv: int | None = None,
+        max_total_seq_len_q: Integer | None = None,
+        max_total_seq_len_kv: Integer | None = None,
         subgraph: OperationGraph | None = None,
-        subgraph_input_uid: int | None = None,
-        subgraph_output_uid: int | None = None,
+        subgraph_input_uid: Integer | None = None,
+        subgraph_output_uid: Integer | None = None,
         cu_seq_len_q: Tensor | None = None,
         cu_seq_len_kv: Tensor | None = None,
         dropout_seed: Tensor | None = None,
@@ -2441,7 +3568,33 @@ class OperationSdpaBackward(Operation):
 
 
 class OperationDiagonalBandMask(Operation):
-    """`CUDNN_BACKEND_OPERATION_DIAGONAL_BAND_MASK_DESCRIPTOR`"""
+    """A graph node that masks attention scores outside a band, for causal or windowed attention.
+
+    It keeps alive whatever is set on it.
+
+    Available since cuDNN 9.20.0.
+
+    Args:
+        x (Tensor): The scores. Required.
+        seq_len_kv (Tensor): The length of each key sequence.
+        seq_len_q (Tensor): The length of each query sequence.
+        left_bound (Tensor): How far back a query sees.
+        shift_right_bound (Tensor): How far ahead a query sees.
+        b (Tensor): What replaces a masked score. Required.
+        y (Tensor): The masked scores. Required.
+        comparison_mode (PointwiseMode): The comparison that tests a position against the bound.
+        cu_seq_len_kv (Tensor): The running totals of the key sequences' lengths. Available since
+            cuDNN 9.24.0.
+        cu_seq_len_q (Tensor): The running totals of the query sequences' lengths. Available since
+            cuDNN 9.24.0.
+        finalize (bool): Whether to check and freeze the attributes at once. By default that happens
+            if any is given; pass False to set more first, and then call `finalize`.
+
+    Raises:
+        CudnnError: If cuDNN refuses an attribute, or refuses to finalize.
+
+    In C: `CUDNN_BACKEND_OPERATION_DIAGONAL_BAND_MASK_DESCRIPTOR`
+    """
 
     __slots__ = ()
     _type = _enums.CUDNN_BACKEND_OPERATION_DIAGONAL_BAND_MASK_DESCRIPTOR
@@ -2467,7 +3620,7 @@ class OperationDiagonalBandMask(Operation):
     y: Attribute[Tensor, Tensor] = Attribute(
         _enums.CUDNN_ATTR_OPERATION_DIAGONAL_BAND_MASK_YDESC, "Tensor"
     )
-    comparison_mode: Attribute[_enums.PointwiseMode, _enums.PointwiseMode] = Attribute(
+    comparison_mode: Attribute[_enums.PointwiseMode, _enums.PointwiseMode | PlainInt] = Attribute(
         _enums.CUDNN_ATTR_OPERATION_DIAGONAL_BAND_MASK_COMPARISON_MODE, "POINTWISE_MODE"
     )
     cu_seq_len_kv: Attribute[Tensor, Tensor] = Attribute(
@@ -2487,7 +3640,7 @@ class OperationDiagonalBandMask(Operation):
         shift_right_bound: Tensor | None = None,
         b: Tensor | None = None,
         y: Tensor | None = None,
-        comparison_mode: _enums.PointwiseMode | None = None,
+        comparison_mode: _enums.PointwiseMode | PlainInt | None = None,
         cu_seq_len_kv: Tensor | None = None,
         cu_seq_len_q: Tensor | None = None,
         finalize: bool | None = None,
@@ -2508,7 +3661,29 @@ class OperationDiagonalBandMask(Operation):
 
 
 class OperationSoftmax(Operation):
-    """`CUDNN_BACKEND_OPERATION_SOFTMAX_DESCRIPTOR`"""
+    """A graph node that turns each row of attention scores into probabilities.
+
+    It keeps alive whatever is set on it.
+
+    Available since cuDNN 9.20.0.
+
+    Args:
+        x (Tensor): The scores. Required.
+        y (Tensor): The probabilities. Required.
+        stats (Tensor): Each row's log-sum-exp, which is written.
+        max (Tensor): Each row's maximum, which is written.
+        sum_exp (Tensor): Each row's sum of exponentials, which is written.
+        sink (Tensor): An extra score for each head, which takes a share of the softmax. Optional.
+        stats_log2 (bool): Writes `stats` to base 2, which the backward pass cannot take. Optional.
+            Available since cuDNN 9.27.0.
+        finalize (bool): Whether to check and freeze the attributes at once. By default that happens
+            if any is given; pass False to set more first, and then call `finalize`.
+
+    Raises:
+        CudnnError: If cuDNN refuses an attribute, or refuses to finalize.
+
+    In C: `CUDNN_BACKEND_OPERATION_SOFTMAX_DESCRIPTOR`
+    """
 
     __slots__ = ()
     _type = _enums.CUDNN_BACKEND_OPERATION_SOFTMAX_DESCRIPTOR
@@ -2556,14 +3731,31 @@ class OperationSoftmax(Operation):
 
 
 class OperationTranspose(Operation):
-    """`CUDNN_BACKEND_OPERATION_TRANSPOSE_DESCRIPTOR`"""
+    """A graph node that puts a tensor's axes in another order.
+
+    It keeps alive whatever is set on it.
+
+    Available since cuDNN 9.22.0.
+
+    Args:
+        x (Tensor): The input. Required.
+        y (Tensor): The output. Required.
+        permutation (Sequence[int]): The new order of the axes. Required.
+        finalize (bool): Whether to check and freeze the attributes at once. By default that happens
+            if any is given; pass False to set more first, and then call `finalize`.
+
+    Raises:
+        CudnnError: If cuDNN refuses an attribute, or refuses to finalize.
+
+    In C: `CUDNN_BACKEND_OPERATION_TRANSPOSE_DESCRIPTOR`
+    """
 
     __slots__ = ()
     _type = _enums.CUDNN_BACKEND_OPERATION_TRANSPOSE_DESCRIPTOR
 
     x: Attribute[Tensor, Tensor] = Attribute(_enums.CUDNN_ATTR_OPERATION_TRANSPOSE_XDESC, "Tensor")
     y: Attribute[Tensor, Tensor] = Attribute(_enums.CUDNN_ATTR_OPERATION_TRANSPOSE_YDESC, "Tensor")
-    permutation: Attribute[list[int], Sequence[int]] = Attribute(
+    permutation: Attribute[list[int], HostArray[Integer]] = Attribute(
         _enums.CUDNN_ATTR_OPERATION_TRANSPOSE_PERMUTATION, "INT64[]"
     )
 
@@ -2572,7 +3764,7 @@ class OperationTranspose(Operation):
         *,
         x: Tensor | None = None,
         y: Tensor | None = None,
-        permutation: Sequence[int] | None = None,
+        permutation: HostArray[Integer] | None = None,
         finalize: bool | None = None,
     ) -> None:
         self._initialize(
@@ -2584,20 +3776,39 @@ class OperationTranspose(Operation):
 
 
 class OperationSlice(Operation):
-    """`CUDNN_BACKEND_OPERATION_SLICE_DESCRIPTOR`"""
+    """A graph node that takes a range of each axis of a tensor, as Python's slices do.
+
+    It keeps alive whatever is set on it.
+
+    Available since cuDNN 9.22.0.
+
+    Args:
+        x (Tensor): The input. Required.
+        y (Tensor): The output. Required.
+        start_indices (Sequence[int]): Where each range starts. Required.
+        limit_indices (Sequence[int]): Where each range stops. Required.
+        strides (Sequence[int]): The step of each range. Required.
+        finalize (bool): Whether to check and freeze the attributes at once. By default that happens
+            if any is given; pass False to set more first, and then call `finalize`.
+
+    Raises:
+        CudnnError: If cuDNN refuses an attribute, or refuses to finalize.
+
+    In C: `CUDNN_BACKEND_OPERATION_SLICE_DESCRIPTOR`
+    """
 
     __slots__ = ()
     _type = _enums.CUDNN_BACKEND_OPERATION_SLICE_DESCRIPTOR
 
     x: Attribute[Tensor, Tensor] = Attribute(_enums.CUDNN_ATTR_OPERATION_SLICE_XDESC, "Tensor")
     y: Attribute[Tensor, Tensor] = Attribute(_enums.CUDNN_ATTR_OPERATION_SLICE_YDESC, "Tensor")
-    start_indices: Attribute[list[int], Sequence[int]] = Attribute(
+    start_indices: Attribute[list[int], HostArray[Integer]] = Attribute(
         _enums.CUDNN_ATTR_OPERATION_SLICE_START_INDICES, "INT64[]"
     )
-    limit_indices: Attribute[list[int], Sequence[int]] = Attribute(
+    limit_indices: Attribute[list[int], HostArray[Integer]] = Attribute(
         _enums.CUDNN_ATTR_OPERATION_SLICE_LIMIT_INDICES, "INT64[]"
     )
-    strides: Attribute[list[int], Sequence[int]] = Attribute(
+    strides: Attribute[list[int], HostArray[Integer]] = Attribute(
         _enums.CUDNN_ATTR_OPERATION_SLICE_STRIDES, "INT64[]"
     )
 
@@ -2606,9 +3817,9 @@ class OperationSlice(Operation):
         *,
         x: Tensor | None = None,
         y: Tensor | None = None,
-        start_indices: Sequence[int] | None = None,
-        limit_indices: Sequence[int] | None = None,
-        strides: Sequence[int] | None = None,
+        start_indices: HostArray[Integer] | None = None,
+        limit_indices: HostArray[Integer] | None = None,
+        strides: HostArray[Integer] | None = None,
         finalize: bool | None = None,
     ) -> None:
         self._initialize(
@@ -2622,12 +3833,31 @@ class OperationSlice(Operation):
 
 
 class OperationMoeGroupedMatmulBackward(Operation):
-    """`CUDNN_BACKEND_OPERATION_MOE_GROUPED_MATMUL_BWD_DESCRIPTOR`"""
+    """A graph node that computes the gradient of each expert's matrix, in a mixture of experts.
+
+    It keeps alive whatever is set on it.
+
+    Available since cuDNN 9.22.0.
+
+    Args:
+        math_prec (DataType): The type in which to compute.
+        token (Tensor): The tokens. Required.
+        dweight (Tensor): The gradient of the matrices, which is written. Required.
+        first_token_offset (Tensor): Where each expert's tokens start. Required.
+        doutput (Tensor): The gradient of the output. Required.
+        finalize (bool): Whether to check and freeze the attributes at once. By default that happens
+            if any is given; pass False to set more first, and then call `finalize`.
+
+    Raises:
+        CudnnError: If cuDNN refuses an attribute, or refuses to finalize.
+
+    In C: `CUDNN_BACKEND_OPERATION_MOE_GROUPED_MATMUL_BWD_DESCRIPTOR`
+    """
 
     __slots__ = ()
     _type = _enums.CUDNN_BACKEND_OPERATION_MOE_GROUPED_MATMUL_BWD_DESCRIPTOR
 
-    math_prec: Attribute[_enums.DataType, _enums.DataType] = Attribute(
+    math_prec: Attribute[_enums.DataType, _enums.DataType | PlainInt] = Attribute(
         _enums.CUDNN_ATTR_OPERATION_MOE_GROUPED_MATMUL_BWD_MATH_PREC, "DATA_TYPE"
     )
     token: Attribute[Tensor, Tensor] = Attribute(
@@ -2646,7 +3876,7 @@ class OperationMoeGroupedMatmulBackward(Operation):
     def __init__(
         self,
         *,
-        math_prec: _enums.DataType | None = None,
+        math_prec: _enums.DataType | PlainInt | None = None,
         token: Tensor | None = None,
         dweight: Tensor | None = None,
         first_token_offset: Tensor | None = None,
@@ -2664,7 +3894,26 @@ class OperationMoeGroupedMatmulBackward(Operation):
 
 
 class OperationRopeForward(Operation):
-    """`CUDNN_BACKEND_OPERATION_ROPE_FWD_DESCRIPTOR`"""
+    """A graph node that applies rotary position embeddings to attention's queries or keys.
+
+    It keeps alive whatever is set on it.
+
+    Available since cuDNN 9.24.0.
+
+    Args:
+        x (Tensor): The input, shaped batch, heads, steps, size. Required.
+        y (Tensor): The output. Required.
+        freqs (Tensor): The angle for each step and feature. Required.
+        output_scale (float): The factor on the result. Optional.
+        rope_dim (int): How many of each head's last features are rotated; by default all. Optional.
+        finalize (bool): Whether to check and freeze the attributes at once. By default that happens
+            if any is given; pass False to set more first, and then call `finalize`.
+
+    Raises:
+        CudnnError: If cuDNN refuses an attribute, or refuses to finalize.
+
+    In C: `CUDNN_BACKEND_OPERATION_ROPE_FWD_DESCRIPTOR`
+    """
 
     __slots__ = ()
     _type = _enums.CUDNN_BACKEND_OPERATION_ROPE_FWD_DESCRIPTOR
@@ -2677,7 +3926,7 @@ class OperationRopeForward(Operation):
     output_scale: Attribute[float, float] = Attribute(
         _enums.CUDNN_ATTR_OPERATION_ROPE_FWD_OUTPUT_SCALE, "FLOAT"
     )
-    rope_dim: Attribute[int, int] = Attribute(
+    rope_dim: Attribute[int, Integer] = Attribute(
         _enums.CUDNN_ATTR_OPERATION_ROPE_FWD_ROPE_DIM, "INT64"
     )
 
@@ -2688,7 +3937,7 @@ class OperationRopeForward(Operation):
         y: Tensor | None = None,
         freqs: Tensor | None = None,
         output_scale: float | None = None,
-        rope_dim: int | None = None,
+        rope_dim: Integer | None = None,
         finalize: bool | None = None,
     ) -> None:
         self._initialize(
@@ -2702,7 +3951,26 @@ class OperationRopeForward(Operation):
 
 
 class OperationRopeBackward(Operation):
-    """`CUDNN_BACKEND_OPERATION_ROPE_BWD_DESCRIPTOR`"""
+    """A graph node that carries a gradient back through rotary position embeddings.
+
+    It keeps alive whatever is set on it.
+
+    Available since cuDNN 9.24.0.
+
+    Args:
+        dy (Tensor): The gradient of the output. Required.
+        dx (Tensor): The gradient of the input, which is written. Required.
+        freqs (Tensor): The angle for each step and feature. Required.
+        output_scale (float): The factor on the result. Optional.
+        rope_dim (int): How many of each head's last features are rotated; by default all. Optional.
+        finalize (bool): Whether to check and freeze the attributes at once. By default that happens
+            if any is given; pass False to set more first, and then call `finalize`.
+
+    Raises:
+        CudnnError: If cuDNN refuses an attribute, or refuses to finalize.
+
+    In C: `CUDNN_BACKEND_OPERATION_ROPE_BWD_DESCRIPTOR`
+    """
 
     __slots__ = ()
     _type = _enums.CUDNN_BACKEND_OPERATION_ROPE_BWD_DESCRIPTOR
@@ -2715,7 +3983,7 @@ class OperationRopeBackward(Operation):
     output_scale: Attribute[float, float] = Attribute(
         _enums.CUDNN_ATTR_OPERATION_ROPE_BWD_OUTPUT_SCALE, "FLOAT"
     )
-    rope_dim: Attribute[int, int] = Attribute(
+    rope_dim: Attribute[int, Integer] = Attribute(
         _enums.CUDNN_ATTR_OPERATION_ROPE_BWD_ROPE_DIM, "INT64"
     )
 
@@ -2726,7 +3994,7 @@ class OperationRopeBackward(Operation):
         dx: Tensor | None = None,
         freqs: Tensor | None = None,
         output_scale: float | None = None,
-        rope_dim: int | None = None,
+        rope_dim: Integer | None = None,
         finalize: bool | None = None,
     ) -> None:
         self._initialize(
