@@ -14,7 +14,8 @@ GPU_PYTHON ?= $(BIN)/python
 CHECKOUT := PYTHONPATH=.:codegen:generated$(if $(PYTHONPATH),:$(PYTHONPATH))
 
 .PHONY: v9 generate check lint format test test-old test-all-releases test-gpu test-memcheck \
-	test-minors test-torch test-torch-range sweep test-wheel test-install bench bench-bindings bench-scan release news clean
+	test-minors test-torch test-torch-range sweep test-wheel test-install bench bench-bindings bench-scan release news \
+	docs docs-serve clean
 
 v9: $(READY)
 	$(GENERATE) $(V9)
@@ -99,6 +100,18 @@ bench-bindings: $(READY)
 
 bench-scan: $(READY)
 	$(BIN)/python benchmarks/scan.py
+
+# The manual and the reference, as a site in build/site. Any warning fails the build.
+MKDOCS := NO_MKDOCS_2_WARNING=1 $(BIN)/mkdocs
+docs: $(VENV)/.docs
+	$(MKDOCS) build
+
+docs-serve: $(VENV)/.docs
+	$(MKDOCS) serve
+
+$(VENV)/.docs: $(READY)
+	$(BIN)/pip install --quiet --editable '.[docs]'
+	touch $@
 
 # Takes in a release: `make release RELEASE=9.30`, or the newest without RELEASE.
 RELEASE ?= latest
