@@ -91,6 +91,13 @@ def test_facts(name, text):
     assert text in shown(name)
 
 
+@pytest.mark.parametrize("name", ["rnn_forward", "TensorDescriptor", "RNNMode", "AttnMode"])
+def test_the_purpose_is_that_of_the_docstring(name):
+    purpose = describe(name).partition("\n\n")[0].partition("\n")[2].split()
+    assert len(purpose) > 3
+    assert inspect.getdoc(getattr(v9, name)).split()[: len(purpose)] == purpose
+
+
 def test_what_is_current_has_no_replacement():
     assert "Replacement" not in shown("cudnnConvolutionMode_t")
 

@@ -16,7 +16,7 @@ from .._model.symbols import Symbol, Tag, symbols_of
 from .._replacements import replacement_for
 from .description import describe_from_headers
 from .lookup import Found, look_up
-from .python_text import python_lines
+from .python_text import purpose_of, python_lines
 
 __all__ = ["describe"]
 
@@ -38,7 +38,7 @@ def describe(name: str) -> str:
         description = describe_from_headers(symbol, major if found.is_pinned else None)
     else:
         heading = f"{found.symbol}: not declared by cuDNN's own headers"
-    lines = [heading]
+    lines = [heading, *_wrapped_prose(purpose_of(found))]
     for title, texts in parts.items():
         lines += ["", title] if texts else []
         lines += [line for text in texts for line in _wrapped(text)]

@@ -20,6 +20,13 @@ def python_lines(found: Found) -> Iterator[str]:
             yield from (_PRIVATE_MODULE.sub("", each) for each in lines(found.symbol, bindings))
 
 
+def purpose_of(found: Found) -> str:
+    """The overlays' own sentence on it, or nothing."""
+    if found.symbol not in read_lock()[found.api.version.major].symbols:
+        return ""
+    return bindings_of(found.api).purposes.get(found.symbol, "")
+
+
 def _functions(symbol: str, bindings: Bindings) -> Iterator[str]:
     for function in (each for each in bindings.functions if each.c_name == symbol):
         yield f"{function.name}({_inputs(function)}) -> {function.returns}"
