@@ -84,6 +84,9 @@ def test_a_switch_does_not_hide_a_refusal(tmp_path):
     #error too new // BREAKS
     #endif
     #endif
+    #if ON && CUDNN_MAJOR > 8
+    #error too new for the default build // BREAKS
+    #endif
     """
     check(tmp_path, {"a.c": source})
 

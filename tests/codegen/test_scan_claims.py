@@ -164,3 +164,18 @@ def test_the_bindings_of_one_major_support_no_other(tmp_path):
     result = check(tmp_path, {"a.py": "from cudnn_bindings import v8\nv8.TensorDescriptor()"})
     assert spans(result.supported) == [("8.0.5", "8.9.7")]
     assert "only the v8 bindings" in result.coverage.unjudged[0].reason
+
+
+def test_another_package_with_cudnn_in_its_name_is_not_bindings(tmp_path):
+    files = {
+        "a.py": "from libs import cudnn\ncudnn.load()\ncudnn.v8.start()",
+        "b.pyx": "cdef PersistentRNNPlan plan\nd.set_padding_mode(mode)",
+    }
+    result = check(tmp_path, files)
+    assert not (result.uses_cudnn or result.coverage.has_gaps)
+
+
+def test_a_class_that_outlives_its_c_type(tmp_path):
+    from cudnn_bindings import v9
+
+    check(tmp_path, {"a.py": f"from cudnn_bindings.v9 import {v9.RNNPaddingMode.__name__}"})

@@ -74,7 +74,9 @@ class Project:
 
     def finish(self) -> None:
         """Python is read last, when the names of all vendored bindings are known."""
-        packages = Packages(self._vendored, [text for _, _, text in self._python])
+        packages = Packages(self._vendored)
+        if self._vendored or any(_uses_bindings(*each, packages) for each in self._python):
+            packages.look_out(text for _, _, text in self._python)
         for path, language, text in self._python:
             if packages.may_be_used_in(text):
                 self.units += self._read(path, language, text, packages)
@@ -111,6 +113,11 @@ class Project:
         units = list(units_in(path, language, text, packages))
         self._by_source.update((unit.source, unit) for unit in units)
         return units
+
+
+def _uses_bindings(path: Path, language: Language, text: str, packages: Packages) -> bool:
+    units = units_in(path, language, text, packages) if packages.may_be_used_in(text) else ()
+    return packages.is_named_in(text) or any(e.bindings and e.bindings.majors for e in units)
 
 
 def _names_cudnn(text: str) -> bool:

@@ -11,7 +11,7 @@ from .compiled.libraries import major_of
 from .findings import Runs
 from .uses import Kind, Use
 
-_CERTAIN = (Kind.NAME, Kind.DELAYED, Kind.REFUSAL, Kind.LINK)
+_CERTAIN = (Kind.NAME, Kind.DELAYED, Kind.REFUSAL, Kind.LINK, Kind.MAJOR)
 
 
 class Support(NamedTuple):

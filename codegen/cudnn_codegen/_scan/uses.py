@@ -127,7 +127,7 @@ def _majors(project: Project) -> Iterator[Use]:
         releases = sum(catalogue().of_major(each) for each in majors if each is not None)
         symbol = " and ".join(f"v{each}" for each in sorted(filter(None, majors)))
         if not source.is_silenced(offset):
-            yield Use(Kind.MAJOR, symbol, source, offset, EVERY, EVERY, releases)
+            yield Use(Kind.MAJOR, symbol, source, offset, EVERY, 0, releases)
 
 
 def _is_looked_up(project: Project, unit: Unit, mention: Mention) -> bool:
@@ -150,6 +150,7 @@ def _version_tests(unit: Unit, guards: Guards) -> Iterator[Use]:
             # A switch around the version test may be on, as it may be around any other use.
             arm = guards.arm(branch)
             refused = arm.sure & reach.exposed if arm.is_versioned else reach.sure
+            refused |= guards.by_default.reach(branch).sure & reach.exposed
             yield Use(Kind.REFUSAL, "CUDNN_VERSION", source, offset, refused, reach.doubt)
 
 

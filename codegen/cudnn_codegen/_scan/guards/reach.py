@@ -7,6 +7,7 @@ any of the project's headers does. A macro that the build may set has an unknown
 from bisect import bisect_left
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 from ..catalogue import EVERY, Releases, catalogue
 from ..project import Project
@@ -59,8 +60,10 @@ IN_DOUBT = Reach(sure=0, doubt=EVERY, is_versioned=True)
 
 
 class Guards:
-    def __init__(self, project: Project, defines: Mapping[str, Meaning]) -> None:
-        self._project, self._defines = project, defines
+    def __init__(
+        self, project: Project, defines: Mapping[str, Meaning], *, keeps_defaults: bool = False
+    ) -> None:
+        self._project, self._defines, self._keeps_defaults = project, defines, keeps_defaults
         self._inside: dict[Branch, Reach] = {}
         # By the conditions of a branch's own `if` alone: itself, and the arms that follow it.
         self._arm: dict[Branch, Reach] = {}
@@ -88,6 +91,11 @@ class Guards:
             if each not in self._inside:
                 self._decide(each)
         return self._inside[branch]
+
+    @cached_property
+    def by_default(self) -> "Guards":
+        """For the build that overrides no `#ifndef` default."""
+        return Guards(self._project, self._defines, keeps_defaults=True)
 
     def arm(self, branch: Branch) -> Reach:
         """Which releases take the branch, once they have reached its `if`."""
@@ -172,7 +180,8 @@ class Guards:
             return unknown
         meaning = Meaning(macro.body, macro.parameters, is_versioned)
         # What the project works out from cuDNN's version is no option for a build to set.
-        if macro.is_default and not is_versioned and not self._is_needed(macro, tester):
+        may_be_set = macro.is_default and not self._keeps_defaults
+        if may_be_set and not is_versioned and not self._is_needed(macro, tester):
             return replace(meaning, body=set_by_build(macro.name))
         return meaning
 

@@ -1,7 +1,7 @@
 """Uses of generated bindings by their Python names, whatever their package is called."""
 
 import re
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 
 from .names import Mention, Role
@@ -29,19 +29,26 @@ _WORD = re.compile(r"\w+")
 class Packages:
     """What is taken for bindings: vendored packages, and any with cudnn in its name."""
 
-    def __init__(self, vendored: Iterable[str], texts: Collection[str]) -> None:
+    def __init__(self, vendored: Iterable[str]) -> None:
         self._vendored = frozenset(vendored)
-        self._names = (*self._vendored, "cudnn")
         # What to look out for even where no import leads to it, as through another module.
         self.telltales: set[str] = set()
-        if any(map(self._is_imported_in, texts)):
-            own = {name for text in texts for name in _DEFINED.findall(text)}
-            self.telltales = {*changing_names(), *changing_methods()} - own
+
+    def look_out(self, texts: Iterable[str]) -> None:
+        """For a project that is known to use bindings. Its own names tell nothing."""
+        own = {name for text in texts for name in _DEFINED.findall(text)}
+        self.telltales = {*changing_names(), *changing_methods()} - own
+
+    def is_named_in(self, text: str) -> bool:
+        """Only by a name that is sure to be that of bindings."""
+        return any(name in text for name in (_ROOT, *self._vendored))
 
     def may_be_used_in(self, text: str) -> bool:
-        if not self.telltales:
-            return False
-        return self._is_imported_in(text) or not self.telltales.isdisjoint(_WORD.findall(text))
+        if self.telltales and not self.telltales.isdisjoint(_WORD.findall(text)):
+            return True
+        if self.is_named_in(text):
+            return True
+        return "cudnn" in text and "import " in text and bool(_MAJOR_HINT.search(text))
 
     def traced(self, module: str) -> str | None:
         """A dotted name from its package on, with `_ROOT` in the package's place."""
@@ -53,19 +60,11 @@ class Packages:
                     return traced
         return None
 
-    def _is_imported_in(self, text: str) -> bool:
-        if not any(name in text for name in self._names):
-            return False
-        lines = [each for each in text.split("\n") if "import " in each]
-        is_named = any(name in line for line in lines for name in self._names)
-        return is_named and bool(_MAJOR_HINT.search(text))
-
 
 @dataclass
 class BindingUses:
     mentions: list[Mention] = field(default_factory=list)
     majors: dict[int | None, int] = field(default_factory=dict)  # where each is first named
-    is_imported: bool = False
 
 
 def read_bindings(source: Source, packages: Packages) -> BindingUses:
@@ -91,7 +90,9 @@ class _Reader:
                 self._name(found[1], found.start(), is_target=True)
             if found.start(2) not in self._imported:
                 self._bind(found, self._name(found[2], found.start(2)))
-        self._found.is_imported = bool(self._found.majors)
+        is_traced = any(each.role is Role.FOREIGN for each in self._found.mentions)
+        if not is_traced and not self._packages.is_named_in(self._code):
+            self._found.majors.clear()  # some other package, with cudnn in its name
         return self._found
 
     def _imports(self) -> Iterator[tuple[int, str, str]]:

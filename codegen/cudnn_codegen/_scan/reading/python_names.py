@@ -81,4 +81,6 @@ def _owners() -> dict[str, tuple[str, tuple[int, ...]]]:
         for name, symbol in lock.owners.items():
             if symbol in catalogue().having:
                 owners[name] = symbol, (*owners.get(name, ("", ()))[1], major)
+            else:  # the bindings keep a name of their own alive, as for a removed enum
+                owners.pop(name, None)
     return owners

@@ -37,7 +37,7 @@ class Unit:
 
     @cached_property
     def version_reads(self) -> list[Span]:
-        uses_bindings = bool(self.bindings and self.bindings.is_imported)
+        uses_bindings = bool(self.bindings and self.bindings.majors)
         return version_reads(self.source, uses_bindings=uses_bindings)
 
     @cached_property
