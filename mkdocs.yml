@@ -49,6 +49,6 @@ nav:
   - Home: index.md
   - Operations: [operations.md, rnn.md, cupy.md]
   - Bindings: [bindings.md, loading.md]
-  - Upgrading cuDNN: [diff.md, scan.md]
+  - Upgrading cuDNN: [diff.md, scan.md, scan-binaries.md, scan-ci.md]
   - The generator: [sources.md, overlays.md, new-release.md]
   - About: [limits.md, performance.md, development.md]
