@@ -86,9 +86,8 @@ def test_optional_and_device_agree_with_the_signature(bindings):
         for name, parameter in inspect.signature(function).parameters.items():
             annotation = parameter.annotation
             assert ("Device memory" in said[name]) == annotation.startswith("DevicePointer")
-            assert ("A host sequence" in said[name]) == annotation.startswith("HostArray") or (
-                annotation.startswith("Sequence")
-            )
+            if not annotation.startswith("Sequence"):  # of descriptors, which may be for closing
+                assert ("A host sequence" in said[name]) == annotation.startswith("HostArray")
             assert ("None" in said[name]) >= annotation.endswith("| None"), (function, name)
             assert ("Optional" in said[name]) <= annotation.endswith("| None"), (function, name)
 

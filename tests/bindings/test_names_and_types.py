@@ -1,7 +1,6 @@
 """Names are the same across majors, and a type checker sees what it should."""
 
 import enum
-import importlib.util
 import itertools
 import json
 import re
@@ -81,7 +80,6 @@ def test_a_type_checker_flags_the_marked_lines_and_no_others(tmp_path):
     )
 
 
-@pytest.mark.skipif(not importlib.util.find_spec("pyright"), reason="needs pyright")
 def test_pyright_flags_the_same_lines(tmp_path):
     (tmp_path / "user.py").write_text(USER_FILE)
     settings = {"extraPaths": [str(PACKAGE.parent)], "reportDeprecated": "error"}

@@ -99,3 +99,18 @@ def test_methods_work_under_the_new_names(tmp_path):
     with pytest.raises(ValueError, match="set motor before"):
         cudnn.backend.EngineConfig(finalize=True)
     assert type_errors(tmp_path, "renamed") == []
+
+
+def test_a_new_name_takes_no_other_functions_method_but_a_stated_method_may(tmp_path):
+    text = """
+    functions:
+      cudnnSetFilter4dDescriptor: {name: get_filter_nd}
+      cudnnGetPooling2dDescriptor: {name: read}
+      cudnnGetPoolingNdDescriptor: {method: get_2d}
+    """
+    found = methods(bound(_history.api(PINNED), written(tmp_path / "mine.yaml", text)))
+    assert found >= {
+        ("cudnnFilterDescriptor_t", "get_nd", "cudnnGetFilterNdDescriptor"),
+        ("cudnnFilterDescriptor_t", "set_4d", "cudnnSetFilter4dDescriptor"),
+        ("cudnnPoolingDescriptor_t", "get_2d", "cudnnGetPoolingNdDescriptor"),
+    }

@@ -9,6 +9,7 @@ from dataclasses import replace
 from .._errors import Location
 from .._model import Enumerator
 from .._overlay.schema import Access, AttributeRule, AttributeType, BackendRule, descriptor_stem
+from .accepted import accepted
 from .model import BackendClass, BoundAttribute, BoundBackend
 from .names import Namespace, capitalized, usable
 from .scope import Scope
@@ -190,7 +191,7 @@ class _BackendBinder:
             c_name=c_name,
             annotation=annotations[0][0],
             accepts=None if rule.access is Access.READ else accepts,
-            keyword=None if rule.access is Access.READ else self.scope.widened(accepts),
+            keyword=None if rule.access is Access.READ else accepted(self.scope, accepts),
             arguments=tuple(arguments),
             about=about,
         )

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import defaultdict
 from collections.abc import Sequence
 
 from .._overlay.schema import Doc
@@ -9,7 +10,12 @@ from .._overlay.schema import Doc
 
 class Docs:
     def __init__(self, entries: Sequence[Doc]) -> None:
-        self._entries = entries[::-1]
+        self._entries = entries
+        # Most entries name their symbols outright, so only a few need matching against each.
+        self._by_name: dict[str, list[int]] = defaultdict(list)
+        for index, entry in enumerate(entries):
+            for name in entry.pattern.alternatives:
+                self._by_name["*" if "*" in name else name].append(index)
         self._found: dict[tuple[str, str], list[Doc]] = {}
 
     def purpose(self, section: str, name: str) -> str:
@@ -27,9 +33,9 @@ class Docs:
 
     def _matching(self, section: str, name: str) -> list[Doc]:
         if (section, name) not in self._found:
+            indices = sorted({*self._by_name[name], *self._by_name["*"]}, reverse=True)
+            entries = (self._entries[index] for index in indices)
             self._found[section, name] = [
-                each
-                for each in self._entries
-                if each.section == section and each.pattern.matches(name)
+                each for each in entries if each.section == section and each.pattern.matches(name)
             ]
         return self._found[section, name]

@@ -6,7 +6,6 @@ import re
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
-from .._model import Version
 from .ctypes import STATUS
 from .deprecations import Successors
 from .model import (
@@ -134,47 +133,47 @@ class _Writer:
             names = ", ".join(f"`{each}`" for each in descriptor.untyped)
             notes.append(f"Only `get` and `set` reach these attributes of unknown type: {names}.")
         settable = [each for each in descriptor.attributes if each.accepts]
-        args = [self._attribute(descriptor, each) for each in settable]
+        read_only = [each for each in descriptor.attributes if not each.accepts]
+        life = self.releases.lifetime(descriptor.c_name)
+        args = [self._attribute(descriptor, life, each) for each in settable]
         return Docstring(
             purpose=self.scope.docs.purpose("backend", descriptor.c_name),
             notes=(*notes, self._history(descriptor.c_name)),
             args=(*args, ("finalize (bool)", _FINALIZE)),
-            attributes=tuple(
-                self._attribute(descriptor, e) for e in descriptor.attributes if not e.accepts
-            ),
+            attributes=tuple(self._attribute(descriptor, life, each) for each in read_only),
             raises=(("CudnnError", "If cuDNN refuses an attribute, or refuses to finalize."),),
             in_c=descriptor.c_name,
         )
 
-    def _attribute(self, descriptor: BackendClass, attribute: BoundAttribute) -> tuple[str, str]:
+    def _attribute(
+        self, descriptor: BackendClass, whole: Lifetime | None, attribute: BoundAttribute
+    ) -> tuple[str, str]:
         facts = [attribute.about]
         if attribute.name in descriptor.needs_one_of:
             others = [f"`{each}`" for each in descriptor.needs_one_of if each != attribute.name]
             facts.append(
                 f"Required, unless {' or '.join(others)} is set." if others else "Required."
             )
-        own, whole = map(self.releases.lifetime, (attribute.c_name, descriptor.c_name))
+        own = self.releases.lifetime(attribute.c_name)
         if own and whole:
             facts += [_availability(own)] * (own.since > whole.since)
-            facts += self._retirement(attribute.c_name, own.deprecated, own.removed)
+            facts += self._retirement(attribute.c_name, own)
         kind = _PRIVATE_MODULE.sub("", attribute.accepts or attribute.annotation)
         return f"{attribute.name} ({kind})", _joined(facts) or f"In C, `{attribute.c_name}`."
 
     def _history(self, c_name: str, deprecated_with: str | None = None) -> str:
         if not (life := self.releases.lifetime(c_name)):
             return ""
-        subject = deprecated_with or c_name
-        deprecated = (self.releases.lifetime(subject) or life).deprecated
-        return _joined([_availability(life), *self._retirement(subject, deprecated, life.removed)])
+        if deprecated_with and (other := self.releases.lifetime(deprecated_with)):
+            c_name, life = deprecated_with, replace(life, deprecated=other.deprecated)
+        return _joined([_availability(life), *self._retirement(c_name, life)])
 
-    def _retirement(
-        self, c_name: str, deprecated: Version | None, removed: Version | None
-    ) -> Iterator[str]:
-        if deprecated:
-            yield f"Deprecated since cuDNN {deprecated}."
-        if removed:
-            yield f"cuDNN {removed} and later do not have it."
-        if deprecated or removed:
+    def _retirement(self, c_name: str, life: Lifetime) -> Iterator[str]:
+        if life.deprecated:
+            yield f"Deprecated since cuDNN {life.deprecated}."
+        if life.removed:
+            yield f"cuDNN {life.removed} and later do not have it."
+        if life.deprecated or life.removed:
             names = self.successors.of(c_name)
             if names is None:
                 yield "It has no replacement."

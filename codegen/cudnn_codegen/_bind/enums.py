@@ -57,6 +57,7 @@ def bind_values(scope: Scope, retired: frozenset[str]) -> BoundValues:
             named |= {each.name for each in bits}
             bound.flags.append(BoundEnum(name, "", _members(scope, bits, rule)))
 
+    scope.enum_classes |= {each.name for each in (*bound.enums, *bound.flags)}
     bound.constants += [
         Constant(scope.constants[macro], macro, repr(value))
         for macro, value in scope.macros.items()

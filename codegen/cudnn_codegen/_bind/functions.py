@@ -9,6 +9,7 @@ from .._overlay.expression import Name
 from .._overlay.names import RESULT
 from .._overlay.schema import Role
 from . import inputs, outputs
+from .accepted import accepted
 from .body import Body, Lowered
 from .ctypes import BACKEND_HANDLE, BACKEND_TYPES, STATUS, Kind
 from .facts import describe
@@ -229,7 +230,7 @@ def _inputs(body: Body, lowered: dict[str, Lowered]) -> tuple[Variable, ...]:
             if c_name in capacities:  # the runtime asks cuDNN for the count
                 variable = replace(variable, annotation="int | None", default="None")
             else:
-                variable = replace(variable, accepts=body.scope.widened(variable.annotation))
+                variable = replace(variable, accepts=accepted(body.scope, variable.annotation))
             trailing = all(later.default for later in variables)
             variables.append(variable if trailing else replace(variable, default=None))
     return tuple(reversed(variables))

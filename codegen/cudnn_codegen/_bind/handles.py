@@ -62,33 +62,41 @@ def _handle(
 def _methods(
     scope: Scope, binder: FunctionBinder, wrappers: Mapping[str, BoundFunction], c_type: str
 ) -> Iterator[tuple[str, str]]:
+    """Each function that starts with the descriptor, under its stated or its default name."""
     own = [
-        e for e in wrappers.values() if e.inputs and e.inputs[0].annotation == scope.classes[c_type]
+        each
+        for each in scope.oldest_first(wrappers.values(), lambda each: each.c_name)
+        if each.inputs
+        and each.inputs[0].annotation == scope.classes[c_type]
+        and not {p.role for p in binder.roles[each.c_name]} & {Role.DESTROYED, Role.CREATED}
     ]
-    taken = scope.namespace(_INHERITED)
-    for function in scope.oldest_first(own, lambda each: each.c_name):
-        if {each.role for each in binder.roles[function.c_name]} & {Role.DESTROYED, Role.CREATED}:
-            continue
-        stated, where = last_stated(scope.function_rules[function.c_name], "method")
-        for method in [stated] if stated else _default_methods(scope, c_type, function):
-            if method in taken:
-                taken.report_clash(method, None)
-            else:
-                yield taken.claim(method, where=where), function.name
+    taken, by_c_names, by_new_names = scope.namespace(_INHERITED), [], []
+    for function in own:
+        method, where = last_stated(scope.function_rules[function.c_name], "method")
+        by_c, by_python = _default_methods(scope, c_type, function)
+        if not method and by_c != by_python:
+            by_c_names.append((by_c, function.name))
+            by_new_names.append((by_python, function.name))
+        elif (method := method or by_c) in taken:
+            taken.report_clash(method, None)
+        elif method:
+            yield taken.claim(method, where=where), function.name
+    # What an overlay renamed keeps its method, and gains the one that its new name gives.
+    for method, name in (*by_c_names, *by_new_names):
+        if method and method not in taken:
+            yield taken.claim(method), name
 
 
-def _default_methods(scope: Scope, c_type: str, function: BoundFunction) -> list[str]:
-    """A function's name less its descriptor's: `set_tensor_4d_descriptor` gives `set_4d`.
+def _default_methods(scope: Scope, c_type: str, function: BoundFunction) -> tuple[str, str]:
+    """The function's name less its descriptor's, by their C names and by their Python names.
 
-    The C names decide, so that no overlay loses a method by renaming. Where the new names fit the
-    rule as well, they give a second method.
+    `set_tensor_4d_descriptor` gives `set_4d`. Each is empty if the function does not name it.
     """
     if c_type == LIBRARY_HANDLE:
-        return []
+        return "", ""
     by_c = _without(words_of(function.c_name.removeprefix("cudnn")), words_of(class_name(c_type)))
     by_python = _without(f"_{function.name}_", f"_{scope.speller.snake(scope.classes[c_type])}_")
-    names = [by_c and scope.speller.mended(f"_{by_c}_"), by_python and usable(by_python)]
-    return list(dict.fromkeys(filter(None, names)))
+    return by_c and scope.speller.mended(f"_{by_c}_"), by_python and usable(by_python)
 
 
 def _without(function_words: str, class_words: str) -> str:

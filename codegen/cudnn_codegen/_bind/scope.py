@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Callable, Iterable, Mapping
 from typing import NamedTuple, TypeVar
 
@@ -81,6 +80,7 @@ class Scope:
         # Filled in as they are bound.
         self.members: dict[str, str] = {}  # enumerator: `Class.MEMBER`
         self.flags: set[str] = set()
+        self.enum_classes: set[str] = set()  # with the flags
         self.structs: set[str] = set()
         self.proposed_structs: set[str] = set()  # bound once the report's proposals are taken
         self.tables: dict[tuple[str, tuple[tuple[str, str], ...]], str] = {}
@@ -131,22 +131,6 @@ class Scope:
                 return "int", f"_out.address({value})"
         spelled = f"{kind.name or 'a nameless type'} {'*' * kind.depth}".rstrip()
         raise UnboundError(f"Python has no type for `{spelled}` here")
-
-    def widened(self, annotation: str) -> str:
-        """What a parameter of this type takes: NumPy's integers and arrays, an int for an enum."""
-        if annotation.startswith("Callable"):
-            return annotation
-        enums = {self.classes[each] for each in self.types.enums} | self.flags
-
-        def widen(word: re.Match[str]) -> str:
-            if word[0].removeprefix("_enums.") in enums:
-                return f"{word[0]} | PlainInt"
-            return "Integer" if word[0] == "int" else word[0]
-
-        annotation = re.sub(r"[\w.]+", widen, annotation)
-        return re.sub(
-            r"Sequence(?=\[(Integer|float|[\w.]+ \| PlainInt)\b)", "HostArray", annotation
-        )
 
     def _name_constants(self) -> dict[str, str]:
         """Macros and enumerators keep their C names, unless Python or the package needs those."""

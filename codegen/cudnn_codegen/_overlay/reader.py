@@ -264,7 +264,8 @@ class Reader:
                 self.problems.add(value.where, f"unknown key {key!r}.{cure}")
 
     def record(self, node: Node, /, **readers: ValueReader) -> dict[str, Any]:
-        known = [*readers, *["doc"] * ("name" in readers or "macros" in readers)]  # for the hint
+        # Whatever has a name takes a `doc`. That is split off by now, but a misspelt one is not.
+        known = [*readers, *["doc"] * ("name" in readers or "macros" in readers)]
         values = {key: readers[key](value) for key, value in self.known_items(node, known)}
         return {key: value for key, value in values.items() if value is not None}
 

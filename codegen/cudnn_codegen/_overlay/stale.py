@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+import re
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping
-from fnmatch import fnmatchcase
+from fnmatch import translate
 
 from .._errors import Location, Problems, did_you_mean
 from .._model import Api
@@ -148,7 +149,7 @@ class _Checker:
         matched: set[str] = set()
         for alternative in pattern.alternatives:
             if "*" in alternative:
-                found = {name for name in known if fnmatchcase(name, alternative)}
+                found = set(filter(re.compile(translate(alternative)).match, known))
             else:
                 found = {alternative} if alternative in known else set()
             if not found:

@@ -96,8 +96,8 @@ def set_seq_data_descriptor(
             with as many items as `dims`.
         seq_length_array: The length of each sequence, for every batch entry and beam. A host
             sequence.
-        padding_fill: The value for steps past a sequence's end, which cuDNN does not support; use
-            None. A host number. Optional: it may be None.
+        padding_fill: The value for steps past a sequence's end. A host number. Optional: it may be
+            None.
 
     Raises:
         CudnnError: If cuDNN reports a failure. The subclass tells which kind.

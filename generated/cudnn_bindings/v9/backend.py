@@ -2818,8 +2818,8 @@ class OperationBlockScaleDequantize(Operation):
         y (Tensor): The output. Required.
         math_prec (DataType): The type in which to compute.
         block_size (Sequence[int]): How many values share a scale, along each axis.
-        neg_scale (bool): Whether the scales are treated as negative. Optional. Available since
-            cuDNN 9.13.0.
+        neg_scale (bool): Turns on the handling of negative scales. Optional. Available since cuDNN
+            9.13.0.
         finalize (bool): Whether to check and freeze the attributes at once. By default that happens
             if any is given; pass False to set more first, and then call `finalize`.
 

@@ -508,7 +508,7 @@ backend:
       YDESC: {doc: The output.}
       MATH_PREC: {doc: The type in which to compute.}
       BLOCK_SIZE: {doc: "How many values share a scale, along each axis."}
-      NEG_SCALE: {doc: Whether the scales are treated as negative.}
+      NEG_SCALE: {doc: Turns on the handling of negative scales.}
   CUDNN_BACKEND_DEVICEPROP_DESCRIPTOR:
     doc: The description of a GPU, with which engines and plans can be made without a handle. Save
       it as text to plan on a machine that lacks that GPU.

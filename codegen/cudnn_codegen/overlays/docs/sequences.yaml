@@ -36,8 +36,7 @@ functions:
       dimA: {doc: "The four sizes, indexed by `SeqDataAxis`."}
       axes: {doc: "The axes in memory order, from the outermost; the features come last."}
       seqLengthArray: {doc: "The length of each sequence, for every batch entry and beam."}
-      paddingFill:
-        doc: The value for steps past a sequence's end, which cuDNN does not support; use None.
+      paddingFill: {doc: The value for steps past a sequence's end.}
       attnDesc: {doc: The settings of the attention layer.}
       attnMode: {doc: "How beams map to keys, and whether the projections have biases."}
       nHeads: {doc: The number of heads.}
@@ -91,8 +90,6 @@ functions:
     doc: Describe packed queries, keys, values or outputs by their sizes, axis order and lengths.
   cudnnGetSeqDataDescriptor:
     doc: Read back the sizes, axis order and lengths of attention's sequences.
-    parameters:
-      paddingFill: {doc: The value for steps past a sequence's end.}
   cudnnCreateAttnDescriptor:
     doc: Make blank settings for an attention layer, as `AttnDescriptor()` does.
   cudnnDestroyAttnDescriptor:
