@@ -1,6 +1,6 @@
 """Holds each use against the target, by the rules of `diff`."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cache
 
@@ -10,7 +10,7 @@ from .._diff.types import Pair
 from .._model import Version
 from .._model.symbols import symbols_of
 from .._replacements import Advice, replacement_for
-from .catalogue import catalogue, oldest
+from .catalogue import Releases, catalogue, oldest
 from .compiled.model import Binary
 from .coverage import Coverage
 from .findings import Finding, Grade, is_as_bad
@@ -26,6 +26,7 @@ IMPORTS_HIDDEN = "imports-hidden"
 # Changes that code which names the symbol may have to answer, though they break nothing.
 _NOTABLE = (Rule.ENUMERATOR_COUNT_CHANGED, Rule.MACRO_VALUE_CHANGED)
 _NEW_ENCODING = Version(9, 0, 0)
+_NAMED = (Kind.NAME, Kind.LOOKUP, Kind.WEAK, Kind.DELAYED)
 _STILL_RUNS = (Kind.LOOKUP, Kind.WEAK, Kind.STRING)
 _CONSEQUENCES = {
     Kind.LOOKUP: ", so this look-up fails at run time",
@@ -80,14 +81,25 @@ def _is_c(use: Use) -> bool:
     return isinstance(use.source, Source) and use.source.language is Language.C
 
 
-def _problems(use: Use, start: int, target: int) -> Iterator[_Problem]:
-    known = catalogue()
-    version, having = known.apis[target].version, known.having.get(use.symbol, 0)
-    if use.kind in _GAPS:
-        return
-    if not having:
-        yield from _linking_problems(use, target)
-    elif use.kind is Kind.REFUSAL:
+def _problems(use: Use, start: int, target: int) -> Iterable[_Problem]:
+    if use.kind in _NAMED:
+        return _naming_problems(use.symbol, use.possible, start, target)
+    return _other_problems(use, target)
+
+
+@cache
+def _naming_problems(name: str, possible: Releases, start: int, target: int) -> Iterable[_Problem]:
+    having = catalogue().having[name]
+    if not having >> target & 1:
+        return (_absence(name, target),)
+    # Code for newer releases alone has never seen what the symbol was before them.
+    seen = possible & having & (-1 << start)
+    return _changes(name, oldest(seen) if start < target else start, target)
+
+
+def _other_problems(use: Use, target: int) -> Iterator[_Problem]:
+    version = catalogue().apis[target].version
+    if use.kind is Kind.REFUSAL:
         yield _Problem(VERSION_REFUSED, f"of {version} is refused by this #error", breaks=True)
     elif use.kind is Kind.ARITHMETIC:
         if version >= _NEW_ENCODING:
@@ -95,24 +107,20 @@ def _problems(use: Use, start: int, target: int) -> Iterator[_Problem]:
             yield _Problem(Rule.MACRO_ENCODING_CHANGED, message)
     elif use.kind is Kind.COPY:
         yield from _stale_copy(use, target)
-    elif not having >> target & 1:
-        yield _absence(use.symbol, target)
-    elif use.kind is not Kind.STRING:
-        # Code for newer releases alone has never seen what the symbol was before them.
-        seen = use.possible & having & (-1 << start)
-        yield from _changes(use.symbol, oldest(seen) if start < target else start, target)
+    elif isinstance(use.source, Binary) and not serving(use) >> target & 1:
+        yield _binary_problem(use, use.source, target)
 
 
-def _linking_problems(use: Use, target: int) -> Iterator[_Problem]:
-    assert isinstance(use.source, Binary), "in sources, only known names are uses"
+def _binary_problem(use: Use, binary: Binary, target: int) -> _Problem:
+    if use.kind is Kind.STRING:
+        return _absence(use.symbol, target)
     if use.kind is Kind.HIDDEN:
-        yield _Problem(IMPORTS_HIDDEN, f"{use.source.hidden}, and its calls cannot be seen", True)
-    elif use.kind is Kind.UNKNOWN:
-        yield _Problem(IMPORT_UNKNOWN, "is imported, but no known release declares it", True)
-    elif not serving(use) >> target & 1:
-        major = catalogue().apis[target].version.major
-        message = f"is not a library of cuDNN {major}, so the binary must be rebuilt"
-        yield _Problem(LIBRARY_MISMATCH, message, True)
+        return _Problem(IMPORTS_HIDDEN, f"{binary.hidden}, and its calls cannot be seen", True)
+    if use.kind is Kind.UNKNOWN:
+        return _Problem(IMPORT_UNKNOWN, "is imported, but no known release declares it", True)
+    major = catalogue().apis[target].version.major
+    message = f"is not a library of cuDNN {major}, so the binary must be rebuilt"
+    return _Problem(LIBRARY_MISMATCH, message, True)
 
 
 def _stale_copy(use: Use, target: int) -> Iterator[_Problem]:

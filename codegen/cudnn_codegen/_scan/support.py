@@ -21,7 +21,8 @@ class Support(NamedTuple):
 
 def support_of(uses: Iterable[Use]) -> Support:
     possible = sure = catalogue().all
-    for use in uses:
+    alike = {(use.kind, use.symbol, use.possible, use.doubt): use for use in uses}
+    for use in alike.values():
         if failing := use.possible & ~serving(use) & possible:
             sure &= ~failing
             if use.kind in _CERTAIN:

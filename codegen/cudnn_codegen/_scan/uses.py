@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
-from enum import Enum, auto
+from enum import IntEnum, auto
 from itertools import chain
 
 from .catalogue import EVERY, Releases, catalogue
@@ -23,7 +23,7 @@ from .reading.versions import old_arithmetic
 _PASTED = re.compile(r"cudnn(?<!\wcudnn)(?:[A-Z]\w{0,100})?[ \t]*##")
 
 
-class Kind(Enum):
+class Kind(IntEnum):  # a plain Enum is slow to hash, and a scan may have 100,000 uses
     NAME = auto()  # the code needs the symbol, to build or, in Python and Julia, to run
     LOOKUP = auto()  # a compiled program asks for it by name as it runs
     COPY = auto()  # the project has its own constant, with a number from cuDNN's header
