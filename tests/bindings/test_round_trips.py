@@ -327,4 +327,4 @@ def test_backend_integers_are_not_truncated(cudnn, backend):
 @pytest.mark.parametrize("c_type", ["size_t", "long", "unsigned", "unsigned char"])
 def test_no_array_of_integers_truncates(cudnn, c_type):
     with pytest.raises(TypeError, match=f"sizes must hold values of C type {c_type}"):
-        cudnn._state._arg.array([np.float32(2.7)], c_type, "sizes")
+        cudnn._tensors._arg.array([np.float32(2.7)], c_type, "sizes")

@@ -79,9 +79,10 @@ def render_major(bindings: Bindings) -> RenderedMajor:
     structs = [each.name for each in bindings.structs]
     shared: dict[str, Iterable[str]] = {
         ".._runtime.addresses": ("CudaObject", "DevicePointer", "HostBuffer"),
+        ".._runtime.arguments": ("Arguments",),
         "._enums": enums,
         "._ffi": ("ffi",),
-        "._state": ("_arg", "_c", "_callbacks", "_library", "_out", "_structs"),
+        "._state": ("_c", "_callbacks", "_library", "_out", "_structs"),
     }
 
     def module(name: str, imports: dict[str, Iterable[str]], **context: object) -> str:

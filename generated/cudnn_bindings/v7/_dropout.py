@@ -7,10 +7,11 @@ from __future__ import annotations
 from typing import NamedTuple
 
 from .._runtime.addresses import DevicePointer
+from .._runtime.arguments import Arguments
 from .._runtime.descriptor import Descriptor
 from ._ffi import ffi
 from ._handle import Handle
-from ._state import _arg, _c, _library, _out
+from ._state import _c, _library, _out
 from ._tensors import TensorDescriptor
 from ._types import Integer
 
@@ -27,6 +28,9 @@ __all__ = [
     "restore_dropout_descriptor",
     "set_dropout_descriptor",
 ]
+
+# Made in each module, since CPython calls the methods of an imported name more slowly.
+_arg = Arguments(_library)
 
 
 def create_dropout_descriptor() -> DropoutDescriptor:

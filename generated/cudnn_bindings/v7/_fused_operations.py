@@ -6,6 +6,7 @@ from __future__ import annotations
 
 from typing import Any, NamedTuple
 
+from .._runtime.arguments import Arguments
 from .._runtime.descriptor import Descriptor
 from .._runtime.labelled import Labelled
 from ._activation import ActivationDescriptor
@@ -19,7 +20,7 @@ from ._enums import (
 )
 from ._ffi import ffi
 from ._handle import Handle
-from ._state import _arg, _c, _library
+from ._state import _c, _library
 from ._tensors import TensorDescriptor
 from ._types import PlainInt
 
@@ -41,6 +42,9 @@ __all__ = [
     "set_fused_ops_const_param_pack_attribute",
     "set_fused_ops_variant_param_pack_attribute",
 ]
+
+# Made in each module, since CPython calls the methods of an imported name more slowly.
+_arg = Arguments(_library)
 
 
 def create_fused_ops_const_param_pack(ops: FusedOps | PlainInt) -> FusedOpsConstParamPack:

@@ -5,9 +5,10 @@
 from __future__ import annotations
 
 from .._runtime.addresses import CudaObject
+from .._runtime.arguments import Arguments
 from .._runtime.descriptor import Descriptor
 from ._ffi import ffi
-from ._state import _arg, _c, _library, _out
+from ._state import _c, _library, _out
 
 __all__ = [
     "Handle",
@@ -15,6 +16,9 @@ __all__ = [
     "get_stream",
     "set_stream",
 ]
+
+# Made in each module, since CPython calls the methods of an imported name more slowly.
+_arg = Arguments(_library)
 
 
 def create() -> Handle:

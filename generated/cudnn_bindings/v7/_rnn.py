@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from .._runtime.addresses import DevicePointer
+from .._runtime.arguments import Arguments
 from .._runtime.descriptor import Descriptor
 from ._algorithm_descriptors import (
     AlgorithmDescriptor,
@@ -32,7 +33,7 @@ from ._enums import (
 )
 from ._ffi import ffi
 from ._handle import Handle
-from ._state import _arg, _c, _library, _out
+from ._state import _c, _library, _out
 from ._tensors import TensorDescriptor
 from ._types import HostArray, Integer, PlainInt
 
@@ -92,6 +93,9 @@ __all__ = [
     "set_rnn_padding_mode",
     "set_rnn_projection_layers",
 ]
+
+# Made in each module, since CPython calls the methods of an imported name more slowly.
+_arg = Arguments(_library)
 
 
 def create_rnn_descriptor() -> RNNDescriptor:

@@ -7,6 +7,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
+from .._runtime.arguments import Arguments
 from ._enums import (
     ConvolutionBwdDataAlgo,
     ConvolutionBwdFilterAlgo,
@@ -18,7 +19,7 @@ from ._enums import (
     Status,
 )
 from ._ffi import ffi
-from ._state import _arg, _out
+from ._state import _library, _out
 
 __all__ = [
     "Algorithm",
@@ -27,6 +28,8 @@ __all__ = [
     "ConvolutionFwdAlgoPerf",
     "Debug",
 ]
+
+_arg = Arguments(_library)
 
 
 @dataclass(frozen=True, slots=True)

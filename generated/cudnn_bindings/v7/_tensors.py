@@ -7,6 +7,7 @@ from __future__ import annotations
 from typing import Any, NamedTuple
 
 from .._runtime.addresses import DevicePointer
+from .._runtime.arguments import Arguments
 from .._runtime.descriptor import Descriptor
 from . import _enums
 from ._enums import (
@@ -22,7 +23,7 @@ from ._enums import (
 )
 from ._ffi import ffi
 from ._handle import Handle
-from ._state import _arg, _c, _library, _out
+from ._state import _c, _library, _out
 from ._types import HostArray, Integer, PlainInt
 
 __all__ = [
@@ -69,6 +70,9 @@ __all__ = [
     "transform_tensor",
     "transform_tensor_ex",
 ]
+
+# Made in each module, since CPython calls the methods of an imported name more slowly.
+_arg = Arguments(_library)
 
 
 def create_tensor_descriptor() -> TensorDescriptor:

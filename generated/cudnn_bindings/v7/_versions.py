@@ -4,12 +4,16 @@
 
 from __future__ import annotations
 
-from ._state import _c
+from .._runtime.arguments import Arguments
+from ._state import _c, _library
 
 __all__ = [
     "get_cudart_version",
     "get_version",
 ]
+
+# Made in each module, since CPython calls the methods of an imported name more slowly.
+_arg = Arguments(_library)
 
 
 def get_version() -> int:

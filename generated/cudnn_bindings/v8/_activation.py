@@ -7,11 +7,12 @@ from __future__ import annotations
 from typing import NamedTuple
 
 from .._runtime.addresses import DevicePointer
+from .._runtime.arguments import Arguments
 from .._runtime.descriptor import Descriptor
 from ._enums import ActivationMode, NanPropagation, SoftmaxAlgorithm, SoftmaxMode
 from ._ffi import ffi
 from ._handle import Handle
-from ._state import _arg, _c, _library
+from ._state import _c, _library
 from ._tensors import TensorDescriptor, get_tensor_nd_descriptor
 from ._types import PlainInt
 
@@ -29,6 +30,9 @@ __all__ = [
     "softmax_backward",
     "softmax_forward",
 ]
+
+# Made in each module, since CPython calls the methods of an imported name more slowly.
+_arg = Arguments(_library)
 
 
 def softmax_forward(

@@ -8,12 +8,13 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from .._runtime.addresses import HostBuffer
+from .._runtime.arguments import Arguments
 from .._runtime.deprecation import deprecated
 from .._runtime.descriptor import Descriptor
 from ._enums import Status
 from ._ffi import ffi
 from ._handle import Handle
-from ._state import _arg, _c, _library, _structs
+from ._state import _c, _library, _structs
 from ._types import Integer, PlainInt
 
 __all__ = [
@@ -33,6 +34,9 @@ __all__ = [
     "set_algorithm_descriptor",
     "set_algorithm_performance",
 ]
+
+# Made in each module, since CPython calls the methods of an imported name more slowly.
+_arg = Arguments(_library)
 
 
 @deprecated("Deprecated in cuDNN 8, with no replacement")

@@ -7,6 +7,7 @@ from __future__ import annotations
 from typing import NamedTuple
 
 from .._runtime.addresses import DevicePointer
+from .._runtime.arguments import Arguments
 from .._runtime.descriptor import Descriptor
 from . import _enums
 from ._activation import ActivationDescriptor
@@ -22,7 +23,7 @@ from ._enums import (
 )
 from ._ffi import ffi
 from ._handle import Handle
-from ._state import _arg, _c, _library, _out, _structs
+from ._state import _c, _library, _out, _structs
 from ._tensors import TensorDescriptor, TensorTransformDescriptor, get_tensor_nd_descriptor
 from ._types import HostArray, Integer, PlainInt
 
@@ -81,6 +82,9 @@ __all__ = [
     "set_filter_nd_descriptor",
     "transform_filter",
 ]
+
+# Made in each module, since CPython calls the methods of an imported name more slowly.
+_arg = Arguments(_library)
 
 
 def create_filter_descriptor() -> FilterDescriptor:

@@ -7,10 +7,11 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
+from .._runtime.arguments import Arguments
 from ._enums import LibraryPropertyType, Severity, SeverityMask
 from ._ffi import ffi
 from ._handle import Handle
-from ._state import _arg, _c, _callbacks, _library, _structs
+from ._state import _c, _callbacks, _library, _structs
 from ._types import PlainInt
 
 __all__ = [
@@ -20,6 +21,9 @@ __all__ = [
     "get_property",
     "set_callback",
 ]
+
+# Made in each module, since CPython calls the methods of an imported name more slowly.
+_arg = Arguments(_library)
 
 
 def get_property(type: LibraryPropertyType | PlainInt) -> int:

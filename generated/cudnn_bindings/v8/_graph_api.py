@@ -6,10 +6,11 @@ from __future__ import annotations
 
 from typing import Any
 
+from .._runtime.arguments import Arguments
 from .._runtime.backend.descriptor import BackendBase
 from ._enums import BackendAttributeName, BackendAttributeType, BackendDescriptorType
 from ._handle import Handle
-from ._state import _arg, _c, _library
+from ._state import _c, _library
 from ._types import PlainInt
 
 __all__ = [
@@ -22,6 +23,9 @@ __all__ = [
     "backend_initialize",
     "backend_set_attribute",
 ]
+
+# Made in each module, since CPython calls the methods of an imported name more slowly.
+_arg = Arguments(_library)
 
 
 def backend_create_descriptor(

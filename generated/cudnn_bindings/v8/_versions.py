@@ -4,6 +4,7 @@
 
 from __future__ import annotations
 
+from .._runtime.arguments import Arguments
 from ._state import _c, _library
 
 __all__ = [
@@ -17,6 +18,9 @@ __all__ = [
     "ops_infer_version_check",
     "ops_train_version_check",
 ]
+
+# Made in each module, since CPython calls the methods of an imported name more slowly.
+_arg = Arguments(_library)
 
 
 def get_version() -> int:

@@ -7,6 +7,7 @@ from __future__ import annotations
 from typing import NamedTuple
 
 from .._runtime.addresses import DevicePointer
+from .._runtime.arguments import Arguments
 from .._runtime.deprecation import deprecated
 from .._runtime.descriptor import Descriptor
 from . import _enums
@@ -14,7 +15,7 @@ from ._dropout import DropoutDescriptor
 from ._enums import AttnMode, DataType, MathType, MultiHeadAttnWeightKind, SeqDataAxis, WgradMode
 from ._ffi import ffi
 from ._handle import Handle
-from ._state import _arg, _c, _library, _out
+from ._state import _c, _library, _out
 from ._tensors import TensorDescriptor
 from ._types import HostArray, Integer, PlainInt
 
@@ -39,6 +40,9 @@ __all__ = [
     "set_attn_descriptor",
     "set_seq_data_descriptor",
 ]
+
+# Made in each module, since CPython calls the methods of an imported name more slowly.
+_arg = Arguments(_library)
 
 
 @deprecated("Deprecated in cuDNN 9; use create_rnn_data_descriptor")

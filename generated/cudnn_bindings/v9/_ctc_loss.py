@@ -7,12 +7,13 @@ from __future__ import annotations
 from typing import NamedTuple
 
 from .._runtime.addresses import DevicePointer
+from .._runtime.arguments import Arguments
 from .._runtime.deprecation import deprecated
 from .._runtime.descriptor import Descriptor
 from ._enums import CTCGradMode, CTCLossAlgo, DataType, LossNormalizationMode, NanPropagation
 from ._ffi import ffi
 from ._handle import Handle
-from ._state import _arg, _c, _library
+from ._state import _c, _library
 from ._tensors import TensorDescriptor, get_tensor_nd_descriptor
 from ._types import HostArray, Integer, PlainInt
 
@@ -36,6 +37,9 @@ __all__ = [
     "set_ctc_loss_descriptor_v8",
     "set_ctc_loss_descriptor_v9",
 ]
+
+# Made in each module, since CPython calls the methods of an imported name more slowly.
+_arg = Arguments(_library)
 
 
 def create_ctc_loss_descriptor() -> CTCLossDescriptor:

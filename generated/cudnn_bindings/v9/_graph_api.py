@@ -7,12 +7,13 @@ from __future__ import annotations
 from typing import Any
 
 from .._runtime.addresses import CudaObject
+from .._runtime.arguments import Arguments
 from .._runtime.backend.descriptor import BackendBase
 from .._runtime.deprecation import deprecated
 from ._enums import BackendAttributeName, BackendAttributeType, BackendDescriptorType
 from ._ffi import ffi
 from ._handle import Handle
-from ._state import _arg, _c, _library
+from ._state import _c, _library
 from ._types import PlainInt
 
 __all__ = [
@@ -28,6 +29,9 @@ __all__ = [
     "backend_update_cuda_graph",
     "get_execution_plan_workspace_size",
 ]
+
+# Made in each module, since CPython calls the methods of an imported name more slowly.
+_arg = Arguments(_library)
 
 
 def backend_create_descriptor(

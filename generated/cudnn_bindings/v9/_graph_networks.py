@@ -5,8 +5,9 @@
 from __future__ import annotations
 
 from .._runtime.addresses import CudaObject, DevicePointer
+from .._runtime.arguments import Arguments
 from ._enums import DataType, GnnAggOp
-from ._state import _arg, _c, _library, _structs
+from ._state import _c, _library, _structs
 from ._types import Integer, PlainInt
 
 __all__ = [
@@ -21,6 +22,9 @@ __all__ = [
     "gnn_mha_simple_backward",
     "gnn_mha_simple_forward",
 ]
+
+# Made in each module, since CPython calls the methods of an imported name more slowly.
+_arg = Arguments(_library)
 
 
 def gnn_agg_hg_basis_post_forward(

@@ -7,13 +7,14 @@ from __future__ import annotations
 from typing import NamedTuple
 
 from .._runtime.addresses import DevicePointer
+from .._runtime.arguments import Arguments
 from .._runtime.deprecation import deprecated
 from .._runtime.descriptor import Descriptor
 from ._activation import ActivationDescriptor
 from ._enums import BatchNormMode, BatchNormOps, DivNormMode, LRNMode, NormAlgo, NormMode, NormOps
 from ._ffi import ffi
 from ._handle import Handle
-from ._state import _arg, _c, _library
+from ._state import _c, _library
 from ._tensors import TensorDescriptor, get_tensor_nd_descriptor
 from ._types import Integer, PlainInt
 
@@ -43,6 +44,9 @@ __all__ = [
     "normalization_forward_training",
     "set_lrn_descriptor",
 ]
+
+# Made in each module, since CPython calls the methods of an imported name more slowly.
+_arg = Arguments(_library)
 
 
 def create_lrn_descriptor() -> LRNDescriptor:

@@ -7,13 +7,14 @@ from __future__ import annotations
 from typing import NamedTuple
 
 from .._runtime.addresses import DevicePointer
+from .._runtime.arguments import Arguments
 from .._runtime.deprecation import deprecated
 from .._runtime.descriptor import Descriptor
 from . import _enums
 from ._enums import NanPropagation, PoolingMode
 from ._ffi import ffi
 from ._handle import Handle
-from ._state import _arg, _c, _library, _out
+from ._state import _c, _library, _out
 from ._tensors import TensorDescriptor, get_tensor_nd_descriptor
 from ._types import HostArray, Integer, PlainInt
 
@@ -33,6 +34,9 @@ __all__ = [
     "set_pooling_2d_descriptor",
     "set_pooling_nd_descriptor",
 ]
+
+# Made in each module, since CPython calls the methods of an imported name more slowly.
+_arg = Arguments(_library)
 
 
 @deprecated("Deprecated in cuDNN 9; use backend.Resample")

@@ -7,6 +7,7 @@ from __future__ import annotations
 from typing import NamedTuple
 
 from .._runtime.addresses import DevicePointer
+from .._runtime.arguments import Arguments
 from .._runtime.deprecation import deprecated
 from .._runtime.descriptor import Descriptor
 from ._dropout import DropoutDescriptor
@@ -27,7 +28,7 @@ from ._enums import (
 )
 from ._ffi import ffi
 from ._handle import Handle
-from ._state import _arg, _c, _library, _out
+from ._state import _c, _library, _out
 from ._tensors import TensorDescriptor
 from ._types import HostArray, Integer, PlainInt
 
@@ -60,6 +61,9 @@ __all__ = [
     "set_rnn_data_descriptor",
     "set_rnn_descriptor_v8",
 ]
+
+# Made in each module, since CPython calls the methods of an imported name more slowly.
+_arg = Arguments(_library)
 
 
 def create_rnn_descriptor() -> RNNDescriptor:

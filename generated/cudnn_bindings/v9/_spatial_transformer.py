@@ -5,12 +5,13 @@
 from __future__ import annotations
 
 from .._runtime.addresses import DevicePointer
+from .._runtime.arguments import Arguments
 from .._runtime.descriptor import Descriptor
 from . import _enums
 from ._enums import DataType, SamplerType
 from ._ffi import ffi
 from ._handle import Handle
-from ._state import _arg, _c, _library
+from ._state import _c, _library
 from ._tensors import TensorDescriptor, get_tensor_nd_descriptor
 from ._types import HostArray, Integer, PlainInt
 
@@ -24,6 +25,9 @@ __all__ = [
     "spatial_tf_sampler_backward",
     "spatial_tf_sampler_forward",
 ]
+
+# Made in each module, since CPython calls the methods of an imported name more slowly.
+_arg = Arguments(_library)
 
 
 def create_spatial_transformer_descriptor() -> SpatialTransformerDescriptor:

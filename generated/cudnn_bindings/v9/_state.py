@@ -3,7 +3,6 @@
 
 from typing import TYPE_CHECKING
 
-from .._runtime.arguments import Arguments
 from .._runtime.callbacks import Callbacks
 from .._runtime.lazy import LazyModule
 from .._runtime.library import Library
@@ -11,7 +10,7 @@ from .._runtime.results import Results
 from ._enums import Status
 from ._ffi import ffi
 
-__all__ = ["_arg", "_c", "_callbacks", "_library", "_out", "_structs"]
+__all__ = ["_c", "_callbacks", "_library", "_out", "_structs"]
 
 # Few calls take a struct, and dataclasses would be a quarter of the time that importing takes.
 if TYPE_CHECKING:
@@ -21,6 +20,5 @@ else:
 
 _library = Library(__name__.rpartition(".")[0], (9, 29, 0), ffi, Status)
 _c = _library.functions
-_arg = Arguments(_library)
 _out = Results(_library)
 _callbacks = Callbacks(_library)

@@ -4,11 +4,12 @@
 
 from __future__ import annotations
 
+from .._runtime.arguments import Arguments
 from .._runtime.deprecation import deprecated
 from ._enums import ErrQueryMode, Status
 from ._ffi import ffi
 from ._handle import Handle
-from ._state import _arg, _c, _library, _out
+from ._state import _c, _library, _out
 from ._types import PlainInt
 
 __all__ = [
@@ -16,6 +17,9 @@ __all__ = [
     "get_last_error_string",
     "query_runtime_error",
 ]
+
+# Made in each module, since CPython calls the methods of an imported name more slowly.
+_arg = Arguments(_library)
 
 
 def get_error_string(status: Status | PlainInt) -> str:

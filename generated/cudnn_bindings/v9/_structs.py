@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from typing import Any, ClassVar
 
 from .._runtime.addresses import DevicePointer
+from .._runtime.arguments import Arguments
 from ._enums import (
     ConvolutionBwdDataAlgo,
     ConvolutionBwdFilterAlgo,
@@ -19,7 +20,7 @@ from ._enums import (
     Status,
 )
 from ._ffi import ffi
-from ._state import _arg, _out
+from ._state import _library, _out
 
 __all__ = [
     "ConvolutionBwdDataAlgoPerf",
@@ -30,6 +31,8 @@ __all__ = [
     "GnnCscGraph",
     "GnnMhaParams",
 ]
+
+_arg = Arguments(_library)
 
 
 @dataclass(frozen=True, slots=True)

@@ -4,6 +4,7 @@
 
 from __future__ import annotations
 
+from .._runtime.arguments import Arguments
 from ._state import _c, _library
 
 __all__ = [
@@ -16,6 +17,9 @@ __all__ = [
     "ops_version_check",
     "subquadratic_ops_version_check",
 ]
+
+# Made in each module, since CPython calls the methods of an imported name more slowly.
+_arg = Arguments(_library)
 
 
 def get_version() -> int:
