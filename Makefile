@@ -104,6 +104,7 @@ bench-scan: $(READY)
 # The manual and the reference, as a site in build/site. Any warning fails the build.
 MKDOCS := NO_MKDOCS_2_WARNING=1 $(BIN)/mkdocs
 docs: $(VENV)/.docs
+	MYPYPATH=docs/_site $(BIN)/mypy docs/_site/*.py
 	$(MKDOCS) build
 
 docs-serve: $(VENV)/.docs

@@ -24,8 +24,7 @@ markdown_extensions:
   - toc: {permalink: true}
 
 plugins:
-  # Splitting at underscores and dots lets "pooling forward" find `pooling_forward`.
-  - search: {separator: '[\s\-_.,:()]+'}
+  - search
   - mkdocstrings:
       handlers:
         python:
@@ -35,9 +34,11 @@ plugins:
             filters: ["!^_"]
             inherited_members: true
             merge_init_into_class: true
+            preload_modules: [cudnn_bindings]
             separate_signature: true
             show_bases: false
             show_if_no_docstring: true
+            show_labels: false
             show_root_toc_entry: false
             show_signature_annotations: true
             show_source: false

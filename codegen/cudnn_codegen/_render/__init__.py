@@ -12,6 +12,7 @@ import jinja2
 
 from .._bind.ctypes import STATUS
 from .._bind.model import Bindings
+from .._templates import templates_folder
 from . import layout, report
 from .cdef import precompile, write_cdef
 from .docstrings import docstring
@@ -43,13 +44,6 @@ class RenderedMajor:
 
 
 @cache
-def templates_folder() -> Path:
-    """Inside the installed package, or at the top of a checkout."""
-    package = Path(__file__).parents[1]
-    packaged = package / "templates"
-    return packaged if packaged.is_dir() else package.parents[1] / "templates"
-
-
 def render_shared(majors: Iterable[int]) -> dict[str, str]:
     """The files that all majors share: the package's `__init__.py` and the runtime."""
     majors = tuple(sorted(majors))
