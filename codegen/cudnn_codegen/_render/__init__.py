@@ -6,7 +6,6 @@ import re
 from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cache
-from pathlib import Path
 
 import jinja2
 
@@ -43,7 +42,6 @@ class RenderedMajor:
     summary: str
 
 
-@cache
 def render_shared(majors: Iterable[int]) -> dict[str, str]:
     """The files that all majors share: the package's `__init__.py` and the runtime."""
     majors = tuple(sorted(majors))

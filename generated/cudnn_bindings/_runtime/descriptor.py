@@ -79,6 +79,7 @@ class Descriptor:
 
     @property
     def closed(self) -> bool:
+        """Whether `close` has been called, after which it cannot be used."""
         return self._ptr is None
 
     def close(self) -> None:

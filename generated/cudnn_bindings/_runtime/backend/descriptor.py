@@ -45,6 +45,7 @@ class BackendBase(Descriptor):
 
     @property
     def finalized(self) -> bool:
+        """Whether cuDNN has checked and frozen the attributes."""
         return _FINALIZED in self._retained
 
     def set(self, attribute: int, attribute_type: int, elements: object) -> None:
