@@ -447,10 +447,15 @@ generate --overlay VALUE...
 generate --strict
 generate [SOURCE...]
 model [SOURCE]
+scan --baseline VALUE
 scan --exclude VALUE...
-scan --format text|json|github (default text)
+scan --fail-on breaking|guarded|any (default breaking)
+scan --format text|json|github|sarif (default text)
 scan --from VALUE
+scan --show-deprecated
 scan --to VALUE (required)
+scan --tracked
+scan --write-baseline VALUE
 scan -D VALUE...
 scan PATH...
 show SYMBOL
