@@ -10,13 +10,13 @@ from functools import cache
 import jinja2
 
 from .._bind.ctypes import STATUS
-from .._bind.model import Bindings
+from .._bind.model import Bindings, BoundFunction
 from .._templates import templates_folder
 from . import layout, report
 from .cdef import precompile, write_cdef
 from .docstrings import docstring
 from .families import render_families
-from .imports import PLACEHOLDER, add_imports
+from .imports import PLACEHOLDER, add_imports, names_in
 
 __all__ = ["RenderedMajor", "render_major", "render_shared"]
 
@@ -81,11 +81,14 @@ def render_major(bindings: Bindings) -> RenderedMajor:
         code = _render(f"major/{name}", bindings=bindings, version=version, **context)
         return add_imports(code, imports)
 
+    plain_results = _plain_results(bindings, enums)
+    shared["._results"] = plain_results
     families = render_families(
         bindings,
         lambda family: _render(
             "major/family.py",
             family=family,
+            plain_results=plain_results,
             version=version,
             exported=_sorted_exports(family.names),
         ),
@@ -104,6 +107,7 @@ def render_major(bindings: Bindings) -> RenderedMajor:
             {"._types": ("Enum", "Flag")},
             exported=_sorted_exports([*enums, *aliases, *(e.name for e in bindings.constants)]),
         ),
+        "_results.py": module("_results.py", {"._enums": enums}, functions=plain_results.values()),
         "_structs.py": module("_structs.py", shared, exported=_sorted_exports(structs)),
         "_api.py": module(
             "_api.py",
@@ -143,6 +147,17 @@ def render_major(bindings: Bindings) -> RenderedMajor:
         {f"v{version.major}/{name}": text for name, text in files.items()},
         report.summary(bindings, cdef.left_out),
     )
+
+
+def _plain_results(bindings: Bindings, enums: Iterable[str]) -> dict[str, BoundFunction]:
+    """The result classes that hold only numbers and enums, each with its function."""
+    plain = {"bool", "float", "int", "list", "str", "None", *enums}
+    return {
+        function.result_class: function
+        for function in bindings.functions
+        if function.result_class
+        and all(names_in(each.annotation) <= plain for each in function.outputs)
+    }
 
 
 def _sorted_exports(names: Iterable[str]) -> list[str]:

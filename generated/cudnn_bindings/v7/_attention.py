@@ -14,6 +14,7 @@ from ._dropout import DropoutDescriptor
 from ._enums import AttnMode, DataType, MathType, MultiHeadAttnWeightKind, SeqDataAxis, WgradMode
 from ._ffi import ffi
 from ._handle import Handle
+from ._results import GetMultiHeadAttnBuffersResult, GetSeqDataDescriptorResult
 from ._state import _c, _library, _out
 from ._tensors import TensorDescriptor
 from ._types import HostArray, Integer, PlainInt
@@ -126,24 +127,6 @@ def set_seq_data_descriptor(
     )
     if status:
         raise _library.error(status, "cudnnSetSeqDataDescriptor")
-
-
-class GetSeqDataDescriptorResult(NamedTuple):
-    """The values that `get_seq_data_descriptor` returns.
-
-    Attributes:
-        data_type: The type of the elements.
-        dims: The four sizes, indexed by `SeqDataAxis`.
-        axes: The axes in memory order, from the outermost; the features come last.
-        seq_length_array: The length of each sequence, for every batch entry and beam.
-        padding_fill: The value for steps past a sequence's end.
-    """
-
-    data_type: DataType
-    dims: list[int]
-    axes: list[SeqDataAxis]
-    seq_length_array: list[int]
-    padding_fill: float
 
 
 def get_seq_data_descriptor(seq_data_desc: SeqDataDescriptor) -> GetSeqDataDescriptorResult:
@@ -478,20 +461,6 @@ def get_attn_descriptor(attn_desc: AttnDescriptor) -> GetAttnDescriptorResult:
         max_batch_size=max_batch_size[0],
         max_beam_size=max_beam_size[0],
     )
-
-
-class GetMultiHeadAttnBuffersResult(NamedTuple):
-    """The values that `get_multi_head_attn_buffers` returns.
-
-    Attributes:
-        weight_size_in_bytes: The size of the weights, in bytes.
-        workspace_size_in_bytes: The size of the workspace, in bytes.
-        reserve_space_size_in_bytes: The size of the reserve space, in bytes.
-    """
-
-    weight_size_in_bytes: int
-    workspace_size_in_bytes: int
-    reserve_space_size_in_bytes: int
 
 
 def get_multi_head_attn_buffers(

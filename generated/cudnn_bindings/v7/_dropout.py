@@ -4,13 +4,12 @@
 
 from __future__ import annotations
 
-from typing import NamedTuple
-
 from .._runtime.addresses import DevicePointer
 from .._runtime.arguments import Arguments
 from .._runtime.descriptor import Descriptor
 from ._ffi import ffi
 from ._handle import Handle
+from ._results import GetDropoutDescriptorResult
 from ._state import _c, _library, _out
 from ._tensors import TensorDescriptor
 from ._types import Integer
@@ -204,20 +203,6 @@ def restore_dropout_descriptor(
     if status:
         raise _library.error(status, "cudnnRestoreDropoutDescriptor")
     dropout_desc._retain("states", states)
-
-
-class GetDropoutDescriptorResult(NamedTuple):
-    """The values that `get_dropout_descriptor` returns.
-
-    Attributes:
-        dropout: The probability that an element is zeroed.
-        states: The device address of the random state.
-        seed: The seed of the generators.
-    """
-
-    dropout: float
-    states: int
-    seed: int
 
 
 def get_dropout_descriptor(

@@ -4,8 +4,6 @@
 
 from __future__ import annotations
 
-from typing import NamedTuple
-
 from .._runtime.addresses import DevicePointer
 from .._runtime.arguments import Arguments
 from .._runtime.descriptor import Descriptor
@@ -13,6 +11,7 @@ from ._activation import ActivationDescriptor
 from ._enums import BatchNormMode, BatchNormOps, DivNormMode, LRNMode
 from ._ffi import ffi
 from ._handle import Handle
+from ._results import GetLRNDescriptorResult
 from ._state import _c, _library
 from ._tensors import TensorDescriptor, get_tensor_nd_descriptor
 from ._types import Integer, PlainInt
@@ -96,22 +95,6 @@ def set_lrn_descriptor(
     )
     if status:
         raise _library.error(status, "cudnnSetLRNDescriptor")
-
-
-class GetLRNDescriptorResult(NamedTuple):
-    """The values that `get_lrn_descriptor` returns.
-
-    Attributes:
-        lrn_n: The width of the window.
-        lrn_alpha: The factor on the window's mean square.
-        lrn_beta: The exponent of the divisor.
-        lrn_k: The constant that is added in the divisor.
-    """
-
-    lrn_n: int
-    lrn_alpha: float
-    lrn_beta: float
-    lrn_k: float
 
 
 def get_lrn_descriptor(norm_desc: LRNDescriptor) -> GetLRNDescriptorResult:

@@ -33,6 +33,7 @@ from ._enums import (
 )
 from ._ffi import ffi
 from ._handle import Handle
+from ._results import GetRNNDataDescriptorResult, GetRNNProjectionLayersResult, RNNGetClipResult
 from ._state import _c, _library, _out
 from ._tensors import TensorDescriptor
 from ._types import HostArray, Integer, PlainInt
@@ -411,22 +412,6 @@ def rnn_set_clip(
         raise _library.error(status, "cudnnRNNSetClip")
 
 
-class RNNGetClipResult(NamedTuple):
-    """The values that `rnn_get_clip` returns.
-
-    Attributes:
-        clip_mode: Whether to clip.
-        clip_nan_opt: Whether a NaN in the input reaches the output.
-        lclip: The lower bound.
-        rclip: The upper bound.
-    """
-
-    clip_mode: RNNClipMode
-    clip_nan_opt: NanPropagation
-    lclip: float
-    rclip: float
-
-
 def rnn_get_clip(handle: Handle, rnn_desc: RNNDescriptor) -> RNNGetClipResult:
     """Read back the range to which an LSTM clamps its cell state, and how it treats NaN.
 
@@ -494,18 +479,6 @@ def set_rnn_projection_layers(
     )
     if status:
         raise _library.error(status, "cudnnSetRNNProjectionLayers")
-
-
-class GetRNNProjectionLayersResult(NamedTuple):
-    """The values that `get_rnn_projection_layers` returns.
-
-    Attributes:
-        rec_proj_size: The features after the projection; the hidden size means none.
-        out_proj_size: Unused, and 0.
-    """
-
-    rec_proj_size: int
-    out_proj_size: int
 
 
 def get_rnn_projection_layers(
@@ -1387,26 +1360,6 @@ def set_rnn_data_descriptor(
     )
     if status:
         raise _library.error(status, "cudnnSetRNNDataDescriptor")
-
-
-class GetRNNDataDescriptorResult(NamedTuple):
-    """The values that `get_rnn_data_descriptor` returns.
-
-    Attributes:
-        data_type: The type of the elements.
-        layout: The order of steps and sequences in memory.
-        max_seq_length: The steps of the longest sequence.
-        vector_size: The features of each step.
-        seq_length_array: The length of each sequence.
-        padding_fill: What outputs hold past the end of a sequence.
-    """
-
-    data_type: DataType
-    layout: RNNDataLayout
-    max_seq_length: int
-    vector_size: int
-    seq_length_array: list[int]
-    padding_fill: float
 
 
 def get_rnn_data_descriptor(rnn_data_desc: RNNDataDescriptor) -> GetRNNDataDescriptorResult:

@@ -23,6 +23,13 @@ from ._enums import (
 )
 from ._ffi import ffi
 from ._handle import Handle
+from ._results import (
+    GetOpTensorDescriptorResult,
+    GetReduceTensorDescriptorResult,
+    GetTensor4dDescriptorResult,
+    GetTensorNdDescriptorResult,
+    GetTensorTransformDescriptorResult,
+)
 from ._state import _c, _library, _out
 from ._types import HostArray, Integer, PlainInt
 
@@ -195,32 +202,6 @@ def set_tensor_4d_descriptor_ex(
         raise _library.error(status, "cudnnSetTensor4dDescriptorEx")
 
 
-class GetTensor4dDescriptorResult(NamedTuple):
-    """The values that `get_tensor_4d_descriptor` returns.
-
-    Attributes:
-        data_type: The type of the elements.
-        n: The batch size.
-        c: The number of channels.
-        h: The height.
-        w: The width.
-        n_stride: The step between images, in elements.
-        c_stride: The step between channels, in elements.
-        h_stride: The step between rows, in elements.
-        w_stride: The step between columns, in elements.
-    """
-
-    data_type: DataType
-    n: int
-    c: int
-    h: int
-    w: int
-    n_stride: int
-    c_stride: int
-    h_stride: int
-    w_stride: int
-
-
 def get_tensor_4d_descriptor(tensor_desc: TensorDescriptor) -> GetTensor4dDescriptorResult:
     """Read back the type, sizes and strides of a tensor with four axes.
 
@@ -355,20 +336,6 @@ def set_tensor_nd_descriptor_ex(
     )
     if status:
         raise _library.error(status, "cudnnSetTensorNdDescriptorEx")
-
-
-class GetTensorNdDescriptorResult(NamedTuple):
-    """The values that `get_tensor_nd_descriptor` returns.
-
-    Attributes:
-        data_type: The type of the elements.
-        dims: The size of each axis: the batch, the channels, then the spatial axes.
-        strides: The step along each axis, in elements.
-    """
-
-    data_type: DataType
-    dims: list[int]
-    strides: list[int]
 
 
 def get_tensor_nd_descriptor(tensor_desc: TensorDescriptor) -> GetTensorNdDescriptorResult:
@@ -579,24 +546,6 @@ def set_tensor_transform_descriptor(
     )
     if status:
         raise _library.error(status, "cudnnSetTensorTransformDescriptor")
-
-
-class GetTensorTransformDescriptorResult(NamedTuple):
-    """The values that `get_tensor_transform_descriptor` returns.
-
-    Attributes:
-        dest_format: The order of the destination's axes in memory.
-        pad_before: The zeros to add at the start of each axis.
-        pad_after: The zeros to add at the end of each axis.
-        fold: The factor by which each spatial axis is folded.
-        direction: Whether to fold or to unfold.
-    """
-
-    dest_format: TensorFormat
-    pad_before: list[int]
-    pad_after: list[int]
-    fold: list[int]
-    direction: FoldingDirection
 
 
 def get_tensor_transform_descriptor(
@@ -863,20 +812,6 @@ def set_op_tensor_descriptor(
         raise _library.error(status, "cudnnSetOpTensorDescriptor")
 
 
-class GetOpTensorDescriptorResult(NamedTuple):
-    """The values that `get_op_tensor_descriptor` returns.
-
-    Attributes:
-        op_tensor_op: The operation.
-        op_tensor_comp_type: The type in which to compute.
-        op_tensor_nan_opt: Whether a NaN in the input reaches the output.
-    """
-
-    op_tensor_op: OpTensorOp
-    op_tensor_comp_type: DataType
-    op_tensor_nan_opt: NanPropagation
-
-
 def get_op_tensor_descriptor(op_tensor_desc: OpTensorDescriptor) -> GetOpTensorDescriptorResult:
     """Read back which elementwise operation is set, its precision and how it treats NaN.
 
@@ -1050,24 +985,6 @@ def set_reduce_tensor_descriptor(
     )
     if status:
         raise _library.error(status, "cudnnSetReduceTensorDescriptor")
-
-
-class GetReduceTensorDescriptorResult(NamedTuple):
-    """The values that `get_reduce_tensor_descriptor` returns.
-
-    Attributes:
-        reduce_tensor_op: The operation.
-        reduce_tensor_comp_type: The type in which to compute.
-        reduce_tensor_nan_opt: Whether a NaN in the input reaches the output.
-        reduce_tensor_indices: Whether the positions of minima or maxima are written too.
-        reduce_tensor_indices_type: The integer type of those positions.
-    """
-
-    reduce_tensor_op: ReduceTensorOp
-    reduce_tensor_comp_type: DataType
-    reduce_tensor_nan_opt: NanPropagation
-    reduce_tensor_indices: ReduceTensorIndices
-    reduce_tensor_indices_type: IndicesType
 
 
 def get_reduce_tensor_descriptor(

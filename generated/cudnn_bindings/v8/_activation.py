@@ -4,14 +4,13 @@
 
 from __future__ import annotations
 
-from typing import NamedTuple
-
 from .._runtime.addresses import DevicePointer
 from .._runtime.arguments import Arguments
 from .._runtime.descriptor import Descriptor
 from ._enums import ActivationMode, NanPropagation, SoftmaxAlgorithm, SoftmaxMode
 from ._ffi import ffi
 from ._handle import Handle
+from ._results import GetActivationDescriptorResult
 from ._state import _c, _library
 from ._tensors import TensorDescriptor, get_tensor_nd_descriptor
 from ._types import PlainInt
@@ -137,20 +136,6 @@ def set_activation_descriptor(
     )
     if status:
         raise _library.error(status, "cudnnSetActivationDescriptor")
-
-
-class GetActivationDescriptorResult(NamedTuple):
-    """The values that `get_activation_descriptor` returns.
-
-    Attributes:
-        mode: The function.
-        relu_nan_opt: Whether a NaN in the input reaches the output.
-        coef: The ceiling of `CLIPPED_RELU`, or the alpha of `ELU`.
-    """
-
-    mode: ActivationMode
-    relu_nan_opt: NanPropagation
-    coef: float
 
 
 def get_activation_descriptor(

@@ -4,14 +4,13 @@
 
 from __future__ import annotations
 
-from typing import NamedTuple
-
 from .._runtime.addresses import DevicePointer
 from .._runtime.arguments import Arguments
 from .._runtime.descriptor import Descriptor
 from ._enums import CTCLossAlgo, DataType, LossNormalizationMode, NanPropagation
 from ._ffi import ffi
 from ._handle import Handle
+from ._results import GetCTCLossDescriptorExResult, GetCTCLossDescriptorV8Result
 from ._state import _c, _library
 from ._tensors import TensorDescriptor, get_tensor_nd_descriptor
 from ._types import HostArray, Integer, PlainInt
@@ -186,20 +185,6 @@ def get_ctc_loss_descriptor(ctc_loss_desc: CTCLossDescriptor) -> DataType:
     return DataType._from_c(comp_type[0])
 
 
-class GetCTCLossDescriptorExResult(NamedTuple):
-    """The values that `get_ctc_loss_descriptor_ex` returns.
-
-    Attributes:
-        comp_type: The type in which to compute.
-        norm_mode: Whether cuDNN applies a softmax to the input.
-        grad_mode: What becomes of the gradient of a sample whose labels cannot fit its input.
-    """
-
-    comp_type: DataType
-    norm_mode: LossNormalizationMode
-    grad_mode: NanPropagation
-
-
 def get_ctc_loss_descriptor_ex(ctc_loss_desc: CTCLossDescriptor) -> GetCTCLossDescriptorExResult:
     """Read back a CTC loss's precision, its softmax setting and how it treats impossible labels.
 
@@ -236,22 +221,6 @@ def get_ctc_loss_descriptor_ex(ctc_loss_desc: CTCLossDescriptor) -> GetCTCLossDe
         norm_mode=LossNormalizationMode._from_c(norm_mode[0]),
         grad_mode=NanPropagation._from_c(grad_mode[0]),
     )
-
-
-class GetCTCLossDescriptorV8Result(NamedTuple):
-    """The values that `get_ctc_loss_descriptor_v8` returns.
-
-    Attributes:
-        comp_type: The type in which to compute.
-        norm_mode: Whether cuDNN applies a softmax to the input.
-        grad_mode: What becomes of the gradient of a sample whose labels cannot fit its input.
-        max_label_length: The length of the longest label sequence.
-    """
-
-    comp_type: DataType
-    norm_mode: LossNormalizationMode
-    grad_mode: NanPropagation
-    max_label_length: int
 
 
 def get_ctc_loss_descriptor_v8(ctc_loss_desc: CTCLossDescriptor) -> GetCTCLossDescriptorV8Result:

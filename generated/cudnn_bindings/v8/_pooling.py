@@ -4,8 +4,6 @@
 
 from __future__ import annotations
 
-from typing import NamedTuple
-
 from .._runtime.addresses import DevicePointer
 from .._runtime.arguments import Arguments
 from .._runtime.descriptor import Descriptor
@@ -13,6 +11,11 @@ from . import _enums
 from ._enums import NanPropagation, PoolingMode
 from ._ffi import ffi
 from ._handle import Handle
+from ._results import (
+    GetPooling2dDescriptorResult,
+    GetPooling2dForwardOutputDimResult,
+    GetPoolingNdDescriptorResult,
+)
 from ._state import _c, _library, _out
 from ._tensors import TensorDescriptor, get_tensor_nd_descriptor
 from ._types import HostArray, Integer, PlainInt
@@ -107,30 +110,6 @@ def set_pooling_2d_descriptor(
     )
     if status:
         raise _library.error(status, "cudnnSetPooling2dDescriptor")
-
-
-class GetPooling2dDescriptorResult(NamedTuple):
-    """The values that `get_pooling_2d_descriptor` returns.
-
-    Attributes:
-        mode: How a window's values are combined.
-        maxpooling_nan_opt: Whether a NaN in the input reaches the output.
-        window_height: The rows in a window.
-        window_width: The columns in a window.
-        vertical_padding: The rows added above and below.
-        horizontal_padding: The columns added left and right.
-        vertical_stride: The rows from one window to the next.
-        horizontal_stride: The columns from one window to the next.
-    """
-
-    mode: PoolingMode
-    maxpooling_nan_opt: NanPropagation
-    window_height: int
-    window_width: int
-    vertical_padding: int
-    horizontal_padding: int
-    vertical_stride: int
-    horizontal_stride: int
 
 
 def get_pooling_2d_descriptor(pooling_desc: PoolingDescriptor) -> GetPooling2dDescriptorResult:
@@ -238,24 +217,6 @@ def set_pooling_nd_descriptor(
         raise _library.error(status, "cudnnSetPoolingNdDescriptor")
 
 
-class GetPoolingNdDescriptorResult(NamedTuple):
-    """The values that `get_pooling_nd_descriptor` returns.
-
-    Attributes:
-        mode: How a window's values are combined.
-        maxpooling_nan_opt: Whether a NaN in the input reaches the output.
-        window_dims: The window's size along each spatial axis.
-        pads: The padding at both ends of each spatial axis.
-        strides: The window's step along each spatial axis.
-    """
-
-    mode: PoolingMode
-    maxpooling_nan_opt: NanPropagation
-    window_dims: list[int]
-    pads: list[int]
-    strides: list[int]
-
-
 def get_pooling_nd_descriptor(pooling_desc: PoolingDescriptor) -> GetPoolingNdDescriptorResult:
     """Read back the settings of a pooling layer, with one entry for each spatial axis.
 
@@ -342,22 +303,6 @@ def get_pooling_nd_forward_output_dim(
     if status:
         raise _library.error(status, "cudnnGetPoolingNdForwardOutputDim")
     return list(output_tensor_dims)
-
-
-class GetPooling2dForwardOutputDimResult(NamedTuple):
-    """The values that `get_pooling_2d_forward_output_dim` returns.
-
-    Attributes:
-        n: The batch size.
-        c: The output's channels.
-        h: The output's height.
-        w: The output's width.
-    """
-
-    n: int
-    c: int
-    h: int
-    w: int
 
 
 def get_pooling_2d_forward_output_dim(

@@ -36,6 +36,13 @@ from ._enums import (
 )
 from ._ffi import ffi
 from ._handle import Handle
+from ._results import (
+    GetRNNDataDescriptorResult,
+    GetRNNProjectionLayersResult,
+    GetRNNTempSpaceSizesResult,
+    RNNGetClipResult,
+    RNNGetClipV8Result,
+)
 from ._state import _c, _library, _out
 from ._tensors import TensorDescriptor
 from ._types import HostArray, Integer, PlainInt
@@ -628,22 +635,6 @@ def rnn_set_clip_v8(
         raise _library.error(status, "cudnnRNNSetClip_v8")
 
 
-class RNNGetClipV8Result(NamedTuple):
-    """The values that `rnn_get_clip_v8` returns.
-
-    Attributes:
-        clip_mode: Whether to clip.
-        clip_nan_opt: Whether a NaN in the input reaches the output.
-        lclip: The lower bound.
-        rclip: The upper bound.
-    """
-
-    clip_mode: RNNClipMode
-    clip_nan_opt: NanPropagation
-    lclip: float
-    rclip: float
-
-
 def rnn_get_clip_v8(rnn_desc: RNNDescriptor) -> RNNGetClipV8Result:
     """Read back the range to which an LSTM clamps its cell state, and how it treats NaN.
 
@@ -722,22 +713,6 @@ def rnn_set_clip(
         raise _library.error(status, "cudnnRNNSetClip")
 
 
-class RNNGetClipResult(NamedTuple):
-    """The values that `rnn_get_clip` returns.
-
-    Attributes:
-        clip_mode: Whether to clip.
-        clip_nan_opt: Whether a NaN in the input reaches the output.
-        lclip: The lower bound.
-        rclip: The upper bound.
-    """
-
-    clip_mode: RNNClipMode
-    clip_nan_opt: NanPropagation
-    lclip: float
-    rclip: float
-
-
 @deprecated("Deprecated in cuDNN 8; use rnn_get_clip_v8")
 def rnn_get_clip(handle: Handle, rnn_desc: RNNDescriptor) -> RNNGetClipResult:
     """Read back the range to which an LSTM clamps its cell state, and how it treats NaN.
@@ -809,18 +784,6 @@ def set_rnn_projection_layers(
     )
     if status:
         raise _library.error(status, "cudnnSetRNNProjectionLayers")
-
-
-class GetRNNProjectionLayersResult(NamedTuple):
-    """The values that `get_rnn_projection_layers` returns.
-
-    Attributes:
-        rec_proj_size: The features after the projection; the hidden size means none.
-        out_proj_size: Unused, and 0.
-    """
-
-    rec_proj_size: int
-    out_proj_size: int
 
 
 @deprecated("Deprecated in cuDNN 8; use get_rnn_descriptor_v8")
@@ -1041,18 +1004,6 @@ def get_rnn_training_reserve_size(
     if status:
         raise _library.error(status, "cudnnGetRNNTrainingReserveSize")
     return size_in_bytes[0]
-
-
-class GetRNNTempSpaceSizesResult(NamedTuple):
-    """The values that `get_rnn_temp_space_sizes` returns.
-
-    Attributes:
-        workspace_size: The size of the workspace, in bytes.
-        reserve_space_size: The size of the reserve space, in bytes.
-    """
-
-    workspace_size: int
-    reserve_space_size: int
 
 
 def get_rnn_temp_space_sizes(
@@ -1610,26 +1561,6 @@ def set_rnn_data_descriptor(
     )
     if status:
         raise _library.error(status, "cudnnSetRNNDataDescriptor")
-
-
-class GetRNNDataDescriptorResult(NamedTuple):
-    """The values that `get_rnn_data_descriptor` returns.
-
-    Attributes:
-        data_type: The type of the elements.
-        layout: The order of steps and sequences in memory.
-        max_seq_length: The steps of the longest sequence.
-        vector_size: The features of each step.
-        seq_length_array: The length of each sequence.
-        padding_fill: What outputs hold past the end of a sequence.
-    """
-
-    data_type: DataType
-    layout: RNNDataLayout
-    max_seq_length: int
-    vector_size: int
-    seq_length_array: list[int]
-    padding_fill: float
 
 
 def get_rnn_data_descriptor(rnn_data_desc: RNNDataDescriptor) -> GetRNNDataDescriptorResult:

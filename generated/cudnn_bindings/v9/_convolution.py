@@ -25,6 +25,14 @@ from ._enums import (
 )
 from ._ffi import ffi
 from ._handle import Handle
+from ._results import (
+    GetConvolution2dDescriptorResult,
+    GetConvolution2dForwardOutputDimResult,
+    GetConvolutionNdDescriptorResult,
+    GetFilter4dDescriptorResult,
+    GetFilterNdDescriptorResult,
+    LongFFTCausalConv1dGetBufferSizesResult,
+)
 from ._state import _c, _library, _out, _structs
 from ._tensors import TensorDescriptor, TensorTransformDescriptor, get_tensor_nd_descriptor
 from ._types import HostArray, Integer, PlainInt
@@ -168,26 +176,6 @@ def set_filter_4d_descriptor(
         raise _library.error(status, "cudnnSetFilter4dDescriptor")
 
 
-class GetFilter4dDescriptorResult(NamedTuple):
-    """The values that `get_filter_4d_descriptor` returns.
-
-    Attributes:
-        data_type: The type of the elements.
-        format: The order of the axes in memory.
-        k: The number of output channels.
-        c: The number of input channels in each group.
-        h: The kernel's height.
-        w: The kernel's width.
-    """
-
-    data_type: DataType
-    format: TensorFormat
-    k: int
-    c: int
-    h: int
-    w: int
-
-
 @deprecated("Deprecated in cuDNN 9; use backend.Tensor")
 def get_filter_4d_descriptor(filter_desc: FilterDescriptor) -> GetFilter4dDescriptorResult:
     """Read back the type, memory order and four sizes of a 2D convolution's weights.
@@ -268,20 +256,6 @@ def set_filter_nd_descriptor(
     )
     if status:
         raise _library.error(status, "cudnnSetFilterNdDescriptor")
-
-
-class GetFilterNdDescriptorResult(NamedTuple):
-    """The values that `get_filter_nd_descriptor` returns.
-
-    Attributes:
-        data_type: The type of the elements.
-        format: The order of the axes in memory.
-        dims: The output channels, the input channels in each group, then the kernel's sizes.
-    """
-
-    data_type: DataType
-    format: TensorFormat
-    dims: list[int]
 
 
 @deprecated("Deprecated in cuDNN 9; use backend.Tensor")
@@ -693,30 +667,6 @@ def set_convolution_2d_descriptor(
         raise _library.error(status, "cudnnSetConvolution2dDescriptor")
 
 
-class GetConvolution2dDescriptorResult(NamedTuple):
-    """The values that `get_convolution_2d_descriptor` returns.
-
-    Attributes:
-        pad_h: The zeros added above and below.
-        pad_w: The zeros added left and right.
-        u: The vertical stride.
-        v: The horizontal stride.
-        dilation_h: The vertical spacing of the filter's taps; 1 is none.
-        dilation_w: The horizontal spacing of the filter's taps; 1 is none.
-        mode: Whether the filter is flipped.
-        compute_type: The type in which products are summed.
-    """
-
-    pad_h: int
-    pad_w: int
-    u: int
-    v: int
-    dilation_h: int
-    dilation_w: int
-    mode: ConvolutionMode
-    compute_type: DataType
-
-
 @deprecated("Deprecated in cuDNN 9; use backend.Convolution")
 def get_convolution_2d_descriptor(
     conv_desc: ConvolutionDescriptor
@@ -828,24 +778,6 @@ def set_convolution_nd_descriptor(
         raise _library.error(status, "cudnnSetConvolutionNdDescriptor")
 
 
-class GetConvolutionNdDescriptorResult(NamedTuple):
-    """The values that `get_convolution_nd_descriptor` returns.
-
-    Attributes:
-        pads: The zeros added at both ends of each spatial axis.
-        strides: The filter's step along each spatial axis.
-        dilations: The spacing of the filter's taps along each spatial axis; 1 is none.
-        mode: Whether the filter is flipped.
-        compute_type: The type in which products are summed.
-    """
-
-    pads: list[int]
-    strides: list[int]
-    dilations: list[int]
-    mode: ConvolutionMode
-    compute_type: DataType
-
-
 @deprecated("Deprecated in cuDNN 9; use backend.Convolution")
 def get_convolution_nd_descriptor(
     conv_desc: ConvolutionDescriptor
@@ -897,22 +829,6 @@ def get_convolution_nd_descriptor(
         mode=ConvolutionMode._from_c(mode[0]),
         compute_type=DataType._from_c(compute_type[0]),
     )
-
-
-class GetConvolution2dForwardOutputDimResult(NamedTuple):
-    """The values that `get_convolution_2d_forward_output_dim` returns.
-
-    Attributes:
-        n: The batch size.
-        c: The output's channels.
-        h: The output's height.
-        w: The output's width.
-    """
-
-    n: int
-    c: int
-    h: int
-    w: int
 
 
 @deprecated("Deprecated in cuDNN 9, with no replacement")
@@ -2873,18 +2789,6 @@ def fft_causal_conv1d_backward(
     )
     if status:
         raise _library.error(status, "cudnnFFTCausalConv1dBackward")
-
-
-class LongFFTCausalConv1dGetBufferSizesResult(NamedTuple):
-    """The values that `long_fft_causal_conv1d_get_buffer_sizes` returns.
-
-    Attributes:
-        workspace_size_in_bytes: The size of the workspace, in bytes.
-        reserve_space_size_in_bytes: The size of the reserve space, in bytes.
-    """
-
-    workspace_size_in_bytes: int
-    reserve_space_size_in_bytes: int
 
 
 def long_fft_causal_conv1d_get_buffer_sizes(

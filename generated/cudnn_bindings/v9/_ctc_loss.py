@@ -4,8 +4,6 @@
 
 from __future__ import annotations
 
-from typing import NamedTuple
-
 from .._runtime.addresses import DevicePointer
 from .._runtime.arguments import Arguments
 from .._runtime.deprecation import deprecated
@@ -13,6 +11,11 @@ from .._runtime.descriptor import Descriptor
 from ._enums import CTCGradMode, CTCLossAlgo, DataType, LossNormalizationMode, NanPropagation
 from ._ffi import ffi
 from ._handle import Handle
+from ._results import (
+    GetCTCLossDescriptorExResult,
+    GetCTCLossDescriptorV8Result,
+    GetCTCLossDescriptorV9Result,
+)
 from ._state import _c, _library
 from ._tensors import TensorDescriptor, get_tensor_nd_descriptor
 from ._types import HostArray, Integer, PlainInt
@@ -236,20 +239,6 @@ def get_ctc_loss_descriptor(ctc_loss_desc: CTCLossDescriptor) -> DataType:
     return DataType._from_c(comp_type[0])
 
 
-class GetCTCLossDescriptorExResult(NamedTuple):
-    """The values that `get_ctc_loss_descriptor_ex` returns.
-
-    Attributes:
-        comp_type: The type in which to compute.
-        norm_mode: Whether cuDNN applies a softmax to the input.
-        grad_mode: What becomes of the gradient of a sample whose labels cannot fit its input.
-    """
-
-    comp_type: DataType
-    norm_mode: LossNormalizationMode
-    grad_mode: NanPropagation
-
-
 @deprecated("Deprecated in cuDNN 9; use get_ctc_loss_descriptor_v9")
 def get_ctc_loss_descriptor_ex(ctc_loss_desc: CTCLossDescriptor) -> GetCTCLossDescriptorExResult:
     """Read back a CTC loss's precision, its softmax setting and how it treats impossible labels.
@@ -288,22 +277,6 @@ def get_ctc_loss_descriptor_ex(ctc_loss_desc: CTCLossDescriptor) -> GetCTCLossDe
         norm_mode=LossNormalizationMode._from_c(norm_mode[0]),
         grad_mode=NanPropagation._from_c(grad_mode[0]),
     )
-
-
-class GetCTCLossDescriptorV8Result(NamedTuple):
-    """The values that `get_ctc_loss_descriptor_v8` returns.
-
-    Attributes:
-        comp_type: The type in which to compute.
-        norm_mode: Whether cuDNN applies a softmax to the input.
-        grad_mode: What becomes of the gradient of a sample whose labels cannot fit its input.
-        max_label_length: The length of the longest label sequence.
-    """
-
-    comp_type: DataType
-    norm_mode: LossNormalizationMode
-    grad_mode: NanPropagation
-    max_label_length: int
 
 
 @deprecated("Deprecated in cuDNN 9; use get_ctc_loss_descriptor_v9")
@@ -348,22 +321,6 @@ def get_ctc_loss_descriptor_v8(ctc_loss_desc: CTCLossDescriptor) -> GetCTCLossDe
         grad_mode=NanPropagation._from_c(grad_mode[0]),
         max_label_length=max_label_length[0],
     )
-
-
-class GetCTCLossDescriptorV9Result(NamedTuple):
-    """The values that `get_ctc_loss_descriptor_v9` returns.
-
-    Attributes:
-        comp_type: The type in which to compute.
-        norm_mode: Whether cuDNN applies a softmax to the input.
-        ctc_grad_mode: What becomes of the gradient of a sample whose labels cannot fit its input.
-        max_label_length: The length of the longest label sequence.
-    """
-
-    comp_type: DataType
-    norm_mode: LossNormalizationMode
-    ctc_grad_mode: CTCGradMode
-    max_label_length: int
 
 
 def get_ctc_loss_descriptor_v9(ctc_loss_desc: CTCLossDescriptor) -> GetCTCLossDescriptorV9Result:

@@ -28,6 +28,12 @@ from ._enums import (
 )
 from ._ffi import ffi
 from ._handle import Handle
+from ._results import (
+    GetRNNDataDescriptorResult,
+    GetRNNTempSpaceSizesResult,
+    RNNGetClipV8Result,
+    RNNGetClipV9Result,
+)
 from ._state import _c, _library, _out
 from ._tensors import TensorDescriptor
 from ._types import HostArray, Integer, PlainInt
@@ -359,22 +365,6 @@ def rnn_set_clip_v9(
         raise _library.error(status, "cudnnRNNSetClip_v9")
 
 
-class RNNGetClipV8Result(NamedTuple):
-    """The values that `rnn_get_clip_v8` returns.
-
-    Attributes:
-        clip_mode: Whether to clip.
-        clip_nan_opt: Whether a NaN in the input reaches the output.
-        lclip: The lower bound.
-        rclip: The upper bound.
-    """
-
-    clip_mode: RNNClipMode
-    clip_nan_opt: NanPropagation
-    lclip: float
-    rclip: float
-
-
 @deprecated("Deprecated in cuDNN 9; use rnn_get_clip_v9")
 def rnn_get_clip_v8(rnn_desc: RNNDescriptor) -> RNNGetClipV8Result:
     """Read back the range to which an LSTM clamps its cell state, and how it treats NaN.
@@ -410,20 +400,6 @@ def rnn_get_clip_v8(rnn_desc: RNNDescriptor) -> RNNGetClipV8Result:
         lclip=lclip[0],
         rclip=rclip[0],
     )
-
-
-class RNNGetClipV9Result(NamedTuple):
-    """The values that `rnn_get_clip_v9` returns.
-
-    Attributes:
-        clip_mode: Whether to clip.
-        lclip: The lower bound.
-        rclip: The upper bound.
-    """
-
-    clip_mode: RNNClipMode
-    lclip: float
-    rclip: float
 
 
 def rnn_get_clip_v9(rnn_desc: RNNDescriptor) -> RNNGetClipV9Result:
@@ -483,18 +459,6 @@ def build_rnn_dynamic(handle: Handle, rnn_desc: RNNDescriptor, mini_batch: Integ
     )
     if status:
         raise _library.error(status, "cudnnBuildRNNDynamic")
-
-
-class GetRNNTempSpaceSizesResult(NamedTuple):
-    """The values that `get_rnn_temp_space_sizes` returns.
-
-    Attributes:
-        workspace_size: The size of the workspace, in bytes.
-        reserve_space_size: The size of the reserve space, in bytes.
-    """
-
-    workspace_size: int
-    reserve_space_size: int
 
 
 def get_rnn_temp_space_sizes(
@@ -721,26 +685,6 @@ def set_rnn_data_descriptor(
     )
     if status:
         raise _library.error(status, "cudnnSetRNNDataDescriptor")
-
-
-class GetRNNDataDescriptorResult(NamedTuple):
-    """The values that `get_rnn_data_descriptor` returns.
-
-    Attributes:
-        data_type: The type of the elements.
-        layout: The order of steps and sequences in memory.
-        max_seq_length: The steps of the longest sequence.
-        vector_size: The features of each step.
-        seq_length_array: The length of each sequence.
-        padding_fill: What outputs hold past the end of a sequence.
-    """
-
-    data_type: DataType
-    layout: RNNDataLayout
-    max_seq_length: int
-    vector_size: int
-    seq_length_array: list[int]
-    padding_fill: float
 
 
 def get_rnn_data_descriptor(rnn_data_desc: RNNDataDescriptor) -> GetRNNDataDescriptorResult:
