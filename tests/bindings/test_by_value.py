@@ -96,6 +96,28 @@ def test_host_and_device_memory_are_not_mixed_up():
         pointers([scalar("INT32")], [0.5])
 
 
+def test_a_lone_typed_scalar_is_no_address():
+    (held,), _pack = pointers([1], np.int32(7))
+    assert held != 7
+    assert bytes_at(held, 4) == struct.pack("i", 7)
+    assert pointers([1], np.uint64(4096))[0] == [4096]
+
+
+@pytest.mark.parametrize(
+    ("first", "second"), [(None, scalar), (scalar, lambda: scalar("HALF")), (scalar, lambda: 1)]
+)
+def test_tensors_cannot_change_the_meaning_of_data_that_is_set(first, second):
+    pack = backend.VariantPack(unique_ids=first and [first()], data_pointers=[3], finalize=False)
+    with pytest.raises(ValueError, match="set unique_ids before data_pointers"):
+        pack.unique_ids = [second()]
+
+
+def test_plain_ids_may_still_follow_the_data():
+    pack = backend.VariantPack(data_pointers=[4096], finalize=False)
+    pack.unique_ids = [1]
+    assert pack.finalize().unique_ids == [1]
+
+
 @pytest.mark.gpu
 @pytest.mark.parametrize("gain", [0.1, 3, 1 / np.sqrt(7), np.float32(0.25)], ids=repr)
 def test_a_graph_reads_the_scalar(gain):

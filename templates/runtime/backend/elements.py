@@ -102,6 +102,8 @@ class Schema:
         values = [
             self._to_c(descriptor, key, stored, index, name) for index in range(len(stored.items))
         ]
+        if stored.operands or getattr(descriptor._retained.get(key), "operands", None):
+            by_value.require_no_data_yet(descriptor, key, name)
         array = self._arguments.array(values, self._c_type(kind), name)
         set_attribute = self._library.functions.cudnnBackendSetAttribute
         if status := set_attribute(pointer, key, kind, len(array), array):
@@ -268,6 +270,6 @@ def _is_one_array(elements: Any) -> bool:
     """True for the memory that one pointer stands for, and not for a host array of addresses."""
     if isinstance(elements, (bytes, bytearray)):
         return True
-    if not hasattr(elements, "__dlpack_device__"):
-        return hasattr(elements, "__cuda_array_interface__")
+    if not hasattr(elements, "__dlpack_device__"):  # a NumPy scalar must keep its type
+        return hasattr(elements, "__cuda_array_interface__") or getattr(elements, "shape", 0) == ()
     return not (is_on_host(elements) and str(elements.dtype).endswith("int64"))

@@ -43,6 +43,15 @@ def operand_of(tensor: BackendBase, name: str) -> Operand:
     return Operand(unique_id, data_type, is_by_value)
 
 
+def require_no_data_yet(pack: BackendBase, key: Enum, name: str) -> None:
+    """Data is converted as it is set, so tensors that come later would find it misread."""
+    for each in pack._attributes.values():
+        if each.tensors and each.key != key and each.is_set(pack):
+            raise ValueError(
+                f"set {name} before {each.name}, since its tensors say how to read the data"
+            )
+
+
 def scalar_bytes(item: Any, operand: Operand | None, name: str) -> bytes | None:
     """The bytes of a host scalar, or None where `item` stands for an address."""
     if isinstance(item, FFI.CData) or (operand and not operand.is_by_value):
