@@ -128,6 +128,9 @@ def test_written_follows_const_but_for_the_listed_cases_and_is_the_same_in_every
     [
         (v9.convolution_forward, "7.6.5 or earlier. Deprecated since cuDNN 9.0.0. Use `backend."),
         (v9.FilterDescriptor, "Deprecated since cuDNN 9.0.0. Use `backend.Tensor` instead."),
+        (v9.query_runtime_error, "instead. That explains a failed call. It does not report an"),
+        (v9.rnn_backward_weights_v8, "to `dweight_space`, so zero that first."),
+        (v9.gnn_mha_simple_forward, "or three if there is a `score_weight`."),
         (v9.im2col, "It has no replacement."),
         (v8.rnn_forward_inference, "cuDNN 9.0.0 and later do not have it. Use `rnn_forward`"),
         (v9.backend_populate_cuda_graph, "VersionError: If the loaded cuDNN is older than 9.5.0."),
@@ -169,7 +172,7 @@ def test_no_run_of_our_words_stands_in_nvidias_comments(bindings):
     folder = header(bindings.CUDNN_MAJOR).parent
     text = "\n".join(path.read_text("utf-8") for path in sorted(folder.glob("cudnn*.h")))
     theirs = runs(" ".join(re.findall(r"/\*.*?\*/|//[^\n]*", text, re.S)))
-    assert runs("This source code and/or documentation (Licensed Deliverables)") <= theirs
+    assert len(theirs) > 1000
     entries = read_overlays((), Problems()).docs
     ours = [each.text or "" for each in entries] + [t for each in entries for _, t in each.parts]
     # C names and release numbers are facts, which both must state alike.

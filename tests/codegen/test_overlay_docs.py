@@ -88,3 +88,26 @@ def test_the_purpose_is_on_the_bound_model():
     bindings = bind(api, read_overlays((), problems), [api], problems)
     assert all(bindings.purposes.values())
     assert bindings.purposes["cudnnSetTensor"].startswith("Fill a tensor")
+
+
+def test_a_new_function_gets_no_guess_at_what_a_number_means(tmp_path):
+    declarations = """
+    typedef struct cudnnContext *cudnnHandle_t;
+    cudnnStatus_t cudnnSwishForward(cudnnHandle_t handle, double alpha, double beta);
+    """
+    text = "functions: {cudnnSwishForward: {doc: Mine., parameters: {alpha: {doc: The height.}}}}"
+    overlay = written(tmp_path / "mine.yaml", text)
+    generate(tiny_header(tmp_path, declarations), "--overlay", overlay, out=tmp_path / "out")
+    said = imported(tmp_path / "out", 12).swish_forward.__doc__
+    assert "handle: The cuDNN context" in said
+    assert "alpha: The height." in said
+    assert "beta: A value of the type `float`." in said
+
+
+def test_the_note_of_a_replacement_stays_text(tmp_path):
+    header = tiny_header(tmp_path, "__attribute__((deprecated)) int cudnnOld(void);")
+    text = r'replacements: {cudnnOld: {use: none, note: "A \0 \e[1m \"\"\" \\N."}}'
+    outcome = generate(header, "--overlay", written(tmp_path / "m.yaml", text), out=tmp_path / "o")
+    assert (outcome.status, outcome.err) == (0, "")
+    said = " ".join(imported(tmp_path / "o", 12).old.__doc__.split())
+    assert r'It has no replacement. A \x00 \x1b[1m """ \N.' in said

@@ -3,6 +3,7 @@
 import inspect
 import json
 import random
+import typing
 
 import pytest
 
@@ -114,3 +115,19 @@ def test_a_new_name_takes_no_other_functions_method_but_a_stated_method_may(tmp_
         ("cudnnFilterDescriptor_t", "set_4d", "cudnnSetFilter4dDescriptor"),
         ("cudnnPoolingDescriptor_t", "get_2d", "cudnnGetPoolingNdDescriptor"),
     }
+
+
+def test_a_class_may_have_the_name_of_a_parameter_type(tmp_path):
+    text = """
+    handles: {cudnnFilterDescriptor_t: {name: HostArray}}
+    enums: {cudnnTensorFormat_t: {name: Integer}}
+    structs: {cudnnFraction_t: {name: PlainInt}}
+    """
+    overlay = written(tmp_path / "mine.yaml", text)
+    outcome = generate(PINNED, "--overlay", overlay, out=tmp_path / "out")
+    assert (outcome.status, outcome.err) == (0, "")
+    cudnn = imported(tmp_path / "out", 9)
+    hints = typing.get_type_hints(cudnn.set_filter_4d_descriptor)
+    assert hints["filter_desc"] is cudnn.HostArray
+    assert (hints["format"], hints["k"]) == (cudnn.Integer, int)
+    assert cudnn.backend.Resample(strides=[cudnn.PlainInt(1, 2)], finalize=False)

@@ -277,7 +277,14 @@ def test_free_text_and_file_names_stay_out_of_the_code(tmp_path):
     header = header.rename(tmp_path / "injected.h")
     assert generate(model, header, "--overlay", overlay, out=tmp_path / "out").status == 0
     files = {name: data for name, data in snapshot(tmp_path / "out").items() if data}
-    assert [name for name, data in files.items() if b"injected" in data] == ["cudnn-gen.json"]
+    found = [name for name, data in files.items() if b"injected" in data]
+    assert [name for name in found if not name.endswith(".py")] == ["cudnn-gen.json"]
+    for name in filter(lambda each: each.endswith(".py"), found):
+        # Only the note gets in, and only as part of a docstring's advice.
+        tree = ast.parse(files[name])
+        owners = (e for e in ast.walk(tree) if isinstance(e, ast.FunctionDef | ast.ClassDef))
+        docstrings = " ".join(" ".join((ast.get_docstring(e) or "").split()) for e in owners)
+        assert files[name].count(b"injected") == docstrings.count('no replacement. x"""')
 
 
 def test_files_of_format_1_still_open(tmp_path):

@@ -6,13 +6,16 @@ import re
 
 from .scope import Scope
 
+PARAMETER_TYPES = ("HostArray", "Integer", "PlainInt")
 _NAME = re.compile(r"[\w.]+")
 _SEQUENCE_OF_NUMBERS = re.compile(r"Sequence(?=\[(Integer|float|[\w.]+ \| PlainInt)\b)")
 
 
 def accepted(scope: Scope, annotation: str) -> str:
     """NumPy's integers and arrays pass too, and so does a plain int for an enum."""
-    if annotation.startswith("Callable"):
+    # An overlay may give one of these names to a class, which then keeps it.
+    taken = {*scope.classes.values(), *scope.overlay.flags}.intersection(PARAMETER_TYPES)
+    if taken or annotation.startswith("Callable"):
         return annotation
 
     def widened(name: re.Match[str]) -> str:

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import replace
 
+from .._overlay.schema import Replacement
 from .model import BoundBackend, BoundFunction
 from .scope import Scope
 
@@ -21,11 +22,19 @@ class Successors:
 
     def of(self, c_name: str) -> list[str] | None:
         """Those that these bindings have, or None where the overlays say that there is none."""
-        for entry in reversed(self._scope.overlay.replacements):
-            if entry.pattern.matches(c_name):
-                known = [self._names[each] for each in entry.use if each in self._names]
-                return known if entry.use else None
-        return []
+        if not (entry := self._entry(c_name)):
+            return []
+        known = [self._names[each] for each in entry.use if each in self._names]
+        return known if entry.use else None
+
+    def note(self, c_name: str) -> str:
+        """How the replacement differs, or what to do without one."""
+        entry = self._entry(c_name)
+        return entry.note if entry else ""
+
+    def _entry(self, c_name: str) -> Replacement | None:
+        entries = reversed(self._scope.overlay.replacements)
+        return next((each for each in entries if each.pattern.matches(c_name)), None)
 
 
 def with_deprecations(

@@ -3,17 +3,16 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Sequence
 
-from .._overlay.schema import Doc
+from .._overlay.schema import Doc, Overlay
 
 
 class Docs:
-    def __init__(self, entries: Sequence[Doc]) -> None:
-        self._entries = entries
+    def __init__(self, overlay: Overlay) -> None:
+        self._entries, self._is_users = overlay.docs, overlay.is_users
         # Most entries name their symbols outright, so only a few need matching against each.
         self._by_name: dict[str, list[int]] = defaultdict(list)
-        for index, entry in enumerate(entries):
+        for index, entry in enumerate(self._entries):
             for name in entry.pattern.alternatives:
                 self._by_name["*" if "*" in name else name].append(index)
         self._found: dict[tuple[str, str], list[Doc]] = {}
@@ -21,11 +20,17 @@ class Docs:
     def purpose(self, section: str, name: str) -> str:
         return next((e.text for e in self._matching(section, name) if e.text is not None), "")
 
-    def part(self, section: str, name: str, part: str) -> str:
-        """Of a parameter, a field, or a backend attribute by its key."""
+    def part(self, section: str, name: str, part: str, *, may_guess: bool = True) -> str:
+        """Of a parameter, a field, or a backend attribute by its key.
+
+        Built-in patterns also match symbols that they were not written for. There they only guess.
+        """
+        entries = self._matching(section, name)
+        own = [each for each in entries if self._is_users(each.pattern.where)]
+        is_known = any(each.text is not None and each not in own for each in entries)
         texts = (
             text
-            for entry in self._matching(section, name)
+            for entry in (entries if is_known or may_guess else own)
             for pattern, text in reversed(entry.parts)
             if pattern.matches(part)
         )

@@ -179,6 +179,8 @@ class _Writer:
                 yield "It has no replacement."
             elif names:
                 yield f"Use {' and '.join(f'`{each}`' for each in names)} instead."
+            if names != []:
+                yield self.successors.note(c_name)
 
     def _raises(self, function: BoundFunction) -> Iterator[tuple[str, str]]:
         result = self.scope.types.resolve(self.declared[function.c_name].signature.result)

@@ -27,7 +27,9 @@ def memory_fact(place: str, *, written: bool) -> str:
 
 def describe(body: Body, p: Classified) -> str:
     """The parameter's `doc`, and then the facts."""
-    doc = body.scope.docs.part("functions", body.function.name, p.c_name)
+    # A descriptor's name says what it is, whereas `beta` or `dim` may mean anything in a new call.
+    is_object = p.kind.kind in (Kind.HANDLE, Kind.CUDA_OBJECT)
+    doc = body.scope.docs.part("functions", body.function.name, p.c_name, may_guess=is_object)
     return " ".join(filter(None, (doc, *_facts(body, p))))
 
 

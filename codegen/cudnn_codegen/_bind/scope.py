@@ -36,7 +36,7 @@ IMPORTED_NAMES = (
     *("Any", "Callable", "ClassVar", "NamedTuple", "Sequence", "HostBuffer", "annotations"),
     *("CudaObject", "DevicePointer", "Descriptor", "Enum", "Flag", "dataclass", "deprecated"),
     *("Arguments", "Results", "Callbacks", "Labelled", "Library", "BackendBase", "Schema"),
-    *("HostArray", "Integer", "PlainInt", "TYPE_CHECKING"),
+    "TYPE_CHECKING",
 )
 
 
@@ -66,7 +66,7 @@ class Scope:
         self.api = api
         self.overlay = overlay
         self.problems = problems
-        self.docs = Docs(overlay.docs)
+        self.docs = Docs(overlay)
         self.types = Types(api)
         self.speller = Speller({word: right for word, (right, _) in overlay.words.items()})
         self.macros = {each.name: each.value for each in api.macros}

@@ -9,6 +9,7 @@ from functools import cache
 
 import jinja2
 
+from .._bind.accepted import PARAMETER_TYPES
 from .._bind.ctypes import STATUS
 from .._bind.model import Bindings, BoundFunction
 from .._templates import templates_folder
@@ -25,13 +26,11 @@ _ERRORS = (
     *("BadParamError", "CudnnError", "ExecutionFailedError", "InternalError", "LibraryError"),
     *("NotInitializedError", "NotSupportedError", "OutOfMemoryError", "VersionError"),
 )
-_PARAMETER_TYPES = ("HostArray", "Integer", "PlainInt")
 _FAMILY_IMPORTS = {
     ".._runtime.backend.descriptor": ("BackendBase",),
     ".._runtime.deprecation": ("deprecated",),
     ".._runtime.descriptor": ("Descriptor",),
     ".._runtime.labelled": ("Labelled",),
-    "._types": _PARAMETER_TYPES,
     ".": ("_enums",),
 }
 
@@ -75,6 +74,7 @@ def render_major(bindings: Bindings) -> RenderedMajor:
         "._enums": enums,
         "._ffi": ("ffi",),
         "._state": ("_c", "_callbacks", "_library", "_out", "_structs"),
+        "._types": set(PARAMETER_TYPES) - {*enums, *structs, *(e.name for e in bindings.handles)},
     }
 
     def module(name: str, imports: dict[str, Iterable[str]], **context: object) -> str:
@@ -136,7 +136,7 @@ def render_major(bindings: Bindings) -> RenderedMajor:
                 ".._runtime.addresses": ("DevicePointer", "HostScalar"),
                 ".._runtime.backend.attribute": ("Attribute",),
                 ".._runtime.backend.elements": ("Schema",),
-                "._types": _PARAMETER_TYPES,
+                "._types": PARAMETER_TYPES,
                 ".": ("_api", "_enums", "_structs"),
             },
             exported=_sorted_exports(

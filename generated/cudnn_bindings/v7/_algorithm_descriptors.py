@@ -42,7 +42,7 @@ def create_algorithm_descriptor() -> AlgorithmDescriptor:
     """Make a blank holder for a choice of algorithm, as `AlgorithmDescriptor()` does.
 
     Available since cuDNN 7.6.5 or earlier. cuDNN 9.0.0 and later do not have it. It has no
-    replacement.
+    replacement. Store the algorithm's enum value instead.
 
     Returns:
         The algorithm descriptor. You own the new object.
@@ -65,7 +65,7 @@ def set_algorithm_descriptor(algo_desc: AlgorithmDescriptor, algorithm: _structs
     As the method `AlgorithmDescriptor.set`, it takes the object for `algo_desc`.
 
     Available since cuDNN 7.6.5 or earlier. cuDNN 9.0.0 and later do not have it. It has no
-    replacement.
+    replacement. Store the algorithm's enum value instead.
 
     Args:
         algo_desc: The algorithm descriptor.
@@ -92,7 +92,7 @@ def get_algorithm_descriptor(algo_desc: AlgorithmDescriptor) -> _structs.Algorit
     As the method `AlgorithmDescriptor.get`, it takes the object for `algo_desc`.
 
     Available since cuDNN 7.6.5 or earlier. cuDNN 9.0.0 and later do not have it. It has no
-    replacement.
+    replacement. Store the algorithm's enum value instead.
 
     Args:
         algo_desc: The algorithm descriptor.
@@ -121,7 +121,7 @@ def copy_algorithm_descriptor(src: AlgorithmDescriptor) -> AlgorithmDescriptor:
     As the method `AlgorithmDescriptor.copy`, it takes the object for `src`.
 
     Available since cuDNN 7.6.5 or earlier. cuDNN 9.0.0 and later do not have it. It has no
-    replacement.
+    replacement. Store the algorithm's enum value instead.
 
     Args:
         src: The descriptor to copy.
@@ -148,7 +148,7 @@ def destroy_algorithm_descriptor(algo_desc: AlgorithmDescriptor) -> None:
     """Free the holder of a choice of algorithm, as its `close` does.
 
     Available since cuDNN 7.6.5 or earlier. cuDNN 9.0.0 and later do not have it. It has no
-    replacement.
+    replacement. Store the algorithm's enum value instead.
 
     Args:
         algo_desc: The algorithm descriptor. It cannot be used afterwards.
@@ -164,7 +164,7 @@ def create_algorithm_performance(number_to_create: Integer) -> list[AlgorithmPer
     The search wrappers make their own, so you seldom need this.
 
     Available since cuDNN 7.6.5 or earlier. cuDNN 9.0.0 and later do not have it. It has no
-    replacement.
+    replacement. Store the algorithm's enum value instead.
 
     Args:
         number_to_create: How many records to make.
@@ -200,7 +200,7 @@ def set_algorithm_performance(
     As the method `AlgorithmPerformance.set`, it takes the object for `algo_perf`.
 
     Available since cuDNN 7.6.5 or earlier. cuDNN 9.0.0 and later do not have it. It has no
-    replacement.
+    replacement. Store the algorithm's enum value instead.
 
     Args:
         algo_perf: The record of a trial.
@@ -250,7 +250,7 @@ def get_algorithm_performance(algo_perf: AlgorithmPerformance) -> GetAlgorithmPe
     As the method `AlgorithmPerformance.get`, it takes the object for `algo_perf`.
 
     Available since cuDNN 7.6.5 or earlier. cuDNN 9.0.0 and later do not have it. It has no
-    replacement.
+    replacement. Store the algorithm's enum value instead.
 
     Args:
         algo_perf: The record of a trial.
@@ -290,7 +290,7 @@ def destroy_algorithm_performance(algo_perf: Sequence[AlgorithmPerformance]) -> 
     """Free several records of algorithm trials, as each one's `close` does.
 
     Available since cuDNN 7.6.5 or earlier. cuDNN 9.0.0 and later do not have it. It has no
-    replacement.
+    replacement. Store the algorithm's enum value instead.
 
     Args:
         algo_perf: The records to free. It cannot be used afterwards.
@@ -306,7 +306,7 @@ def get_algorithm_space_size(handle: Handle, algo_desc: AlgorithmDescriptor) -> 
     """Return how many bytes of host memory `save_algorithm` needs.
 
     Available since cuDNN 7.6.5 or earlier. cuDNN 9.0.0 and later do not have it. It has no
-    replacement.
+    replacement. Store the algorithm's enum value instead.
 
     Args:
         handle: The cuDNN context, which gives the GPU and the stream.
@@ -336,7 +336,7 @@ def save_algorithm(handle: Handle, algo_desc: AlgorithmDescriptor, algo_space: H
     """Write a choice of algorithm into a host buffer, so that a later run can skip the search.
 
     Available since cuDNN 7.6.5 or earlier. cuDNN 9.0.0 and later do not have it. It has no
-    replacement.
+    replacement. Store the algorithm's enum value instead.
 
     Args:
         handle: The cuDNN context, which gives the GPU and the stream.
@@ -364,7 +364,7 @@ def restore_algorithm(handle: Handle, algo_space: HostBuffer) -> AlgorithmDescri
     """Rebuild an algorithm descriptor from the bytes that `save_algorithm` wrote.
 
     Available since cuDNN 7.6.5 or earlier. cuDNN 9.0.0 and later do not have it. It has no
-    replacement.
+    replacement. Store the algorithm's enum value instead.
 
     Args:
         handle: The cuDNN context, which gives the GPU and the stream.
@@ -395,7 +395,7 @@ class AlgorithmDescriptor(Descriptor):
     It owns its C object until `close`, the end of a `with` block or garbage collection.
 
     Available since cuDNN 7.6.5 or earlier. cuDNN 9.0.0 and later do not have it. It has no
-    replacement.
+    replacement. Store the algorithm's enum value instead.
 
     In C: `cudnnAlgorithmDescriptor_t`
     """
@@ -419,7 +419,7 @@ class AlgorithmPerformance(Descriptor):
     It owns its C object until `close`, the end of a `with` block or garbage collection.
 
     Available since cuDNN 7.6.5 or earlier. cuDNN 9.0.0 and later do not have it. It has no
-    replacement.
+    replacement. Store the algorithm's enum value instead.
 
     In C: `cudnnAlgorithmPerformance_t`
     """

@@ -1145,7 +1145,8 @@ def find_convolution_forward_algorithm_ex(
         y: The output. Device memory that is written.
         requested_algo_count: The most results to return. Optional: None means
             `get_convolution_forward_algorithm_max_count(handle)`.
-        workspace: Scratch space. Device memory that is written. Optional: it may be None.
+        workspace: Scratch space, which is needed unless cuDNN asks for 0 bytes. Device memory that
+            is written. Optional: it may be None.
         workspace_size_in_bytes: The size of the workspace, in bytes.
 
     Returns:
@@ -1198,7 +1199,8 @@ def get_convolution_forward_algorithm(
     """Pick one algorithm for a convolution's forward pass by heuristics, with no timing.
 
     Available since cuDNN 7.6.5 or earlier. cuDNN 8.0.5 and later do not have it. Use
-    `get_convolution_forward_algorithm_v7` instead.
+    `get_convolution_forward_algorithm_v7` instead. It returns a ranked list; take the first result
+    that succeeded and fits your workspace.
 
     Args:
         handle: The cuDNN context, which gives the GPU and the stream.
@@ -1371,7 +1373,8 @@ def convolution_forward(
         w: The filter. Device memory that is read.
         conv_desc: The settings of the convolution.
         algo: The algorithm.
-        workspace: Scratch space. Device memory that is written. Optional: it may be None.
+        workspace: Scratch space, which is needed unless cuDNN asks for 0 bytes. Device memory that
+            is written. Optional: it may be None.
         workspace_size_in_bytes: The size of the workspace, in bytes.
         beta: The factor on the destination's old contents, which are added to the result; 0
             overwrites them. A host number.
@@ -1443,7 +1446,8 @@ def convolution_bias_activation_forward(
         w: The filter. Device memory that is read.
         conv_desc: The settings of the convolution.
         algo: The algorithm.
-        workspace: Scratch space. Device memory that is written. Optional: it may be None.
+        workspace: Scratch space, which is needed unless cuDNN asks for 0 bytes. Device memory that
+            is written. Optional: it may be None.
         workspace_size_in_bytes: The size of the workspace, in bytes.
         alpha2: The factor on `z`; 0 leaves it out. A host number.
         z_desc: The layout of `z`.
@@ -1649,7 +1653,8 @@ def find_convolution_backward_filter_algorithm_ex(
         dw: The gradient of the filter. Device memory that is written.
         requested_algo_count: The most results to return. Optional: None means
             `get_convolution_backward_filter_algorithm_max_count(handle)`.
-        workspace: Scratch space. Device memory that is written. Optional: it may be None.
+        workspace: Scratch space, which is needed unless cuDNN asks for 0 bytes. Device memory that
+            is written. Optional: it may be None.
         workspace_size_in_bytes: The size of the workspace, in bytes.
 
     Returns:
@@ -1703,7 +1708,8 @@ def get_convolution_backward_filter_algorithm(
     """Pick one algorithm for a convolution's weight gradient by heuristics, with no timing.
 
     Available since cuDNN 7.6.5 or earlier. cuDNN 8.0.5 and later do not have it. Use
-    `get_convolution_backward_filter_algorithm_v7` instead.
+    `get_convolution_backward_filter_algorithm_v7` instead. It returns a ranked list; take the first
+    result that succeeded and fits your workspace.
 
     Args:
         handle: The cuDNN context, which gives the GPU and the stream.
@@ -1875,7 +1881,8 @@ def convolution_backward_filter(
         dy: The gradient of the output. Device memory that is read.
         conv_desc: The settings of the convolution.
         algo: The algorithm.
-        workspace: Scratch space. Device memory that is written. Optional: it may be None.
+        workspace: Scratch space, which is needed unless cuDNN asks for 0 bytes. Device memory that
+            is written. Optional: it may be None.
         workspace_size_in_bytes: The size of the workspace, in bytes.
         beta: The factor on the destination's old contents, which are added to the result; 0
             overwrites them. A host number.
@@ -2024,7 +2031,8 @@ def find_convolution_backward_data_algorithm_ex(
         dx: The gradient of the input. Device memory that is written.
         requested_algo_count: The most results to return. Optional: None means
             `get_convolution_backward_data_algorithm_max_count(handle)`.
-        workspace: Scratch space. Device memory that is written. Optional: it may be None.
+        workspace: Scratch space, which is needed unless cuDNN asks for 0 bytes. Device memory that
+            is written. Optional: it may be None.
         workspace_size_in_bytes: The size of the workspace, in bytes.
 
     Returns:
@@ -2078,7 +2086,8 @@ def get_convolution_backward_data_algorithm(
     """Pick one algorithm for a convolution's input gradient by heuristics, with no timing.
 
     Available since cuDNN 7.6.5 or earlier. cuDNN 8.0.5 and later do not have it. Use
-    `get_convolution_backward_data_algorithm_v7` instead.
+    `get_convolution_backward_data_algorithm_v7` instead. It returns a ranked list; take the first
+    result that succeeded and fits your workspace.
 
     Args:
         handle: The cuDNN context, which gives the GPU and the stream.
@@ -2250,7 +2259,8 @@ def convolution_backward_data(
         dy: The gradient of the output. Device memory that is read.
         conv_desc: The settings of the convolution.
         algo: The algorithm.
-        workspace: Scratch space. Device memory that is written. Optional: it may be None.
+        workspace: Scratch space, which is needed unless cuDNN asks for 0 bytes. Device memory that
+            is written. Optional: it may be None.
         workspace_size_in_bytes: The size of the workspace, in bytes.
         beta: The factor on the destination's old contents, which are added to the result; 0
             overwrites them. A host number.

@@ -550,7 +550,8 @@ class ConvolutionFwdPreference(Enum):
     """How `get_convolution_forward_algorithm` weighs speed against scratch memory.
 
     Available since cuDNN 7.6.5 or earlier. cuDNN 8.0.5 and later do not have it. Use
-    `get_convolution_forward_algorithm_v7` instead.
+    `get_convolution_forward_algorithm_v7` instead. It returns a ranked list; take the first result
+    that succeeded and fits your workspace.
 
     In C: `cudnnConvolutionFwdPreference_t`
     """
@@ -584,7 +585,8 @@ class ConvolutionBwdFilterPreference(Enum):
     """How `get_convolution_backward_filter_algorithm` weighs speed against scratch memory.
 
     Available since cuDNN 7.6.5 or earlier. cuDNN 8.0.5 and later do not have it. Use
-    `get_convolution_backward_filter_algorithm_v7` instead.
+    `get_convolution_backward_filter_algorithm_v7` instead. It returns a ranked list; take the first
+    result that succeeded and fits your workspace.
 
     In C: `cudnnConvolutionBwdFilterPreference_t`
     """
@@ -617,7 +619,8 @@ class ConvolutionBwdDataPreference(Enum):
     """How `get_convolution_backward_data_algorithm` weighs speed against scratch memory.
 
     Available since cuDNN 7.6.5 or earlier. cuDNN 8.0.5 and later do not have it. Use
-    `get_convolution_backward_data_algorithm_v7` instead.
+    `get_convolution_backward_data_algorithm_v7` instead. It returns a ranked list; take the first
+    result that succeeded and fits your workspace.
 
     In C: `cudnnConvolutionBwdDataPreference_t`
     """
@@ -877,7 +880,7 @@ class RNNPaddingMode(Enum):
     """Whether an RNN accepts padded sequences, which the unpacked layouts need.
 
     Available since cuDNN 7.6.5 or earlier. cuDNN 9.0.0 and later do not have it. It has no
-    replacement.
+    replacement. Hold the padding flags in a uint32_t.
 
     In C: `cudnnRNNPaddingMode_t`
     """

@@ -692,10 +692,11 @@ def batch_normalization_forward_training_ex(
         result_save_inv_variance: One over this batch's standard deviation, for the backward pass.
             Device memory that is written. Optional: it may be None.
         activation_desc: The fused activation. Optional: it may be None.
-        workspace: Scratch space. Device memory that is written. Optional: it may be None.
+        workspace: Scratch space, which is needed unless cuDNN asks for 0 bytes. Device memory that
+            is written. Optional: it may be None.
         workspace_size_in_bytes: The size of the workspace, in bytes.
-        reserve_space: What the forward pass of training keeps for the backward pass. Device memory
-            that is written. Optional: it may be None.
+        reserve_space: What the forward pass of training keeps for the backward pass. Both need it,
+            unless cuDNN asks for 0 bytes. Device memory that is written. Optional: it may be None.
         reserve_space_size_in_bytes: The size of the reserve space, in bytes.
 
     Raises:
@@ -970,10 +971,11 @@ def batch_normalization_backward_ex(
         saved_inv_variance: The inverse standard deviation that the forward pass saved. Device
             memory that is read. Optional: it may be None.
         activation_desc: The fused activation. Optional: it may be None.
-        workspace: Scratch space. Device memory that is written. Optional: it may be None.
+        workspace: Scratch space, which is needed unless cuDNN asks for 0 bytes. Device memory that
+            is written. Optional: it may be None.
         workspace_size_in_bytes: The size of the workspace, in bytes.
-        reserve_space: What the forward pass of training keeps for the backward pass. Device memory
-            that is written. Optional: it may be None.
+        reserve_space: What the forward pass of training keeps for the backward pass. Both need it,
+            unless cuDNN asks for 0 bytes. Device memory that is written. Optional: it may be None.
         reserve_space_size_in_bytes: The size of the reserve space, in bytes.
 
     Raises:

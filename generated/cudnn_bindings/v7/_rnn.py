@@ -886,7 +886,8 @@ def rnn_forward_inference(
         hy: The last hidden state. Device memory that is written. Optional: it may be None.
         cy_desc: The layout of an LSTM's cell state. Optional: it may be None.
         cy: An LSTM's last cell state. Device memory that is written. Optional: it may be None.
-        workspace: Scratch space. Device memory that is written. Optional: it may be None.
+        workspace: Scratch space, which is needed unless cuDNN asks for 0 bytes. Device memory that
+            is written. Optional: it may be None.
         workspace_size_in_bytes: The size of the workspace, in bytes.
 
     Raises:
@@ -979,10 +980,11 @@ def rnn_forward_training(
         hy: The last hidden state. Device memory that is written. Optional: it may be None.
         cy_desc: The layout of an LSTM's cell state. Optional: it may be None.
         cy: An LSTM's last cell state. Device memory that is written. Optional: it may be None.
-        workspace: Scratch space. Device memory that is written. Optional: it may be None.
+        workspace: Scratch space, which is needed unless cuDNN asks for 0 bytes. Device memory that
+            is written. Optional: it may be None.
         workspace_size_in_bytes: The size of the workspace, in bytes.
-        reserve_space: What the forward pass of training keeps for the backward pass. Device memory
-            that is written. Optional: it may be None.
+        reserve_space: What the forward pass of training keeps for the backward pass. Both need it,
+            unless cuDNN asks for 0 bytes. Device memory that is written. Optional: it may be None.
         reserve_space_size_in_bytes: The size of the reserve space, in bytes.
 
     Raises:
@@ -1094,10 +1096,11 @@ def rnn_backward_data(
         dcx_desc: The layout of an LSTM's cell state. Optional: it may be None.
         dcx: The gradient of the first cell state. Device memory that is written. Optional: it may
             be None.
-        workspace: Scratch space. Device memory that is written. Optional: it may be None.
+        workspace: Scratch space, which is needed unless cuDNN asks for 0 bytes. Device memory that
+            is written. Optional: it may be None.
         workspace_size_in_bytes: The size of the workspace, in bytes.
-        reserve_space: What the forward pass of training keeps for the backward pass. Device memory
-            that is written. Optional: it may be None.
+        reserve_space: What the forward pass of training keeps for the backward pass. Both need it,
+            unless cuDNN asks for 0 bytes. Device memory that is written. Optional: it may be None.
         reserve_space_size_in_bytes: The size of the reserve space, in bytes.
 
     Raises:
@@ -1191,8 +1194,8 @@ def rnn_backward_weights(
         workspace_size_in_bytes: The size of the workspace, in bytes.
         dw_desc: The layout of the weights' gradient.
         dw: The gradient of all weights and biases. Device memory that is written.
-        reserve_space: What the forward pass of training keeps for the backward pass. Device memory
-            that is read. Optional: it may be None.
+        reserve_space: What the forward pass of training keeps for the backward pass. Both need it,
+            unless cuDNN asks for 0 bytes. Device memory that is read. Optional: it may be None.
         reserve_space_size_in_bytes: The size of the reserve space, in bytes.
 
     Raises:
@@ -1492,10 +1495,11 @@ def rnn_forward_training_ex(
         i_attn: Unused; pass None. Device memory that is read. Optional: it may be None.
         q_desc: Unused; pass None. Optional: it may be None.
         queries: Unused; pass None. Device memory that is read. Optional: it may be None.
-        workspace: Scratch space. Device memory that is written. Optional: it may be None.
+        workspace: Scratch space, which is needed unless cuDNN asks for 0 bytes. Device memory that
+            is written. Optional: it may be None.
         workspace_size_in_bytes: The size of the workspace, in bytes.
-        reserve_space: What the forward pass of training keeps for the backward pass. Device memory
-            that is written. Optional: it may be None.
+        reserve_space: What the forward pass of training keeps for the backward pass. Both need it,
+            unless cuDNN asks for 0 bytes. Device memory that is written. Optional: it may be None.
         reserve_space_size_in_bytes: The size of the reserve space, in bytes.
 
     Raises:
@@ -1609,7 +1613,8 @@ def rnn_forward_inference_ex(
         i_attn: Unused; pass None. Device memory that is read. Optional: it may be None.
         q_desc: Unused; pass None. Optional: it may be None.
         queries: Unused; pass None. Device memory that is read. Optional: it may be None.
-        workspace: Scratch space. Device memory that is written. Optional: it may be None.
+        workspace: Scratch space, which is needed unless cuDNN asks for 0 bytes. Device memory that
+            is written. Optional: it may be None.
         workspace_size_in_bytes: The size of the workspace, in bytes.
 
     Raises:
@@ -1729,10 +1734,11 @@ def rnn_backward_data_ex(
             be None.
         dk_desc: Unused; pass None. Optional: it may be None.
         dkeys: Unused; pass None. Device memory that is read. Optional: it may be None.
-        workspace: Scratch space. Device memory that is written. Optional: it may be None.
+        workspace: Scratch space, which is needed unless cuDNN asks for 0 bytes. Device memory that
+            is written. Optional: it may be None.
         workspace_size_in_bytes: The size of the workspace, in bytes.
-        reserve_space: What the forward pass of training keeps for the backward pass. Device memory
-            that is written. Optional: it may be None.
+        reserve_space: What the forward pass of training keeps for the backward pass. Both need it,
+            unless cuDNN asks for 0 bytes. Device memory that is written. Optional: it may be None.
         reserve_space_size_in_bytes: The size of the reserve space, in bytes.
 
     Raises:
@@ -1819,12 +1825,13 @@ def rnn_backward_weights_ex(
             be None.
         y_desc: The layout of the output.
         y: The output of the forward pass. Device memory that is read.
-        workspace: Scratch space. Device memory that is written. Optional: it may be None.
+        workspace: Scratch space, which is needed unless cuDNN asks for 0 bytes. Device memory that
+            is written. Optional: it may be None.
         workspace_size_in_bytes: The size of the workspace, in bytes.
         dw_desc: The layout of the weights' gradient.
         dw: The gradient of all weights and biases. Device memory that is written.
-        reserve_space: What the forward pass of training keeps for the backward pass. Device memory
-            that is written. Optional: it may be None.
+        reserve_space: What the forward pass of training keeps for the backward pass. Both need it,
+            unless cuDNN asks for 0 bytes. Device memory that is written. Optional: it may be None.
         reserve_space_size_in_bytes: The size of the reserve space, in bytes.
 
     Raises:
@@ -1863,7 +1870,7 @@ def set_rnn_algorithm_descriptor(
     """Make a recurrent network use an algorithm that one of the `find_rnn_*` searches returned.
 
     Available since cuDNN 7.6.5 or earlier. cuDNN 9.0.0 and later do not have it. It has no
-    replacement.
+    replacement. Time each cudnnRNNAlgo_t yourself, and set the best in the RNN descriptor.
 
     Args:
         handle: The cuDNN context, which gives the GPU and the stream.
@@ -1890,7 +1897,7 @@ def get_rnn_forward_inference_algorithm_max_count(handle: Handle, rnn_desc: RNND
     """Return the most results that `find_rnn_forward_inference_algorithm_ex` can give.
 
     Available since cuDNN 7.6.5 or earlier. cuDNN 9.0.0 and later do not have it. It has no
-    replacement.
+    replacement. Time each cudnnRNNAlgo_t yourself, and set the best in the RNN descriptor.
 
     Args:
         handle: The cuDNN context, which gives the GPU and the stream.
@@ -1943,7 +1950,7 @@ def find_rnn_forward_inference_algorithm_ex(
     The trials overwrite the outputs, and the call waits for the GPU.
 
     Available since cuDNN 7.6.5 or earlier. cuDNN 9.0.0 and later do not have it. It has no
-    replacement.
+    replacement. Time each cudnnRNNAlgo_t yourself, and set the best in the RNN descriptor.
 
     Args:
         handle: The cuDNN context, which gives the GPU and the stream.
@@ -1971,7 +1978,8 @@ def find_rnn_forward_inference_algorithm_ex(
         find_intensity: How much of the search space to try, in percent.
         requested_algo_count: The most results to return. Optional: None means
             `get_rnn_forward_inference_algorithm_max_count(handle, rnn_desc)`.
-        workspace: Scratch space. Device memory that is written. Optional: it may be None.
+        workspace: Scratch space, which is needed unless cuDNN asks for 0 bytes. Device memory that
+            is written. Optional: it may be None.
         workspace_size_in_bytes: The size of the workspace, in bytes.
 
     Returns:
@@ -2031,7 +2039,7 @@ def get_rnn_forward_training_algorithm_max_count(handle: Handle, rnn_desc: RNNDe
     """Return the most results that `find_rnn_forward_training_algorithm_ex` can give.
 
     Available since cuDNN 7.6.5 or earlier. cuDNN 9.0.0 and later do not have it. It has no
-    replacement.
+    replacement. Time each cudnnRNNAlgo_t yourself, and set the best in the RNN descriptor.
 
     Args:
         handle: The cuDNN context, which gives the GPU and the stream.
@@ -2086,7 +2094,7 @@ def find_rnn_forward_training_algorithm_ex(
     The trials overwrite the outputs, and the call waits for the GPU.
 
     Available since cuDNN 7.6.5 or earlier. cuDNN 9.0.0 and later do not have it. It has no
-    replacement.
+    replacement. Time each cudnnRNNAlgo_t yourself, and set the best in the RNN descriptor.
 
     Args:
         handle: The cuDNN context, which gives the GPU and the stream.
@@ -2114,10 +2122,11 @@ def find_rnn_forward_training_algorithm_ex(
         find_intensity: How much of the search space to try, in percent.
         requested_algo_count: The most results to return. Optional: None means
             `get_rnn_forward_training_algorithm_max_count(handle, rnn_desc)`.
-        workspace: Scratch space. Device memory that is written. Optional: it may be None.
+        workspace: Scratch space, which is needed unless cuDNN asks for 0 bytes. Device memory that
+            is written. Optional: it may be None.
         workspace_size_in_bytes: The size of the workspace, in bytes.
-        reserve_space: What the forward pass of training keeps for the backward pass. Device memory
-            that is written. Optional: it may be None.
+        reserve_space: What the forward pass of training keeps for the backward pass. Both need it,
+            unless cuDNN asks for 0 bytes. Device memory that is written. Optional: it may be None.
         reserve_space_size_in_bytes: The size of the reserve space, in bytes.
 
     Returns:
@@ -2180,7 +2189,7 @@ def get_rnn_backward_data_algorithm_max_count(handle: Handle, rnn_desc: RNNDescr
     """Return the most results that `find_rnn_backward_data_algorithm_ex` can give.
 
     Available since cuDNN 7.6.5 or earlier. cuDNN 9.0.0 and later do not have it. It has no
-    replacement.
+    replacement. Time each cudnnRNNAlgo_t yourself, and set the best in the RNN descriptor.
 
     Args:
         handle: The cuDNN context, which gives the GPU and the stream.
@@ -2241,7 +2250,7 @@ def find_rnn_backward_data_algorithm_ex(
     The trials overwrite the outputs, and the call waits for the GPU.
 
     Available since cuDNN 7.6.5 or earlier. cuDNN 9.0.0 and later do not have it. It has no
-    replacement.
+    replacement. Time each cudnnRNNAlgo_t yourself, and set the best in the RNN descriptor.
 
     Args:
         handle: The cuDNN context, which gives the GPU and the stream.
@@ -2281,10 +2290,11 @@ def find_rnn_backward_data_algorithm_ex(
         find_intensity: How much of the search space to try, in percent.
         requested_algo_count: The most results to return. Optional: None means
             `get_rnn_backward_data_algorithm_max_count(handle, rnn_desc)`.
-        workspace: Scratch space. Device memory that is written. Optional: it may be None.
+        workspace: Scratch space, which is needed unless cuDNN asks for 0 bytes. Device memory that
+            is written. Optional: it may be None.
         workspace_size_in_bytes: The size of the workspace, in bytes.
-        reserve_space: What the forward pass of training keeps for the backward pass. Device memory
-            that is written. Optional: it may be None.
+        reserve_space: What the forward pass of training keeps for the backward pass. Both need it,
+            unless cuDNN asks for 0 bytes. Device memory that is written. Optional: it may be None.
         reserve_space_size_in_bytes: The size of the reserve space, in bytes.
 
     Returns:
@@ -2356,7 +2366,7 @@ def get_rnn_backward_weights_algorithm_max_count(handle: Handle, rnn_desc: RNNDe
     """Return the most results that `find_rnn_backward_weights_algorithm_ex` can give.
 
     Available since cuDNN 7.6.5 or earlier. cuDNN 9.0.0 and later do not have it. It has no
-    replacement.
+    replacement. Time each cudnnRNNAlgo_t yourself, and set the best in the RNN descriptor.
 
     Args:
         handle: The cuDNN context, which gives the GPU and the stream.
@@ -2405,7 +2415,7 @@ def find_rnn_backward_weights_algorithm_ex(
     The trials overwrite the outputs, and the call waits for the GPU.
 
     Available since cuDNN 7.6.5 or earlier. cuDNN 9.0.0 and later do not have it. It has no
-    replacement.
+    replacement. Time each cudnnRNNAlgo_t yourself, and set the best in the RNN descriptor.
 
     Args:
         handle: The cuDNN context, which gives the GPU and the stream.
@@ -2423,12 +2433,13 @@ def find_rnn_backward_weights_algorithm_ex(
         find_intensity: How much of the search space to try, in percent.
         requested_algo_count: The most results to return. Optional: None means
             `get_rnn_backward_weights_algorithm_max_count(handle, rnn_desc)`.
-        workspace: Scratch space. Device memory that is read. Optional: it may be None.
+        workspace: Scratch space, which is needed unless cuDNN asks for 0 bytes. Device memory that
+            is read. Optional: it may be None.
         workspace_size_in_bytes: The size of the workspace, in bytes.
         dw_desc: The layout of the weights' gradient.
         dw: The gradient of all weights and biases. Device memory that is written.
-        reserve_space: What the forward pass of training keeps for the backward pass. Device memory
-            that is read. Optional: it may be None.
+        reserve_space: What the forward pass of training keeps for the backward pass. Both need it,
+            unless cuDNN asks for 0 bytes. Device memory that is read. Optional: it may be None.
         reserve_space_size_in_bytes: The size of the reserve space, in bytes.
 
     Returns:

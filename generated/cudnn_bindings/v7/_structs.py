@@ -186,7 +186,7 @@ class Algorithm:
     The value does not say which kind it is, so read it through the property for that kind.
 
     Available since cuDNN 7.6.5 or earlier. cuDNN 9.0.0 and later do not have it. It has no
-    replacement.
+    replacement. Store the algorithm's enum value instead.
 
     Attributes:
         algo: The algorithm's number.

@@ -44,7 +44,7 @@ def create_algorithm_descriptor() -> AlgorithmDescriptor:
     """Make a blank holder for a choice of algorithm, as `AlgorithmDescriptor()` does.
 
     Available since cuDNN 7.6.5 or earlier. Deprecated since cuDNN 8.0.5. cuDNN 9.0.0 and later do
-    not have it. It has no replacement.
+    not have it. It has no replacement. Store the algorithm's enum value instead.
 
     Returns:
         The algorithm descriptor. You own the new object.
@@ -68,7 +68,7 @@ def set_algorithm_descriptor(algo_desc: AlgorithmDescriptor, algorithm: _structs
     As the method `AlgorithmDescriptor.set`, it takes the object for `algo_desc`.
 
     Available since cuDNN 7.6.5 or earlier. Deprecated since cuDNN 8.0.5. cuDNN 9.0.0 and later do
-    not have it. It has no replacement.
+    not have it. It has no replacement. Store the algorithm's enum value instead.
 
     Args:
         algo_desc: The algorithm descriptor.
@@ -96,7 +96,7 @@ def get_algorithm_descriptor(algo_desc: AlgorithmDescriptor) -> _structs.Algorit
     As the method `AlgorithmDescriptor.get`, it takes the object for `algo_desc`.
 
     Available since cuDNN 7.6.5 or earlier. Deprecated since cuDNN 8.0.5. cuDNN 9.0.0 and later do
-    not have it. It has no replacement.
+    not have it. It has no replacement. Store the algorithm's enum value instead.
 
     Args:
         algo_desc: The algorithm descriptor.
@@ -126,7 +126,7 @@ def copy_algorithm_descriptor(src: AlgorithmDescriptor) -> AlgorithmDescriptor:
     As the method `AlgorithmDescriptor.copy`, it takes the object for `src`.
 
     Available since cuDNN 7.6.5 or earlier. Deprecated since cuDNN 8.0.5. cuDNN 9.0.0 and later do
-    not have it. It has no replacement.
+    not have it. It has no replacement. Store the algorithm's enum value instead.
 
     Args:
         src: The descriptor to copy.
@@ -154,7 +154,7 @@ def destroy_algorithm_descriptor(algo_desc: AlgorithmDescriptor) -> None:
     """Free the holder of a choice of algorithm, as its `close` does.
 
     Available since cuDNN 7.6.5 or earlier. Deprecated since cuDNN 8.0.5. cuDNN 9.0.0 and later do
-    not have it. It has no replacement.
+    not have it. It has no replacement. Store the algorithm's enum value instead.
 
     Args:
         algo_desc: The algorithm descriptor. It cannot be used afterwards.
@@ -171,7 +171,7 @@ def create_algorithm_performance(number_to_create: Integer) -> list[AlgorithmPer
     The search wrappers make their own, so you seldom need this.
 
     Available since cuDNN 7.6.5 or earlier. Deprecated since cuDNN 8.0.5. cuDNN 9.0.0 and later do
-    not have it. It has no replacement.
+    not have it. It has no replacement. Store the algorithm's enum value instead.
 
     Args:
         number_to_create: How many records to make.
@@ -208,7 +208,7 @@ def set_algorithm_performance(
     As the method `AlgorithmPerformance.set`, it takes the object for `algo_perf`.
 
     Available since cuDNN 7.6.5 or earlier. Deprecated since cuDNN 8.0.5. cuDNN 9.0.0 and later do
-    not have it. It has no replacement.
+    not have it. It has no replacement. Store the algorithm's enum value instead.
 
     Args:
         algo_perf: The record of a trial.
@@ -259,7 +259,7 @@ def get_algorithm_performance(algo_perf: AlgorithmPerformance) -> GetAlgorithmPe
     As the method `AlgorithmPerformance.get`, it takes the object for `algo_perf`.
 
     Available since cuDNN 7.6.5 or earlier. Deprecated since cuDNN 8.0.5. cuDNN 9.0.0 and later do
-    not have it. It has no replacement.
+    not have it. It has no replacement. Store the algorithm's enum value instead.
 
     Args:
         algo_perf: The record of a trial.
@@ -300,7 +300,7 @@ def destroy_algorithm_performance(algo_perf: Sequence[AlgorithmPerformance]) -> 
     """Free several records of algorithm trials, as each one's `close` does.
 
     Available since cuDNN 7.6.5 or earlier. Deprecated since cuDNN 8.0.5. cuDNN 9.0.0 and later do
-    not have it. It has no replacement.
+    not have it. It has no replacement. Store the algorithm's enum value instead.
 
     Args:
         algo_perf: The records to free. It cannot be used afterwards.
@@ -317,7 +317,7 @@ def get_algorithm_space_size(handle: Handle, algo_desc: AlgorithmDescriptor) -> 
     """Return how many bytes of host memory `save_algorithm` needs.
 
     Available since cuDNN 7.6.5 or earlier. Deprecated since cuDNN 8.0.5. cuDNN 9.0.0 and later do
-    not have it. It has no replacement.
+    not have it. It has no replacement. Store the algorithm's enum value instead.
 
     Args:
         handle: The cuDNN context, which gives the GPU and the stream.
@@ -348,7 +348,7 @@ def save_algorithm(handle: Handle, algo_desc: AlgorithmDescriptor, algo_space: H
     """Write a choice of algorithm into a host buffer, so that a later run can skip the search.
 
     Available since cuDNN 7.6.5 or earlier. Deprecated since cuDNN 8.0.5. cuDNN 9.0.0 and later do
-    not have it. It has no replacement.
+    not have it. It has no replacement. Store the algorithm's enum value instead.
 
     Args:
         handle: The cuDNN context, which gives the GPU and the stream.
@@ -377,7 +377,7 @@ def restore_algorithm(handle: Handle, algo_space: HostBuffer) -> AlgorithmDescri
     """Rebuild an algorithm descriptor from the bytes that `save_algorithm` wrote.
 
     Available since cuDNN 7.6.5 or earlier. Deprecated since cuDNN 8.0.5. cuDNN 9.0.0 and later do
-    not have it. It has no replacement.
+    not have it. It has no replacement. Store the algorithm's enum value instead.
 
     Args:
         handle: The cuDNN context, which gives the GPU and the stream.
@@ -409,7 +409,7 @@ class AlgorithmDescriptor(Descriptor):
     It owns its C object until `close`, the end of a `with` block or garbage collection.
 
     Available since cuDNN 7.6.5 or earlier. Deprecated since cuDNN 8.0.5. cuDNN 9.0.0 and later do
-    not have it. It has no replacement.
+    not have it. It has no replacement. Store the algorithm's enum value instead.
 
     In C: `cudnnAlgorithmDescriptor_t`
     """
@@ -434,7 +434,7 @@ class AlgorithmPerformance(Descriptor):
     It owns its C object until `close`, the end of a `with` block or garbage collection.
 
     Available since cuDNN 7.6.5 or earlier. Deprecated since cuDNN 8.0.5. cuDNN 9.0.0 and later do
-    not have it. It has no replacement.
+    not have it. It has no replacement. Store the algorithm's enum value instead.
 
     In C: `cudnnAlgorithmPerformance_t`
     """

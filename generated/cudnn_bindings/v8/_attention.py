@@ -617,10 +617,11 @@ def multi_head_attn_forward(
         weights: All projection weights and biases. Device memory that is read. Optional: it may be
             None.
         workspace_size_in_bytes: The size of the workspace, in bytes.
-        workspace: Scratch space. Device memory that is written. Optional: it may be None.
+        workspace: Scratch space, which is needed unless cuDNN asks for 0 bytes. Device memory that
+            is written. Optional: it may be None.
         reserve_space_size_in_bytes: The size of the reserve space, in bytes.
-        reserve_space: What the forward pass of training keeps for the backward pass. Device memory
-            that is written. Optional: it may be None.
+        reserve_space: What the forward pass of training keeps for the backward pass. Both need it,
+            unless cuDNN asks for 0 bytes. Device memory that is written. Optional: it may be None.
 
     Raises:
         CudnnError: If cuDNN reports a failure. The subclass tells which kind.
@@ -722,10 +723,11 @@ def multi_head_attn_backward_data(
         weights: All projection weights and biases. Device memory that is read. Optional: it may be
             None.
         workspace_size_in_bytes: The size of the workspace, in bytes.
-        workspace: Scratch space. Device memory that is written. Optional: it may be None.
+        workspace: Scratch space, which is needed unless cuDNN asks for 0 bytes. Device memory that
+            is written. Optional: it may be None.
         reserve_space_size_in_bytes: The size of the reserve space, in bytes.
-        reserve_space: What the forward pass of training keeps for the backward pass. Device memory
-            that is written. Optional: it may be None.
+        reserve_space: What the forward pass of training keeps for the backward pass. Both need it,
+            unless cuDNN asks for 0 bytes. Device memory that is written. Optional: it may be None.
 
     Raises:
         CudnnError: If cuDNN reports a failure. The subclass tells which kind.
@@ -815,10 +817,11 @@ def multi_head_attn_backward_weights(
         dweights: The gradient of the weights and biases. Device memory that is written. Optional:
             it may be None.
         workspace_size_in_bytes: The size of the workspace, in bytes.
-        workspace: Scratch space. Device memory that is written. Optional: it may be None.
+        workspace: Scratch space, which is needed unless cuDNN asks for 0 bytes. Device memory that
+            is written. Optional: it may be None.
         reserve_space_size_in_bytes: The size of the reserve space, in bytes.
-        reserve_space: What the forward pass of training keeps for the backward pass. Device memory
-            that is written. Optional: it may be None.
+        reserve_space: What the forward pass of training keeps for the backward pass. Both need it,
+            unless cuDNN asks for 0 bytes. Device memory that is written. Optional: it may be None.
 
     Raises:
         CudnnError: If cuDNN reports a failure. The subclass tells which kind.

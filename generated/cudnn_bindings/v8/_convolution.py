@@ -1035,7 +1035,8 @@ def find_convolution_forward_algorithm_ex(
         y: The output. Device memory that is written.
         requested_algo_count: The most results to return. Optional: None means
             `get_convolution_forward_algorithm_max_count(handle)`.
-        workspace: Scratch space. Device memory that is written. Optional: it may be None.
+        workspace: Scratch space, which is needed unless cuDNN asks for 0 bytes. Device memory that
+            is written. Optional: it may be None.
         workspace_size_in_bytes: The size of the workspace, in bytes.
 
     Returns:
@@ -1246,7 +1247,8 @@ def convolution_forward(
         w: The filter. Device memory that is read.
         conv_desc: The settings of the convolution.
         algo: The algorithm.
-        workspace: Scratch space. Device memory that is written. Optional: it may be None.
+        workspace: Scratch space, which is needed unless cuDNN asks for 0 bytes. Device memory that
+            is written. Optional: it may be None.
         workspace_size_in_bytes: The size of the workspace, in bytes.
         beta: The factor on the destination's old contents, which are added to the result; 0
             overwrites them. A host number.
@@ -1318,7 +1320,8 @@ def convolution_bias_activation_forward(
         w: The filter. Device memory that is read.
         conv_desc: The settings of the convolution.
         algo: The algorithm.
-        workspace: Scratch space. Device memory that is written. Optional: it may be None.
+        workspace: Scratch space, which is needed unless cuDNN asks for 0 bytes. Device memory that
+            is written. Optional: it may be None.
         workspace_size_in_bytes: The size of the workspace, in bytes.
         alpha2: The factor on `z`; 0 leaves it out. A host number.
         z_desc: The layout of `z`.
@@ -1479,7 +1482,8 @@ def find_convolution_backward_data_algorithm_ex(
         dx: The gradient of the input. Device memory that is written.
         requested_algo_count: The most results to return. Optional: None means
             `get_convolution_backward_data_algorithm_max_count(handle)`.
-        workspace: Scratch space. Device memory that is written. Optional: it may be None.
+        workspace: Scratch space, which is needed unless cuDNN asks for 0 bytes. Device memory that
+            is written. Optional: it may be None.
         workspace_size_in_bytes: The size of the workspace, in bytes.
 
     Returns:
@@ -1654,7 +1658,8 @@ def convolution_backward_data(
         dy: The gradient of the output. Device memory that is read.
         conv_desc: The settings of the convolution.
         algo: The algorithm.
-        workspace: Scratch space. Device memory that is written. Optional: it may be None.
+        workspace: Scratch space, which is needed unless cuDNN asks for 0 bytes. Device memory that
+            is written. Optional: it may be None.
         workspace_size_in_bytes: The size of the workspace, in bytes.
         beta: The factor on the destination's old contents, which are added to the result; 0
             overwrites them. A host number.
@@ -1913,7 +1918,8 @@ def find_convolution_backward_filter_algorithm_ex(
         dw: The gradient of the filter. Device memory that is written.
         requested_algo_count: The most results to return. Optional: None means
             `get_convolution_backward_filter_algorithm_max_count(handle)`.
-        workspace: Scratch space. Device memory that is written. Optional: it may be None.
+        workspace: Scratch space, which is needed unless cuDNN asks for 0 bytes. Device memory that
+            is written. Optional: it may be None.
         workspace_size_in_bytes: The size of the workspace, in bytes.
 
     Returns:
@@ -2088,7 +2094,8 @@ def convolution_backward_filter(
         dy: The gradient of the output. Device memory that is read.
         conv_desc: The settings of the convolution.
         algo: The algorithm.
-        workspace: Scratch space. Device memory that is written. Optional: it may be None.
+        workspace: Scratch space, which is needed unless cuDNN asks for 0 bytes. Device memory that
+            is written. Optional: it may be None.
         workspace_size_in_bytes: The size of the workspace, in bytes.
         beta: The factor on the destination's old contents, which are added to the result; 0
             overwrites them. A host number.

@@ -362,7 +362,8 @@ def set_rnn_descriptor_v6(
     afterwards.
 
     Available since cuDNN 7.6.5 or earlier. Deprecated since cuDNN 8.0.5. cuDNN 9.0.0 and later do
-    not have it. Use `set_rnn_descriptor_v8` instead.
+    not have it. Use `set_rnn_descriptor_v8` instead. One call takes every setting. Without
+    projection, projSize equals hiddenSize.
 
     Args:
         handle: The cuDNN context, which gives the GPU and the stream.
@@ -492,7 +493,8 @@ def set_rnn_matrix_math_type(rnn_desc: RNNDescriptor, m_type: MathType | PlainIn
     As the method `RNNDescriptor.set_matrix_math_type`, it takes the object for `rnn_desc`.
 
     Available since cuDNN 7.6.5 or earlier. Deprecated since cuDNN 8.0.5. cuDNN 9.0.0 and later do
-    not have it. Use `set_rnn_descriptor_v8` instead.
+    not have it. Use `set_rnn_descriptor_v8` instead. One call takes every setting. Without
+    projection, projSize equals hiddenSize.
 
     Args:
         rnn_desc: The settings of the network.
@@ -548,7 +550,8 @@ def set_rnn_bias_mode(rnn_desc: RNNDescriptor, bias_mode: RNNBiasMode | PlainInt
     As the method `RNNDescriptor.set_bias_mode`, it takes the object for `rnn_desc`.
 
     Available since cuDNN 7.6.5 or earlier. Deprecated since cuDNN 8.0.5. cuDNN 9.0.0 and later do
-    not have it. Use `set_rnn_descriptor_v8` instead.
+    not have it. Use `set_rnn_descriptor_v8` instead. One call takes every setting. Without
+    projection, projSize equals hiddenSize.
 
     Args:
         rnn_desc: The settings of the network.
@@ -762,7 +765,8 @@ def set_rnn_projection_layers(
     """Make an LSTM project its hidden state to fewer features, which shrinks its recurrent weights.
 
     Available since cuDNN 7.6.5 or earlier. Deprecated since cuDNN 8.0.5. cuDNN 9.0.0 and later do
-    not have it. Use `set_rnn_descriptor_v8` instead.
+    not have it. Use `set_rnn_descriptor_v8` instead. One call takes every setting. Without
+    projection, projSize equals hiddenSize.
 
     Args:
         handle: The cuDNN context, which gives the GPU and the stream.
@@ -832,7 +836,7 @@ def create_persistent_rnn_plan(
     This is slow, so keep the plan, and attach it with `set_persistent_rnn_plan`.
 
     Available since cuDNN 7.6.5 or earlier. Deprecated since cuDNN 8.0.5. cuDNN 9.0.0 and later do
-    not have it. Use `build_rnn_dynamic` instead.
+    not have it. Use `build_rnn_dynamic` instead. The RNN descriptor holds the plan.
 
     Args:
         rnn_desc: The settings of the network.
@@ -865,7 +869,7 @@ def destroy_persistent_rnn_plan(plan: PersistentRNNPlan) -> None:
     """Free the compiled kernels of a persistent RNN, as the plan's `close` does.
 
     Available since cuDNN 7.6.5 or earlier. Deprecated since cuDNN 8.0.5. cuDNN 9.0.0 and later do
-    not have it. Use `build_rnn_dynamic` instead.
+    not have it. Use `build_rnn_dynamic` instead. The RNN descriptor holds the plan.
 
     Args:
         plan: The compiled kernels. It cannot be used afterwards.
@@ -882,7 +886,7 @@ def set_persistent_rnn_plan(rnn_desc: RNNDescriptor, plan: PersistentRNNPlan) ->
     As the method `RNNDescriptor.set_persistent_plan`, it takes the object for `rnn_desc`.
 
     Available since cuDNN 7.6.5 or earlier. Deprecated since cuDNN 8.0.5. cuDNN 9.0.0 and later do
-    not have it. Use `build_rnn_dynamic` instead.
+    not have it. Use `build_rnn_dynamic` instead. The RNN descriptor holds the plan.
 
     Args:
         rnn_desc: The settings of the network.
@@ -1359,7 +1363,8 @@ def rnn_forward_inference(
     """Run a recurrent network for inference, with one tensor descriptor for each time step.
 
     Available since cuDNN 7.6.5 or earlier. Deprecated since cuDNN 8.0.5. cuDNN 9.0.0 and later do
-    not have it. Use `rnn_forward` instead.
+    not have it. Use `rnn_forward` instead. An argument selects inference or training. Sequences
+    take RNN data descriptors.
 
     Args:
         handle: The cuDNN context, which gives the GPU and the stream.
@@ -1384,7 +1389,8 @@ def rnn_forward_inference(
         hy: The last hidden state. Device memory that is written. Optional: it may be None.
         cy_desc: The layout of an LSTM's cell state. Optional: it may be None.
         cy: An LSTM's last cell state. Device memory that is written. Optional: it may be None.
-        workspace: Scratch space. Device memory that is written. Optional: it may be None.
+        workspace: Scratch space, which is needed unless cuDNN asks for 0 bytes. Device memory that
+            is written. Optional: it may be None.
         workspace_size_in_bytes: The size of the workspace, in bytes.
 
     Raises:
@@ -1433,7 +1439,8 @@ def set_rnn_padding_mode(rnn_desc: RNNDescriptor, padding_mode: RNNPaddingMode |
     As the method `RNNDescriptor.set_padding_mode`, it takes the object for `rnn_desc`.
 
     Available since cuDNN 7.6.5 or earlier. Deprecated since cuDNN 8.0.5. cuDNN 9.0.0 and later do
-    not have it. Use `set_rnn_descriptor_v8` instead.
+    not have it. Use `set_rnn_descriptor_v8` instead. One call takes every setting. Without
+    projection, projSize equals hiddenSize.
 
     Args:
         rnn_desc: The settings of the network.
@@ -1662,7 +1669,8 @@ def rnn_forward_inference_ex(
     Unlike `rnn_forward_inference`, it takes padded batches.
 
     Available since cuDNN 7.6.5 or earlier. Deprecated since cuDNN 8.0.5. cuDNN 9.0.0 and later do
-    not have it. Use `rnn_forward` instead.
+    not have it. Use `rnn_forward` instead. An argument selects inference or training. Sequences
+    take RNN data descriptors.
 
     Args:
         handle: The cuDNN context, which gives the GPU and the stream.
@@ -1693,7 +1701,8 @@ def rnn_forward_inference_ex(
         i_attn: Unused; pass None. Device memory that is read. Optional: it may be None.
         q_desc: Unused; pass None. Optional: it may be None.
         queries: Unused; pass None. Device memory that is read. Optional: it may be None.
-        workspace: Scratch space. Device memory that is written. Optional: it may be None.
+        workspace: Scratch space, which is needed unless cuDNN asks for 0 bytes. Device memory that
+            is written. Optional: it may be None.
         workspace_size_in_bytes: The size of the workspace, in bytes.
 
     Raises:
@@ -1774,8 +1783,8 @@ def rnn_forward(
         handle: The cuDNN context, which gives the GPU and the stream.
         rnn_desc: The settings of the network.
         fwd_mode: Whether the pass is for inference or training.
-        dev_seq_lengths: The length of each sequence, as 32-bit integers. Device memory that is
-            read. Optional: it may be None.
+        dev_seq_lengths: The length of each sequence, as 32-bit integers. Only cuDNN before 8.9.1
+            needs it. Device memory that is read. Optional: it may be None.
         x_desc: The layout of the input.
         x: The input. Device memory that is read.
         y_desc: The layout of the output.
@@ -1791,10 +1800,11 @@ def rnn_forward(
         weight_space_size: The size of the weights, in bytes.
         weight_space: All weights and biases. Device memory that is read.
         workspace_size: The size of the workspace, in bytes.
-        workspace: Scratch space. Device memory that is written. Optional: it may be None.
+        workspace: Scratch space, which is needed unless cuDNN asks for 0 bytes. Device memory that
+            is written. Optional: it may be None.
         reserve_space_size: The size of the reserve space, in bytes.
-        reserve_space: What the forward pass of training keeps for the backward pass. Device memory
-            that is written. Optional: it may be None.
+        reserve_space: What the forward pass of training keeps for the backward pass. Both need it,
+            unless cuDNN asks for 0 bytes. Device memory that is written. Optional: it may be None.
 
     Raises:
         CudnnError: If cuDNN reports a failure. The subclass tells which kind.
@@ -1839,7 +1849,8 @@ def set_rnn_algorithm_descriptor(
     """Make a recurrent network use an algorithm that one of the `find_rnn_*` searches returned.
 
     Available since cuDNN 7.6.5 or earlier. Deprecated since cuDNN 8.0.5. cuDNN 9.0.0 and later do
-    not have it. It has no replacement.
+    not have it. It has no replacement. Time each cudnnRNNAlgo_t yourself, and set the best in the
+    RNN descriptor.
 
     Args:
         handle: The cuDNN context, which gives the GPU and the stream.
@@ -1867,7 +1878,8 @@ def get_rnn_forward_inference_algorithm_max_count(handle: Handle, rnn_desc: RNND
     """Return the most results that `find_rnn_forward_inference_algorithm_ex` can give.
 
     Available since cuDNN 7.6.5 or earlier. Deprecated since cuDNN 8.0.5. cuDNN 9.0.0 and later do
-    not have it. It has no replacement.
+    not have it. It has no replacement. Time each cudnnRNNAlgo_t yourself, and set the best in the
+    RNN descriptor.
 
     Args:
         handle: The cuDNN context, which gives the GPU and the stream.
@@ -1921,7 +1933,8 @@ def find_rnn_forward_inference_algorithm_ex(
     The trials overwrite the outputs, and the call waits for the GPU.
 
     Available since cuDNN 7.6.5 or earlier. Deprecated since cuDNN 8.0.5. cuDNN 9.0.0 and later do
-    not have it. It has no replacement.
+    not have it. It has no replacement. Time each cudnnRNNAlgo_t yourself, and set the best in the
+    RNN descriptor.
 
     Args:
         handle: The cuDNN context, which gives the GPU and the stream.
@@ -1949,7 +1962,8 @@ def find_rnn_forward_inference_algorithm_ex(
         find_intensity: How much of the search space to try, in percent.
         requested_algo_count: The most results to return. Optional: None means
             `get_rnn_forward_inference_algorithm_max_count(handle, rnn_desc)`.
-        workspace: Scratch space. Device memory that is written. Optional: it may be None.
+        workspace: Scratch space, which is needed unless cuDNN asks for 0 bytes. Device memory that
+            is written. Optional: it may be None.
         workspace_size_in_bytes: The size of the workspace, in bytes.
 
     Returns:
@@ -2033,7 +2047,8 @@ def rnn_forward_training(
     It fills the reserve space for `rnn_backward_data` and `rnn_backward_weights`.
 
     Available since cuDNN 7.6.5 or earlier. Deprecated since cuDNN 8.0.5. cuDNN 9.0.0 and later do
-    not have it. Use `rnn_forward` instead.
+    not have it. Use `rnn_forward` instead. An argument selects inference or training. Sequences
+    take RNN data descriptors.
 
     Args:
         handle: The cuDNN context, which gives the GPU and the stream.
@@ -2058,10 +2073,11 @@ def rnn_forward_training(
         hy: The last hidden state. Device memory that is written. Optional: it may be None.
         cy_desc: The layout of an LSTM's cell state. Optional: it may be None.
         cy: An LSTM's last cell state. Device memory that is written. Optional: it may be None.
-        workspace: Scratch space. Device memory that is written. Optional: it may be None.
+        workspace: Scratch space, which is needed unless cuDNN asks for 0 bytes. Device memory that
+            is written. Optional: it may be None.
         workspace_size_in_bytes: The size of the workspace, in bytes.
-        reserve_space: What the forward pass of training keeps for the backward pass. Device memory
-            that is written. Optional: it may be None.
+        reserve_space: What the forward pass of training keeps for the backward pass. Both need it,
+            unless cuDNN asks for 0 bytes. Device memory that is written. Optional: it may be None.
         reserve_space_size_in_bytes: The size of the reserve space, in bytes.
 
     Raises:
@@ -2175,10 +2191,11 @@ def rnn_backward_data(
         dcx_desc: The layout of an LSTM's cell state. Optional: it may be None.
         dcx: The gradient of the first cell state. Device memory that is written. Optional: it may
             be None.
-        workspace: Scratch space. Device memory that is written. Optional: it may be None.
+        workspace: Scratch space, which is needed unless cuDNN asks for 0 bytes. Device memory that
+            is written. Optional: it may be None.
         workspace_size_in_bytes: The size of the workspace, in bytes.
-        reserve_space: What the forward pass of training keeps for the backward pass. Device memory
-            that is written. Optional: it may be None.
+        reserve_space: What the forward pass of training keeps for the backward pass. Both need it,
+            unless cuDNN asks for 0 bytes. Device memory that is written. Optional: it may be None.
         reserve_space_size_in_bytes: The size of the reserve space, in bytes.
 
     Raises:
@@ -2266,8 +2283,8 @@ def rnn_backward_data_v8(
     Args:
         handle: The cuDNN context, which gives the GPU and the stream.
         rnn_desc: The settings of the network.
-        dev_seq_lengths: The length of each sequence, as 32-bit integers. Device memory that is
-            read. Optional: it may be None.
+        dev_seq_lengths: The length of each sequence, as 32-bit integers. Only cuDNN before 8.9.1
+            needs it. Device memory that is read. Optional: it may be None.
         y_desc: The layout of the output.
         y: The output of the forward pass. Device memory that is read.
         dy: The gradient of the output. Device memory that is read.
@@ -2290,10 +2307,11 @@ def rnn_backward_data_v8(
         weight_space_size: The size of the weights, in bytes.
         weight_space: All weights and biases. Device memory that is read.
         workspace_size: The size of the workspace, in bytes.
-        workspace: Scratch space. Device memory that is written. Optional: it may be None.
+        workspace: Scratch space, which is needed unless cuDNN asks for 0 bytes. Device memory that
+            is written. Optional: it may be None.
         reserve_space_size: The size of the reserve space, in bytes.
-        reserve_space: What the forward pass of training keeps for the backward pass. Device memory
-            that is written. Optional: it may be None.
+        reserve_space: What the forward pass of training keeps for the backward pass. Both need it,
+            unless cuDNN asks for 0 bytes. Device memory that is written. Optional: it may be None.
 
     Raises:
         CudnnError: If cuDNN reports a failure. The subclass tells which kind.
@@ -2375,8 +2393,8 @@ def rnn_backward_weights(
         workspace_size_in_bytes: The size of the workspace, in bytes.
         dw_desc: The layout of the weights' gradient.
         dw: The gradient of all weights and biases. Device memory that is written.
-        reserve_space: What the forward pass of training keeps for the backward pass. Device memory
-            that is read. Optional: it may be None.
+        reserve_space: What the forward pass of training keeps for the backward pass. Both need it,
+            unless cuDNN asks for 0 bytes. Device memory that is read. Optional: it may be None.
         reserve_space_size_in_bytes: The size of the reserve space, in bytes.
 
     Raises:
@@ -2431,7 +2449,7 @@ def rnn_backward_weights_v8(
     reserve_space_size: Integer,
     reserve_space: DevicePointer | None,
 ) -> None:
-    """Compute the gradient of an RNN's weights and biases.
+    """Add the gradient of an RNN's weights and biases to `dweight_space`, so zero that first.
 
     Call it after `rnn_backward_data_v8`, with the same reserve space.
 
@@ -2440,9 +2458,9 @@ def rnn_backward_weights_v8(
     Args:
         handle: The cuDNN context, which gives the GPU and the stream.
         rnn_desc: The settings of the network.
-        add_grad: Whether to add to the old gradient or replace it.
-        dev_seq_lengths: The length of each sequence, as 32-bit integers. Device memory that is
-            read. Optional: it may be None.
+        add_grad: It must be `ADD`, since cuDNN cannot replace an RNN's gradient.
+        dev_seq_lengths: The length of each sequence, as 32-bit integers. Only cuDNN before 8.9.1
+            needs it. Device memory that is read. Optional: it may be None.
         x_desc: The layout of the input.
         x: The input of the forward pass. Device memory that is read.
         h_desc: The layout of a hidden state: layers times directions, batch, features.
@@ -2453,10 +2471,11 @@ def rnn_backward_weights_v8(
         weight_space_size: The size of the weights, in bytes.
         dweight_space: The gradient of all weights and biases. Device memory that is written.
         workspace_size: The size of the workspace, in bytes.
-        workspace: Scratch space. Device memory that is written. Optional: it may be None.
+        workspace: Scratch space, which is needed unless cuDNN asks for 0 bytes. Device memory that
+            is written. Optional: it may be None.
         reserve_space_size: The size of the reserve space, in bytes.
-        reserve_space: What the forward pass of training keeps for the backward pass. Device memory
-            that is written. Optional: it may be None.
+        reserve_space: What the forward pass of training keeps for the backward pass. Both need it,
+            unless cuDNN asks for 0 bytes. Device memory that is written. Optional: it may be None.
 
     Raises:
         CudnnError: If cuDNN reports a failure. The subclass tells which kind.
@@ -2525,7 +2544,8 @@ def rnn_forward_training_ex(
     Unlike `rnn_forward_training`, it takes padded batches.
 
     Available since cuDNN 7.6.5 or earlier. Deprecated since cuDNN 8.0.5. cuDNN 9.0.0 and later do
-    not have it. Use `rnn_forward` instead.
+    not have it. Use `rnn_forward` instead. An argument selects inference or training. Sequences
+    take RNN data descriptors.
 
     Args:
         handle: The cuDNN context, which gives the GPU and the stream.
@@ -2556,10 +2576,11 @@ def rnn_forward_training_ex(
         i_attn: Unused; pass None. Device memory that is read. Optional: it may be None.
         q_desc: Unused; pass None. Optional: it may be None.
         queries: Unused; pass None. Device memory that is read. Optional: it may be None.
-        workspace: Scratch space. Device memory that is written. Optional: it may be None.
+        workspace: Scratch space, which is needed unless cuDNN asks for 0 bytes. Device memory that
+            is written. Optional: it may be None.
         workspace_size_in_bytes: The size of the workspace, in bytes.
-        reserve_space: What the forward pass of training keeps for the backward pass. Device memory
-            that is written. Optional: it may be None.
+        reserve_space: What the forward pass of training keeps for the backward pass. Both need it,
+            unless cuDNN asks for 0 bytes. Device memory that is written. Optional: it may be None.
         reserve_space_size_in_bytes: The size of the reserve space, in bytes.
 
     Raises:
@@ -2684,10 +2705,11 @@ def rnn_backward_data_ex(
             be None.
         dk_desc: Unused; pass None. Optional: it may be None.
         dkeys: Unused; pass None. Device memory that is read. Optional: it may be None.
-        workspace: Scratch space. Device memory that is written. Optional: it may be None.
+        workspace: Scratch space, which is needed unless cuDNN asks for 0 bytes. Device memory that
+            is written. Optional: it may be None.
         workspace_size_in_bytes: The size of the workspace, in bytes.
-        reserve_space: What the forward pass of training keeps for the backward pass. Device memory
-            that is written. Optional: it may be None.
+        reserve_space: What the forward pass of training keeps for the backward pass. Both need it,
+            unless cuDNN asks for 0 bytes. Device memory that is written. Optional: it may be None.
         reserve_space_size_in_bytes: The size of the reserve space, in bytes.
 
     Raises:
@@ -2776,12 +2798,13 @@ def rnn_backward_weights_ex(
             be None.
         y_desc: The layout of the output.
         y: The output of the forward pass. Device memory that is read.
-        workspace: Scratch space. Device memory that is written. Optional: it may be None.
+        workspace: Scratch space, which is needed unless cuDNN asks for 0 bytes. Device memory that
+            is written. Optional: it may be None.
         workspace_size_in_bytes: The size of the workspace, in bytes.
         dw_desc: The layout of the weights' gradient.
         dw: The gradient of all weights and biases. Device memory that is written.
-        reserve_space: What the forward pass of training keeps for the backward pass. Device memory
-            that is written. Optional: it may be None.
+        reserve_space: What the forward pass of training keeps for the backward pass. Both need it,
+            unless cuDNN asks for 0 bytes. Device memory that is written. Optional: it may be None.
         reserve_space_size_in_bytes: The size of the reserve space, in bytes.
 
     Raises:
@@ -2819,7 +2842,8 @@ def get_rnn_forward_training_algorithm_max_count(handle: Handle, rnn_desc: RNNDe
     """Return the most results that `find_rnn_forward_training_algorithm_ex` can give.
 
     Available since cuDNN 7.6.5 or earlier. Deprecated since cuDNN 8.0.5. cuDNN 9.0.0 and later do
-    not have it. It has no replacement.
+    not have it. It has no replacement. Time each cudnnRNNAlgo_t yourself, and set the best in the
+    RNN descriptor.
 
     Args:
         handle: The cuDNN context, which gives the GPU and the stream.
@@ -2875,7 +2899,8 @@ def find_rnn_forward_training_algorithm_ex(
     The trials overwrite the outputs, and the call waits for the GPU.
 
     Available since cuDNN 7.6.5 or earlier. Deprecated since cuDNN 8.0.5. cuDNN 9.0.0 and later do
-    not have it. It has no replacement.
+    not have it. It has no replacement. Time each cudnnRNNAlgo_t yourself, and set the best in the
+    RNN descriptor.
 
     Args:
         handle: The cuDNN context, which gives the GPU and the stream.
@@ -2903,10 +2928,11 @@ def find_rnn_forward_training_algorithm_ex(
         find_intensity: How much of the search space to try, in percent.
         requested_algo_count: The most results to return. Optional: None means
             `get_rnn_forward_training_algorithm_max_count(handle, rnn_desc)`.
-        workspace: Scratch space. Device memory that is written. Optional: it may be None.
+        workspace: Scratch space, which is needed unless cuDNN asks for 0 bytes. Device memory that
+            is written. Optional: it may be None.
         workspace_size_in_bytes: The size of the workspace, in bytes.
-        reserve_space: What the forward pass of training keeps for the backward pass. Device memory
-            that is written. Optional: it may be None.
+        reserve_space: What the forward pass of training keeps for the backward pass. Both need it,
+            unless cuDNN asks for 0 bytes. Device memory that is written. Optional: it may be None.
         reserve_space_size_in_bytes: The size of the reserve space, in bytes.
 
     Returns:
@@ -2970,7 +2996,8 @@ def get_rnn_backward_data_algorithm_max_count(handle: Handle, rnn_desc: RNNDescr
     """Return the most results that `find_rnn_backward_data_algorithm_ex` can give.
 
     Available since cuDNN 7.6.5 or earlier. Deprecated since cuDNN 8.0.5. cuDNN 9.0.0 and later do
-    not have it. It has no replacement.
+    not have it. It has no replacement. Time each cudnnRNNAlgo_t yourself, and set the best in the
+    RNN descriptor.
 
     Args:
         handle: The cuDNN context, which gives the GPU and the stream.
@@ -3032,7 +3059,8 @@ def find_rnn_backward_data_algorithm_ex(
     The trials overwrite the outputs, and the call waits for the GPU.
 
     Available since cuDNN 7.6.5 or earlier. Deprecated since cuDNN 8.0.5. cuDNN 9.0.0 and later do
-    not have it. It has no replacement.
+    not have it. It has no replacement. Time each cudnnRNNAlgo_t yourself, and set the best in the
+    RNN descriptor.
 
     Args:
         handle: The cuDNN context, which gives the GPU and the stream.
@@ -3072,10 +3100,11 @@ def find_rnn_backward_data_algorithm_ex(
         find_intensity: How much of the search space to try, in percent.
         requested_algo_count: The most results to return. Optional: None means
             `get_rnn_backward_data_algorithm_max_count(handle, rnn_desc)`.
-        workspace: Scratch space. Device memory that is written. Optional: it may be None.
+        workspace: Scratch space, which is needed unless cuDNN asks for 0 bytes. Device memory that
+            is written. Optional: it may be None.
         workspace_size_in_bytes: The size of the workspace, in bytes.
-        reserve_space: What the forward pass of training keeps for the backward pass. Device memory
-            that is written. Optional: it may be None.
+        reserve_space: What the forward pass of training keeps for the backward pass. Both need it,
+            unless cuDNN asks for 0 bytes. Device memory that is written. Optional: it may be None.
         reserve_space_size_in_bytes: The size of the reserve space, in bytes.
 
     Returns:
@@ -3148,7 +3177,8 @@ def get_rnn_backward_weights_algorithm_max_count(handle: Handle, rnn_desc: RNNDe
     """Return the most results that `find_rnn_backward_weights_algorithm_ex` can give.
 
     Available since cuDNN 7.6.5 or earlier. Deprecated since cuDNN 8.0.5. cuDNN 9.0.0 and later do
-    not have it. It has no replacement.
+    not have it. It has no replacement. Time each cudnnRNNAlgo_t yourself, and set the best in the
+    RNN descriptor.
 
     Args:
         handle: The cuDNN context, which gives the GPU and the stream.
@@ -3198,7 +3228,8 @@ def find_rnn_backward_weights_algorithm_ex(
     The trials overwrite the outputs, and the call waits for the GPU.
 
     Available since cuDNN 7.6.5 or earlier. Deprecated since cuDNN 8.0.5. cuDNN 9.0.0 and later do
-    not have it. It has no replacement.
+    not have it. It has no replacement. Time each cudnnRNNAlgo_t yourself, and set the best in the
+    RNN descriptor.
 
     Args:
         handle: The cuDNN context, which gives the GPU and the stream.
@@ -3216,12 +3247,13 @@ def find_rnn_backward_weights_algorithm_ex(
         find_intensity: How much of the search space to try, in percent.
         requested_algo_count: The most results to return. Optional: None means
             `get_rnn_backward_weights_algorithm_max_count(handle, rnn_desc)`.
-        workspace: Scratch space. Device memory that is read. Optional: it may be None.
+        workspace: Scratch space, which is needed unless cuDNN asks for 0 bytes. Device memory that
+            is read. Optional: it may be None.
         workspace_size_in_bytes: The size of the workspace, in bytes.
         dw_desc: The layout of the weights' gradient.
         dw: The gradient of all weights and biases. Device memory that is written.
-        reserve_space: What the forward pass of training keeps for the backward pass. Device memory
-            that is read. Optional: it may be None.
+        reserve_space: What the forward pass of training keeps for the backward pass. Both need it,
+            unless cuDNN asks for 0 bytes. Device memory that is read. Optional: it may be None.
         reserve_space_size_in_bytes: The size of the reserve space, in bytes.
 
     Returns:
@@ -3313,7 +3345,7 @@ class PersistentRNNPlan(Descriptor):
     It owns its C object until `close`, the end of a `with` block or garbage collection.
 
     Available since cuDNN 7.6.5 or earlier. Deprecated since cuDNN 8.0.5. cuDNN 9.0.0 and later do
-    not have it. Use `build_rnn_dynamic` instead.
+    not have it. Use `build_rnn_dynamic` instead. The RNN descriptor holds the plan.
 
     Args:
         rnn_desc: The settings of the network.

@@ -1156,7 +1156,8 @@ def reduce_tensor(
         indices: Receives the positions of the minima or maxima, if the settings ask for them.
             Device memory that is written. Optional: it may be None.
         indices_size_in_bytes: The size of `indices`, in bytes.
-        workspace: Scratch space. Device memory that is written. Optional: it may be None.
+        workspace: Scratch space, which is needed unless cuDNN asks for 0 bytes. Device memory that
+            is written. Optional: it may be None.
         workspace_size_in_bytes: The size of the workspace, in bytes.
         alpha: The factor on the result. A host number.
         a_desc: The layout of the input `a`.

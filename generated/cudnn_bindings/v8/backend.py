@@ -1091,7 +1091,8 @@ class VariantPack(Descriptor):
     Args:
         unique_ids (Sequence[int | Tensor]): The tensors, or their ids. Required.
         data_pointers (Sequence[DevicePointer | HostScalar]): The data of each of those tensors, in
-            the same order. Device memory, or a host scalar for a by-value tensor. Required.
+            the same order. An int beside a plain id is an address; beside a by-value `Tensor` it is
+            the number. Device memory, or a host scalar for a by-value tensor. Required.
         intermediates (Sequence[DevicePointer]): The arrays of intermediate results, which cuDNN
             declares but refuses. Device memory.
         workspace (DevicePointer): Scratch space of the plan's `workspace_size`. Device memory.

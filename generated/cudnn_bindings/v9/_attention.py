@@ -51,7 +51,8 @@ def create_seq_data_descriptor() -> SeqDataDescriptor:
     """Make a blank descriptor for attention's sequences, as `SeqDataDescriptor()` does.
 
     Available since cuDNN 7.6.5 or earlier. Deprecated since cuDNN 9.0.0. Use
-    `create_rnn_data_descriptor` instead.
+    `create_rnn_data_descriptor` instead. It has no beam axis. Attention in the graph API takes
+    backend tensors.
 
     Returns:
         The descriptor of the sequences. You own the new object.
@@ -73,7 +74,8 @@ def destroy_seq_data_descriptor(seq_data_desc: SeqDataDescriptor) -> None:
     """Free a descriptor of attention's sequences, as its `close` does.
 
     Available since cuDNN 7.6.5 or earlier. Deprecated since cuDNN 9.0.0. Use
-    `destroy_rnn_data_descriptor` instead.
+    `destroy_rnn_data_descriptor` instead. It has no beam axis. Attention in the graph API takes
+    backend tensors.
 
     Args:
         seq_data_desc: The descriptor of the sequences. It cannot be used afterwards.
@@ -97,7 +99,8 @@ def set_seq_data_descriptor(
     As the method `SeqDataDescriptor.set`, it takes the object for `seq_data_desc`.
 
     Available since cuDNN 7.6.5 or earlier. Deprecated since cuDNN 9.0.0. Use
-    `set_rnn_data_descriptor` instead.
+    `set_rnn_data_descriptor` instead. It has no beam axis. Attention in the graph API takes backend
+    tensors.
 
     Args:
         seq_data_desc: The descriptor of the sequences.
@@ -143,7 +146,8 @@ def get_seq_data_descriptor(seq_data_desc: SeqDataDescriptor) -> GetSeqDataDescr
     As the method `SeqDataDescriptor.get`, it takes the object for `seq_data_desc`.
 
     Available since cuDNN 7.6.5 or earlier. Deprecated since cuDNN 9.0.0. Use
-    `get_rnn_data_descriptor` instead.
+    `get_rnn_data_descriptor` instead. It has no beam axis. Attention in the graph API takes backend
+    tensors.
 
     Args:
         seq_data_desc: The descriptor of the sequences.
@@ -211,7 +215,8 @@ def create_attn_descriptor() -> AttnDescriptor:
     """Make blank settings for an attention layer, as `AttnDescriptor()` does.
 
     Available since cuDNN 7.6.5 or earlier. Deprecated since cuDNN 9.0.0. Use
-    `backend.OperationSdpaForward` and `backend.OperationMatmul` instead.
+    `backend.OperationSdpaForward` and `backend.OperationMatmul` instead. The projections are matrix
+    products of their own.
 
     Returns:
         The settings of the attention layer. You own the new object.
@@ -233,7 +238,8 @@ def destroy_attn_descriptor(attn_desc: AttnDescriptor) -> None:
     """Free the settings of an attention layer, as their `close` does.
 
     Available since cuDNN 7.6.5 or earlier. Deprecated since cuDNN 9.0.0. Use
-    `backend.OperationSdpaForward` and `backend.OperationMatmul` instead.
+    `backend.OperationSdpaForward` and `backend.OperationMatmul` instead. The projections are matrix
+    products of their own.
 
     Args:
         attn_desc: The settings of the attention layer. It cannot be used afterwards.
@@ -273,7 +279,8 @@ def set_attn_descriptor(
     As the method `AttnDescriptor.set`, it takes the object for `attn_desc`.
 
     Available since cuDNN 7.6.5 or earlier. Deprecated since cuDNN 9.0.0. Use
-    `backend.OperationSdpaForward` and `backend.OperationMatmul` instead.
+    `backend.OperationSdpaForward` and `backend.OperationMatmul` instead. The projections are matrix
+    products of their own.
 
     Args:
         attn_desc: The settings of the attention layer.
@@ -392,7 +399,8 @@ def get_attn_descriptor(attn_desc: AttnDescriptor) -> GetAttnDescriptorResult:
     As the method `AttnDescriptor.get`, it takes the object for `attn_desc`.
 
     Available since cuDNN 7.6.5 or earlier. Deprecated since cuDNN 9.0.0. Use
-    `backend.OperationSdpaForward` and `backend.OperationMatmul` instead.
+    `backend.OperationSdpaForward` and `backend.OperationMatmul` instead. The projections are matrix
+    products of their own.
 
     Args:
         attn_desc: The settings of the attention layer.
@@ -487,7 +495,8 @@ def get_multi_head_attn_buffers(
     """Return how many bytes an attention layer needs for weights, workspace and reserve space.
 
     Available since cuDNN 7.6.5 or earlier. Deprecated since cuDNN 9.0.0. Use
-    `backend.OperationSdpaForward` and `backend.OperationMatmul` instead.
+    `backend.OperationSdpaForward` and `backend.OperationMatmul` instead. The projections are matrix
+    products of their own.
 
     Args:
         handle: The cuDNN context, which gives the GPU and the stream.
@@ -546,7 +555,8 @@ def get_multi_head_attn_weights(
     """Locate one projection's weights or biases in the layer's array, to fill or read them.
 
     Available since cuDNN 7.6.5 or earlier. Deprecated since cuDNN 9.0.0. Use
-    `backend.OperationSdpaForward` and `backend.OperationMatmul` instead.
+    `backend.OperationSdpaForward` and `backend.OperationMatmul` instead. The projections are matrix
+    products of their own.
 
     Args:
         handle: The cuDNN context, which gives the GPU and the stream.
@@ -612,7 +622,8 @@ def multi_head_attn_forward(
     Give it a reserve space for training, and None for inference.
 
     Available since cuDNN 7.6.5 or earlier. Deprecated since cuDNN 9.0.0. Use
-    `backend.OperationSdpaForward` and `backend.OperationMatmul` instead.
+    `backend.OperationSdpaForward` and `backend.OperationMatmul` instead. The projections are matrix
+    products of their own.
 
     Args:
         handle: The cuDNN context, which gives the GPU and the stream.
@@ -640,10 +651,11 @@ def multi_head_attn_forward(
         weights: All projection weights and biases. Device memory that is read. Optional: it may be
             None.
         workspace_size_in_bytes: The size of the workspace, in bytes.
-        workspace: Scratch space. Device memory that is written. Optional: it may be None.
+        workspace: Scratch space, which is needed unless cuDNN asks for 0 bytes. Device memory that
+            is written. Optional: it may be None.
         reserve_space_size_in_bytes: The size of the reserve space, in bytes.
-        reserve_space: What the forward pass of training keeps for the backward pass. Device memory
-            that is written. Optional: it may be None.
+        reserve_space: What the forward pass of training keeps for the backward pass. Both need it,
+            unless cuDNN asks for 0 bytes. Device memory that is written. Optional: it may be None.
 
     Raises:
         CudnnError: If cuDNN reports a failure. The subclass tells which kind.
@@ -719,7 +731,8 @@ def multi_head_attn_backward_data(
     It needs the reserve space that `multi_head_attn_forward` filled.
 
     Available since cuDNN 7.6.5 or earlier. Deprecated since cuDNN 9.0.0. Use
-    `backend.OperationSdpaBackward` and `backend.OperationMatmul` instead.
+    `backend.OperationSdpaBackward` and `backend.OperationMatmul` instead. The projections are
+    matrix products of their own.
 
     Args:
         handle: The cuDNN context, which gives the GPU and the stream.
@@ -747,10 +760,11 @@ def multi_head_attn_backward_data(
         weights: All projection weights and biases. Device memory that is read. Optional: it may be
             None.
         workspace_size_in_bytes: The size of the workspace, in bytes.
-        workspace: Scratch space. Device memory that is written. Optional: it may be None.
+        workspace: Scratch space, which is needed unless cuDNN asks for 0 bytes. Device memory that
+            is written. Optional: it may be None.
         reserve_space_size_in_bytes: The size of the reserve space, in bytes.
-        reserve_space: What the forward pass of training keeps for the backward pass. Device memory
-            that is written. Optional: it may be None.
+        reserve_space: What the forward pass of training keeps for the backward pass. Both need it,
+            unless cuDNN asks for 0 bytes. Device memory that is written. Optional: it may be None.
 
     Raises:
         CudnnError: If cuDNN reports a failure. The subclass tells which kind.
@@ -822,7 +836,8 @@ def multi_head_attn_backward_weights(
     Call it after `multi_head_attn_backward_data`, with the same reserve space.
 
     Available since cuDNN 7.6.5 or earlier. Deprecated since cuDNN 9.0.0. Use
-    `backend.OperationSdpaBackward` and `backend.OperationMatmul` instead.
+    `backend.OperationSdpaBackward` and `backend.OperationMatmul` instead. The projections are
+    matrix products of their own.
 
     Args:
         handle: The cuDNN context, which gives the GPU and the stream.
@@ -842,10 +857,11 @@ def multi_head_attn_backward_weights(
         dweights: The gradient of the weights and biases. Device memory that is written. Optional:
             it may be None.
         workspace_size_in_bytes: The size of the workspace, in bytes.
-        workspace: Scratch space. Device memory that is written. Optional: it may be None.
+        workspace: Scratch space, which is needed unless cuDNN asks for 0 bytes. Device memory that
+            is written. Optional: it may be None.
         reserve_space_size_in_bytes: The size of the reserve space, in bytes.
-        reserve_space: What the forward pass of training keeps for the backward pass. Device memory
-            that is written. Optional: it may be None.
+        reserve_space: What the forward pass of training keeps for the backward pass. Both need it,
+            unless cuDNN asks for 0 bytes. Device memory that is written. Optional: it may be None.
 
     Raises:
         CudnnError: If cuDNN reports a failure. The subclass tells which kind.
@@ -891,7 +907,8 @@ class SeqDataDescriptor(Descriptor):
     It owns its C object until `close`, the end of a `with` block or garbage collection.
 
     Available since cuDNN 7.6.5 or earlier. Deprecated since cuDNN 9.0.0. Use
-    `create_rnn_data_descriptor` instead.
+    `create_rnn_data_descriptor` instead. It has no beam axis. Attention in the graph API takes
+    backend tensors.
 
     In C: `cudnnSeqDataDescriptor_t`
     """
@@ -918,7 +935,8 @@ class AttnDescriptor(Descriptor):
     It owns its C object until `close`, the end of a `with` block or garbage collection.
 
     Available since cuDNN 7.6.5 or earlier. Deprecated since cuDNN 9.0.0. Use
-    `backend.OperationSdpaForward` and `backend.OperationMatmul` instead.
+    `backend.OperationSdpaForward` and `backend.OperationMatmul` instead. The projections are matrix
+    products of their own.
 
     In C: `cudnnAttnDescriptor_t`
     """

@@ -348,7 +348,8 @@ def transform_filter(
     It does for weights what `transform_tensor_ex` does for tensors.
 
     Available since cuDNN 7.6.5 or earlier. Deprecated since cuDNN 9.0.0. Use
-    `backend.OperationPointwise` instead.
+    `backend.OperationPointwise` instead. An identity between two tensors changes the layout or the
+    type.
 
     Args:
         handle: The cuDNN context, which gives the GPU and the stream.
@@ -447,7 +448,7 @@ def set_convolution_math_type(
     As the method `ConvolutionDescriptor.set_math_type`, it takes the object for `conv_desc`.
 
     Available since cuDNN 7.6.5 or earlier. Deprecated since cuDNN 9.0.0. Use
-    `backend.Engine.numerical_note` instead.
+    `backend.Engine.numerical_note` instead. Choose among engines by their notes.
 
     Args:
         conv_desc: The settings of the convolution.
@@ -474,7 +475,7 @@ def get_convolution_math_type(conv_desc: ConvolutionDescriptor) -> MathType:
     As the method `ConvolutionDescriptor.get_math_type`, it takes the object for `conv_desc`.
 
     Available since cuDNN 7.6.5 or earlier. Deprecated since cuDNN 9.0.0. Use
-    `backend.Engine.numerical_note` instead.
+    `backend.Engine.numerical_note` instead. Choose among engines by their notes.
 
     Args:
         conv_desc: The settings of the convolution.
@@ -506,7 +507,7 @@ def set_convolution_group_count(conv_desc: ConvolutionDescriptor, group_count: I
     As the method `ConvolutionDescriptor.set_group_count`, it takes the object for `conv_desc`.
 
     Available since cuDNN 7.6.5 or earlier. Deprecated since cuDNN 9.0.0. Use `backend.Tensor`
-    instead.
+    instead. The channels of the input and of the filter give the groups.
 
     Args:
         conv_desc: The settings of the convolution.
@@ -533,7 +534,7 @@ def get_convolution_group_count(conv_desc: ConvolutionDescriptor) -> int:
     As the method `ConvolutionDescriptor.get_group_count`, it takes the object for `conv_desc`.
 
     Available since cuDNN 7.6.5 or earlier. Deprecated since cuDNN 9.0.0. Use `backend.Tensor`
-    instead.
+    instead. The channels of the input and of the filter give the groups.
 
     Args:
         conv_desc: The settings of the convolution.
@@ -843,6 +844,7 @@ def get_convolution_2d_forward_output_dim(
     `conv_desc`.
 
     Available since cuDNN 7.6.5 or earlier. Deprecated since cuDNN 9.0.0. It has no replacement.
+    Work out the output's shape yourself.
 
     Args:
         conv_desc: The settings of the convolution.
@@ -889,6 +891,7 @@ def get_convolution_nd_forward_output_dim(
     `conv_desc`.
 
     Available since cuDNN 7.6.5 or earlier. Deprecated since cuDNN 9.0.0. It has no replacement.
+    Work out the output's shape yourself.
 
     Args:
         conv_desc: The settings of the convolution.
@@ -1024,7 +1027,7 @@ def find_convolution_forward_algorithm(
     shape.
 
     Available since cuDNN 7.6.5 or earlier. Deprecated since cuDNN 9.0.0. Use
-    `backend.EngineHeuristics` instead.
+    `backend.EngineHeuristics` instead. Build a plan from each result, and time them yourself.
 
     Args:
         handle: The cuDNN context, which gives the GPU and the stream.
@@ -1087,7 +1090,7 @@ def find_convolution_forward_algorithm_ex(
     Only those that fit your workspace can succeed. The call overwrites `y` and waits for the GPU.
 
     Available since cuDNN 7.6.5 or earlier. Deprecated since cuDNN 9.0.0. Use
-    `backend.EngineHeuristics` instead.
+    `backend.EngineHeuristics` instead. Build a plan from each result, and time them yourself.
 
     Args:
         handle: The cuDNN context, which gives the GPU and the stream.
@@ -1100,7 +1103,8 @@ def find_convolution_forward_algorithm_ex(
         y: The output. Device memory that is written.
         requested_algo_count: The most results to return. Optional: None means
             `get_convolution_forward_algorithm_max_count(handle)`.
-        workspace: Scratch space. Device memory that is written. Optional: it may be None.
+        workspace: Scratch space, which is needed unless cuDNN asks for 0 bytes. Device memory that
+            is written. Optional: it may be None.
         workspace_size_in_bytes: The size of the workspace, in bytes.
 
     Returns:
@@ -1318,7 +1322,8 @@ def convolution_forward(
         w: The filter. Device memory that is read.
         conv_desc: The settings of the convolution.
         algo: The algorithm.
-        workspace: Scratch space. Device memory that is written. Optional: it may be None.
+        workspace: Scratch space, which is needed unless cuDNN asks for 0 bytes. Device memory that
+            is written. Optional: it may be None.
         workspace_size_in_bytes: The size of the workspace, in bytes.
         beta: The factor on the destination's old contents, which are added to the result; 0
             overwrites them. A host number.
@@ -1392,7 +1397,8 @@ def convolution_bias_activation_forward(
         w: The filter. Device memory that is read.
         conv_desc: The settings of the convolution.
         algo: The algorithm.
-        workspace: Scratch space. Device memory that is written. Optional: it may be None.
+        workspace: Scratch space, which is needed unless cuDNN asks for 0 bytes. Device memory that
+            is written. Optional: it may be None.
         workspace_size_in_bytes: The size of the workspace, in bytes.
         alpha2: The factor on `z`; 0 leaves it out. A host number.
         z_desc: The layout of `z`.
@@ -1483,7 +1489,7 @@ def find_convolution_backward_data_algorithm(
     shape.
 
     Available since cuDNN 7.6.5 or earlier. Deprecated since cuDNN 9.0.0. Use
-    `backend.EngineHeuristics` instead.
+    `backend.EngineHeuristics` instead. Build a plan from each result, and time them yourself.
 
     Args:
         handle: The cuDNN context, which gives the GPU and the stream.
@@ -1546,7 +1552,7 @@ def find_convolution_backward_data_algorithm_ex(
     Only those that fit your workspace can succeed. The call overwrites `dx` and waits for the GPU.
 
     Available since cuDNN 7.6.5 or earlier. Deprecated since cuDNN 9.0.0. Use
-    `backend.EngineHeuristics` instead.
+    `backend.EngineHeuristics` instead. Build a plan from each result, and time them yourself.
 
     Args:
         handle: The cuDNN context, which gives the GPU and the stream.
@@ -1559,7 +1565,8 @@ def find_convolution_backward_data_algorithm_ex(
         dx: The gradient of the input. Device memory that is written.
         requested_algo_count: The most results to return. Optional: None means
             `get_convolution_backward_data_algorithm_max_count(handle)`.
-        workspace: Scratch space. Device memory that is written. Optional: it may be None.
+        workspace: Scratch space, which is needed unless cuDNN asks for 0 bytes. Device memory that
+            is written. Optional: it may be None.
         workspace_size_in_bytes: The size of the workspace, in bytes.
 
     Returns:
@@ -1740,7 +1747,8 @@ def convolution_backward_data(
         dy: The gradient of the output. Device memory that is read.
         conv_desc: The settings of the convolution.
         algo: The algorithm.
-        workspace: Scratch space. Device memory that is written. Optional: it may be None.
+        workspace: Scratch space, which is needed unless cuDNN asks for 0 bytes. Device memory that
+            is written. Optional: it may be None.
         workspace_size_in_bytes: The size of the workspace, in bytes.
         beta: The factor on the destination's old contents, which are added to the result; 0
             overwrites them. A host number.
@@ -1931,7 +1939,7 @@ def find_convolution_backward_filter_algorithm(
     shape.
 
     Available since cuDNN 7.6.5 or earlier. Deprecated since cuDNN 9.0.0. Use
-    `backend.EngineHeuristics` instead.
+    `backend.EngineHeuristics` instead. Build a plan from each result, and time them yourself.
 
     Args:
         handle: The cuDNN context, which gives the GPU and the stream.
@@ -1994,7 +2002,7 @@ def find_convolution_backward_filter_algorithm_ex(
     Only those that fit your workspace can succeed. The call overwrites `dw` and waits for the GPU.
 
     Available since cuDNN 7.6.5 or earlier. Deprecated since cuDNN 9.0.0. Use
-    `backend.EngineHeuristics` instead.
+    `backend.EngineHeuristics` instead. Build a plan from each result, and time them yourself.
 
     Args:
         handle: The cuDNN context, which gives the GPU and the stream.
@@ -2007,7 +2015,8 @@ def find_convolution_backward_filter_algorithm_ex(
         dw: The gradient of the filter. Device memory that is written.
         requested_algo_count: The most results to return. Optional: None means
             `get_convolution_backward_filter_algorithm_max_count(handle)`.
-        workspace: Scratch space. Device memory that is written. Optional: it may be None.
+        workspace: Scratch space, which is needed unless cuDNN asks for 0 bytes. Device memory that
+            is written. Optional: it may be None.
         workspace_size_in_bytes: The size of the workspace, in bytes.
 
     Returns:
@@ -2188,7 +2197,8 @@ def convolution_backward_filter(
         dy: The gradient of the output. Device memory that is read.
         conv_desc: The settings of the convolution.
         algo: The algorithm.
-        workspace: Scratch space. Device memory that is written. Optional: it may be None.
+        workspace: Scratch space, which is needed unless cuDNN asks for 0 bytes. Device memory that
+            is written. Optional: it may be None.
         workspace_size_in_bytes: The size of the workspace, in bytes.
         beta: The factor on the destination's old contents, which are added to the result; 0
             overwrites them. A host number.
@@ -2237,7 +2247,7 @@ def convolution_backward_bias(
     """Compute the gradient of a convolution's bias, by summing `dy` over all but the channels.
 
     Available since cuDNN 7.6.5 or earlier. Deprecated since cuDNN 9.0.0. Use
-    `backend.OperationReduction` instead.
+    `backend.OperationReduction` instead. Sum dy over every axis but the channels.
 
     Args:
         handle: The cuDNN context, which gives the GPU and the stream.
@@ -2622,6 +2632,8 @@ def b2b_causal_conv1d_backward(
 ) -> None:
     """Compute the gradients of the input and all parameters of `b2b_causal_conv1d_forward`.
 
+    Zero `dweights_proj`, `dweights_mixer` and `dskip_bias` first.
+
     Available since cuDNN 9.24.0.
 
     Args:
@@ -2872,10 +2884,11 @@ def long_fft_causal_conv1d_forward(
         seq_len: The number of steps in each sequence.
         kernel_size: The number of taps in each filter.
         data_type: The type of the elements.
-        workspace: Scratch space. Device memory that is written. Optional: it may be None.
+        workspace: Scratch space, which is needed unless cuDNN asks for 0 bytes. Device memory that
+            is written. Optional: it may be None.
         workspace_size_in_bytes: The size of the workspace, in bytes.
-        reserve_space: What the forward pass of training keeps for the backward pass. Device memory
-            that is written. Optional: it may be None.
+        reserve_space: What the forward pass of training keeps for the backward pass. Both need it,
+            unless cuDNN asks for 0 bytes. Device memory that is written. Optional: it may be None.
         reserve_space_size_in_bytes: The size of the reserve space, in bytes.
 
     Raises:
@@ -2938,10 +2951,11 @@ def long_fft_causal_conv1d_backward(
         seq_len: The number of steps in each sequence.
         kernel_size: The number of taps in each filter.
         data_type: The type of the elements.
-        workspace: Scratch space. Device memory that is written. Optional: it may be None.
+        workspace: Scratch space, which is needed unless cuDNN asks for 0 bytes. Device memory that
+            is written. Optional: it may be None.
         workspace_size_in_bytes: The size of the workspace, in bytes.
-        reserve_space: What the forward pass of training keeps for the backward pass. Device memory
-            that is read. Optional: it may be None.
+        reserve_space: What the forward pass of training keeps for the backward pass. Both need it,
+            unless cuDNN asks for 0 bytes. Device memory that is read. Optional: it may be None.
         reserve_space_size_in_bytes: The size of the reserve space, in bytes.
 
     Raises:

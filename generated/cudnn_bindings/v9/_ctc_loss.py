@@ -416,7 +416,8 @@ def ctc_loss(
             None.
         algo: Whether the result must be repeatable.
         ctc_loss_desc: The settings of the loss.
-        workspace: Scratch space. Device memory that is written. Optional: it may be None.
+        workspace: Scratch space, which is needed unless cuDNN asks for 0 bytes. Device memory that
+            is written. Optional: it may be None.
         workspace_size_in_bytes: The size of the workspace, in bytes.
 
     Raises:
@@ -494,7 +495,8 @@ def ctc_loss_v8(
         gradients: The gradient of the input. Device memory that is written. Optional: it may be
             None.
         workspace_size_in_bytes: The size of the workspace, in bytes.
-        workspace: Scratch space. Device memory that is written. Optional: it may be None.
+        workspace: Scratch space, which is needed unless cuDNN asks for 0 bytes. Device memory that
+            is written. Optional: it may be None.
 
     Raises:
         CudnnError: If cuDNN reports a failure. The subclass tells which kind.

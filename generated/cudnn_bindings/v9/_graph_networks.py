@@ -185,8 +185,8 @@ def gnn_agg_simple_forward(
         concat_features: A row for each destination node, which is appended to its result unchanged.
             Device memory that is read. Optional: it may be None.
         output: A row of results for each destination node. Device memory that is written.
-        out_positions: Which neighbour gave each maximum or minimum; other operations do not use it.
-            Device memory that is written. Optional: it may be None.
+        out_positions: Which neighbour gave each maximum or minimum. Those two operations need it,
+            and the others take None. Device memory that is written. Optional: it may be None.
         node_feat_dim: The features of a node.
         edge_feat_dim: The features of an edge, or 0 without any.
         concat_feat_dim: The features that are appended, or 0 without any.
@@ -245,8 +245,8 @@ def gnn_agg_simple_backward(
             default stream.
         graph: The edges.
         grad_output: The gradient of the output. Device memory that is read.
-        out_positions: Which neighbour gave each maximum or minimum; other operations do not use it.
-            Device memory that is read. Optional: it may be None.
+        out_positions: Which neighbour gave each maximum or minimum. Those two operations need it,
+            and the others take None. Device memory that is read. Optional: it may be None.
         grad_node_features: The gradient of the source nodes' features. Device memory that is
             written. Optional: it may be None.
         grad_edge_features: The gradient of the edges' features. Device memory that is written.
@@ -319,8 +319,8 @@ def gnn_mha_gat_forward(
         dropout_mask: Your own dropout factors, as a float for each head and edge. Device memory
             that is read. Optional: it may be None.
         output: A row of results for each destination node. Device memory that is written.
-        sm_scores: Floats for each head and edge, before and after the softmax, which the backward
-            pass needs. Device memory that is written.
+        sm_scores: Two floats for each head and edge, from before and after the softmax, which the
+            backward pass needs. Device memory that is written.
         dim_node: The features of a node.
         dim_edge: The features of an edge, or 0 without any.
         params: The heads and the activation.
@@ -393,25 +393,27 @@ def gnn_mha_gat_backward(
         edge_features: A row of features for each edge. Device memory that is read. Optional: it may
             be None.
         attn_weights: The learned vector that scores an edge. Device memory that is read.
-        sm_scores: Floats for each head and edge, before and after the softmax, which the backward
-            pass needs. Device memory that is read.
+        sm_scores: Two floats for each head and edge, from before and after the softmax, which the
+            backward pass needs. Device memory that is read.
         dropout_mask: Your own dropout factors, as a float for each head and edge. Device memory
             that is read. Optional: it may be None.
         grad_attention: The gradient of the attention coefficients, if your loss uses them. Device
             memory that is read. Optional: it may be None.
-        grad_src_features: The gradient of the source nodes' features. Device memory that is
-            written. Optional: it may be None.
+        grad_src_features: The gradient of the source nodes' features, which this call needs. Device
+            memory that is written. Optional: it may be None.
         grad_dst_features: The gradient of the destination nodes' features. Device memory that is
             written.
         grad_edge_features: The gradient of the edges' features. Device memory that is written.
             Optional: it may be None.
         grad_weights: The gradient of the learned weights. Device memory that is written. Optional:
             it may be None.
-        grad_sm_scores: The gradient of `sm_scores`. Device memory that is written.
-        grad_wspace_feat: Scratch space; give both to get the same bits on every run, or neither.
-            Device memory that is written. Optional: it may be None.
-        grad_wspace_weights: Scratch space; give both to get the same bits on every run, or neither.
-            Device memory that is written. Optional: it may be None.
+        grad_sm_scores: The gradient of `sm_scores`, which is as large. Device memory that is
+            written.
+        grad_wspace_feat: Scratch space. Give neither, or both and the reversed arrays of `graph` to
+            get the same bits on every run. Device memory that is written. Optional: it may be None.
+        grad_wspace_weights: Scratch space. Give neither, or both and the reversed arrays of `graph`
+            to get the same bits on every run. Device memory that is written. Optional: it may be
+            None.
         dim_node: The features of a node.
         dim_edge: The features of an edge, or 0 without any.
         params: The heads and the activation.
@@ -494,8 +496,8 @@ def gnn_mha_gat_v2_forward(
         dropout_mask: Your own dropout factors, as a float for each head and edge. Device memory
             that is read. Optional: it may be None.
         output: A row of results for each destination node. Device memory that is written.
-        sm_scores: Floats for each head and edge, before and after the softmax, which the backward
-            pass needs. Device memory that is written.
+        sm_scores: Two floats for each head and edge, from before and after the softmax, which the
+            backward pass needs. Device memory that is written.
         act_scores: Each edge's features after the activation, which the backward pass needs. Device
             memory that is written.
         dim_node: The features of a node.
@@ -569,27 +571,29 @@ def gnn_mha_gat_v2_backward(
         edge_features: A row of features for each edge. Device memory that is read. Optional: it may
             be None.
         attn_weights: The learned vector that scores an edge. Device memory that is read.
-        sm_scores: Floats for each head and edge, before and after the softmax, which the backward
-            pass needs. Device memory that is read.
+        sm_scores: Two floats for each head and edge, from before and after the softmax, which the
+            backward pass needs. Device memory that is read.
         act_scores: Each edge's features after the activation, which the backward pass needs. Device
             memory that is read.
         dropout_mask: Your own dropout factors, as a float for each head and edge. Device memory
             that is read. Optional: it may be None.
         grad_attention: The gradient of the attention coefficients, if your loss uses them. Device
             memory that is read. Optional: it may be None.
-        grad_src_features: The gradient of the source nodes' features. Device memory that is
-            written. Optional: it may be None.
+        grad_src_features: The gradient of the source nodes' features, which this call needs. Device
+            memory that is written. Optional: it may be None.
         grad_dst_features: The gradient of the destination nodes' features. Device memory that is
             written.
         grad_edge_features: The gradient of the edges' features. Device memory that is written.
             Optional: it may be None.
         grad_weights: The gradient of the learned weights. Device memory that is written. Optional:
             it may be None.
-        grad_sm_scores: The gradient of `sm_scores`. Device memory that is written.
-        grad_wspace_feat: Scratch space; give both to get the same bits on every run, or neither.
-            Device memory that is written. Optional: it may be None.
-        grad_wspace_weights: Scratch space; give both to get the same bits on every run, or neither.
-            Device memory that is written. Optional: it may be None.
+        grad_sm_scores: The gradient of `sm_scores`, which is as large. Device memory that is
+            written.
+        grad_wspace_feat: Scratch space. Give neither, or both and the reversed arrays of `graph` to
+            get the same bits on every run. Device memory that is written. Optional: it may be None.
+        grad_wspace_weights: Scratch space. Give neither, or both and the reversed arrays of `graph`
+            to get the same bits on every run. Device memory that is written. Optional: it may be
+            None.
         dim_node: The features of a node.
         params: The heads and the activation.
         data_type: The type of the elements.
@@ -675,8 +679,8 @@ def gnn_mha_simple_forward(
         dropout_mask: Your own dropout factors, as a float for each head and edge. Device memory
             that is read. Optional: it may be None.
         output: A row of results for each destination node. Device memory that is written.
-        sm_scores: Floats for each head and edge, before and after the softmax, which the backward
-            pass needs. Device memory that is written.
+        sm_scores: What the backward pass needs of the softmax. That is two floats for each head and
+            edge, or three if there is a `score_weight`. Device memory that is written.
         dim_node: The features of a node.
         norm_by_dim: 1 divides the scores by the square root of a head's size.
         params: The heads and the activation.
@@ -755,8 +759,8 @@ def gnn_mha_simple_backward(
             be None.
         score_weight: A float to multiply the score of each head and edge by. Device memory that is
             read. Optional: it may be None.
-        sm_scores: Floats for each head and edge, before and after the softmax, which the backward
-            pass needs. Device memory that is read.
+        sm_scores: What the backward pass needs of the softmax. That is two floats for each head and
+            edge, or three if there is a `score_weight`. Device memory that is read.
         dropout_mask: Your own dropout factors, as a float for each head and edge. Device memory
             that is read. Optional: it may be None.
         grad_attention: The gradient of the attention coefficients, if your loss uses them. Device
@@ -766,9 +770,10 @@ def gnn_mha_simple_backward(
         grad_value_features: The gradient of the values. Device memory that is written.
         grad_edge_features: The gradient of the edges' features. Device memory that is written.
             Optional: it may be None.
-        grad_workspace: Scratch space; give it to get the same bits on every run. Device memory that
-            is written. Optional: it may be None.
-        grad_sm_scores: The gradient of `sm_scores`. Device memory that is written.
+        grad_workspace: Scratch space. Give it and the reversed arrays of `graph` to get the same
+            bits on every run. Device memory that is written. Optional: it may be None.
+        grad_sm_scores: The gradient of `sm_scores`, which is as large. Device memory that is
+            written.
         grad_score_bias: The gradient of the scores' bias. Device memory that is written. Optional:
             it may be None.
         grad_score_weight: The gradient of the scores' factors. Device memory that is written.

@@ -689,7 +689,8 @@ def get_batch_normalization_training_ex_reserve_space_size(
 ) -> int:
     """Return how many bytes the extended batch normalization keeps between its two passes.
 
-    Available since cuDNN 7.6.5 or earlier. Deprecated since cuDNN 9.0.0. It has no replacement.
+    Available since cuDNN 7.6.5 or earlier. Deprecated since cuDNN 9.0.0. It has no replacement. A
+    graph saves what backward needs in tensors of its own.
 
     Args:
         handle: The cuDNN context, which gives the GPU and the stream.
@@ -874,10 +875,11 @@ def batch_normalization_forward_training_ex(
         result_save_inv_variance: One over this batch's standard deviation, for the backward pass.
             Device memory that is written. Optional: it may be None.
         activation_desc: The fused activation. Optional: it may be None.
-        workspace: Scratch space. Device memory that is written. Optional: it may be None.
+        workspace: Scratch space, which is needed unless cuDNN asks for 0 bytes. Device memory that
+            is written. Optional: it may be None.
         workspace_size_in_bytes: The size of the workspace, in bytes.
-        reserve_space: What the forward pass of training keeps for the backward pass. Device memory
-            that is written. Optional: it may be None.
+        reserve_space: What the forward pass of training keeps for the backward pass. Both need it,
+            unless cuDNN asks for 0 bytes. Device memory that is written. Optional: it may be None.
         reserve_space_size_in_bytes: The size of the reserve space, in bytes.
 
     Raises:
@@ -1089,10 +1091,11 @@ def batch_normalization_backward_ex(
         saved_inv_variance: The inverse standard deviation that the forward pass saved. Device
             memory that is read. Optional: it may be None.
         activation_desc: The fused activation. Optional: it may be None.
-        workspace: Scratch space. Device memory that is written. Optional: it may be None.
+        workspace: Scratch space, which is needed unless cuDNN asks for 0 bytes. Device memory that
+            is written. Optional: it may be None.
         workspace_size_in_bytes: The size of the workspace, in bytes.
-        reserve_space: What the forward pass of training keeps for the backward pass. Device memory
-            that is written. Optional: it may be None.
+        reserve_space: What the forward pass of training keeps for the backward pass. Both need it,
+            unless cuDNN asks for 0 bytes. Device memory that is written. Optional: it may be None.
         reserve_space_size_in_bytes: The size of the reserve space, in bytes.
 
     Raises:
@@ -1296,7 +1299,8 @@ def get_normalization_training_reserve_space_size(
 ) -> int:
     """Return how many bytes `normalization_forward_training` keeps for the backward pass.
 
-    Available since cuDNN 8.0.5. Deprecated since cuDNN 9.0.0. It has no replacement.
+    Available since cuDNN 8.0.5. Deprecated since cuDNN 9.0.0. It has no replacement. A graph saves
+    what backward needs in tensors of its own.
 
     Args:
         handle: The cuDNN context, which gives the GPU and the stream.
@@ -1403,10 +1407,11 @@ def normalization_forward_training(
             Optional: it may be None.
         y_desc: The layout of the output.
         y_data: The output. Device memory that is written.
-        workspace: Scratch space. Device memory that is written. Optional: it may be None.
+        workspace: Scratch space, which is needed unless cuDNN asks for 0 bytes. Device memory that
+            is written. Optional: it may be None.
         workspace_size_in_bytes: The size of the workspace, in bytes.
-        reserve_space: What the forward pass of training keeps for the backward pass. Device memory
-            that is written. Optional: it may be None.
+        reserve_space: What the forward pass of training keeps for the backward pass. Both need it,
+            unless cuDNN asks for 0 bytes. Device memory that is written. Optional: it may be None.
         reserve_space_size_in_bytes: The size of the reserve space, in bytes.
         group_cnt: The number of groups, which must be 1.
 
@@ -1535,10 +1540,11 @@ def normalization_backward(
         saved_inv_variance: The inverse standard deviation that the forward pass saved. Device
             memory that is read. Optional: it may be None.
         activation_desc: The fused activation. Optional: it may be None.
-        workspace: Scratch space. Device memory that is written. Optional: it may be None.
+        workspace: Scratch space, which is needed unless cuDNN asks for 0 bytes. Device memory that
+            is written. Optional: it may be None.
         workspace_size_in_bytes: The size of the workspace, in bytes.
-        reserve_space: What the forward pass of training keeps for the backward pass. Device memory
-            that is written. Optional: it may be None.
+        reserve_space: What the forward pass of training keeps for the backward pass. Both need it,
+            unless cuDNN asks for 0 bytes. Device memory that is written. Optional: it may be None.
         reserve_space_size_in_bytes: The size of the reserve space, in bytes.
         group_cnt: The number of groups, which must be 1.
 

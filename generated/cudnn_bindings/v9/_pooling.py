@@ -287,6 +287,7 @@ def get_pooling_nd_forward_output_dim(
     `pooling_desc`.
 
     Available since cuDNN 7.6.5 or earlier. Deprecated since cuDNN 9.0.0. It has no replacement.
+    Work out the output's shape yourself.
 
     Args:
         pooling_desc: The settings of the pooling.
@@ -327,6 +328,7 @@ def get_pooling_2d_forward_output_dim(
     `pooling_desc`.
 
     Available since cuDNN 7.6.5 or earlier. Deprecated since cuDNN 9.0.0. It has no replacement.
+    Work out the output's shape yourself.
 
     Args:
         pooling_desc: The settings of the pooling.

@@ -785,8 +785,8 @@ def rnn_forward(
         handle: The cuDNN context, which gives the GPU and the stream.
         rnn_desc: The settings of the network.
         fwd_mode: Whether the pass is for inference or training.
-        dev_seq_lengths: The length of each sequence, as 32-bit integers. Device memory that is
-            read. Optional: it may be None.
+        dev_seq_lengths: The length of each sequence, as 32-bit integers. Only cuDNN before 8.9.1
+            needs it. Device memory that is read. Optional: it may be None.
         x_desc: The layout of the input.
         x: The input. Device memory that is read.
         y_desc: The layout of the output.
@@ -802,10 +802,11 @@ def rnn_forward(
         weight_space_size: The size of the weights, in bytes.
         weight_space: All weights and biases. Device memory that is read.
         workspace_size: The size of the workspace, in bytes.
-        workspace: Scratch space. Device memory that is written. Optional: it may be None.
+        workspace: Scratch space, which is needed unless cuDNN asks for 0 bytes. Device memory that
+            is written. Optional: it may be None.
         reserve_space_size: The size of the reserve space, in bytes.
-        reserve_space: What the forward pass of training keeps for the backward pass. Device memory
-            that is written. Optional: it may be None.
+        reserve_space: What the forward pass of training keeps for the backward pass. Both need it,
+            unless cuDNN asks for 0 bytes. Device memory that is written. Optional: it may be None.
 
     Raises:
         CudnnError: If cuDNN reports a failure. The subclass tells which kind.
@@ -877,8 +878,8 @@ def rnn_backward_data_v8(
     Args:
         handle: The cuDNN context, which gives the GPU and the stream.
         rnn_desc: The settings of the network.
-        dev_seq_lengths: The length of each sequence, as 32-bit integers. Device memory that is
-            read. Optional: it may be None.
+        dev_seq_lengths: The length of each sequence, as 32-bit integers. Only cuDNN before 8.9.1
+            needs it. Device memory that is read. Optional: it may be None.
         y_desc: The layout of the output.
         y: The output of the forward pass. Device memory that is read.
         dy: The gradient of the output. Device memory that is read.
@@ -901,10 +902,11 @@ def rnn_backward_data_v8(
         weight_space_size: The size of the weights, in bytes.
         weight_space: All weights and biases. Device memory that is read.
         workspace_size: The size of the workspace, in bytes.
-        workspace: Scratch space. Device memory that is written. Optional: it may be None.
+        workspace: Scratch space, which is needed unless cuDNN asks for 0 bytes. Device memory that
+            is written. Optional: it may be None.
         reserve_space_size: The size of the reserve space, in bytes.
-        reserve_space: What the forward pass of training keeps for the backward pass. Device memory
-            that is written. Optional: it may be None.
+        reserve_space: What the forward pass of training keeps for the backward pass. Both need it,
+            unless cuDNN asks for 0 bytes. Device memory that is written. Optional: it may be None.
 
     Raises:
         CudnnError: If cuDNN reports a failure. The subclass tells which kind.
@@ -962,7 +964,7 @@ def rnn_backward_weights_v8(
     reserve_space_size: Integer,
     reserve_space: DevicePointer | None,
 ) -> None:
-    """Compute the gradient of an RNN's weights and biases.
+    """Add the gradient of an RNN's weights and biases to `dweight_space`, so zero that first.
 
     Call it after `rnn_backward_data_v8`, with the same reserve space.
 
@@ -971,9 +973,9 @@ def rnn_backward_weights_v8(
     Args:
         handle: The cuDNN context, which gives the GPU and the stream.
         rnn_desc: The settings of the network.
-        add_grad: Whether to add to the old gradient or replace it.
-        dev_seq_lengths: The length of each sequence, as 32-bit integers. Device memory that is
-            read. Optional: it may be None.
+        add_grad: It must be `ADD`, since cuDNN cannot replace an RNN's gradient.
+        dev_seq_lengths: The length of each sequence, as 32-bit integers. Only cuDNN before 8.9.1
+            needs it. Device memory that is read. Optional: it may be None.
         x_desc: The layout of the input.
         x: The input of the forward pass. Device memory that is read.
         h_desc: The layout of a hidden state: layers times directions, batch, features.
@@ -984,10 +986,11 @@ def rnn_backward_weights_v8(
         weight_space_size: The size of the weights, in bytes.
         dweight_space: The gradient of all weights and biases. Device memory that is written.
         workspace_size: The size of the workspace, in bytes.
-        workspace: Scratch space. Device memory that is written. Optional: it may be None.
+        workspace: Scratch space, which is needed unless cuDNN asks for 0 bytes. Device memory that
+            is written. Optional: it may be None.
         reserve_space_size: The size of the reserve space, in bytes.
-        reserve_space: What the forward pass of training keeps for the backward pass. Device memory
-            that is written. Optional: it may be None.
+        reserve_space: What the forward pass of training keeps for the backward pass. Both need it,
+            unless cuDNN asks for 0 bytes. Device memory that is written. Optional: it may be None.
 
     Raises:
         CudnnError: If cuDNN reports a failure. The subclass tells which kind.

@@ -65,7 +65,8 @@ def query_runtime_error(handle: Handle, mode: ErrQueryMode | PlainInt) -> Status
     it is launched.
 
     Available since cuDNN 7.6.5 or earlier. Deprecated since cuDNN 9.0.0. Use
-    `get_last_error_string` instead.
+    `get_last_error_string` instead. That explains a failed call. It does not report an overflow in
+    a kernel.
 
     Args:
         handle: The cuDNN context, which gives the GPU and the stream.

@@ -445,7 +445,8 @@ def init_transform_dest(
     Call it before `transform_tensor_ex`, to allocate the destination.
 
     Available since cuDNN 7.6.5 or earlier. Deprecated since cuDNN 9.0.0. Use
-    `backend.OperationPointwise` instead.
+    `backend.OperationPointwise` instead. An identity between two tensors changes the layout or the
+    type.
 
     Args:
         transform_desc: The settings of the layout change.
@@ -479,7 +480,8 @@ def create_tensor_transform_descriptor() -> TensorTransformDescriptor:
     """Make blank settings for a layout change, as `TensorTransformDescriptor()` does.
 
     Available since cuDNN 7.6.5 or earlier. Deprecated since cuDNN 9.0.0. Use
-    `backend.OperationPointwise` instead.
+    `backend.OperationPointwise` instead. An identity between two tensors changes the layout or the
+    type.
 
     Returns:
         The settings of the layout change. You own the new object.
@@ -511,7 +513,8 @@ def set_tensor_transform_descriptor(
     As the method `TensorTransformDescriptor.set`, it takes the object for `transform_desc`.
 
     Available since cuDNN 7.6.5 or earlier. Deprecated since cuDNN 9.0.0. Use
-    `backend.OperationPointwise` instead.
+    `backend.OperationPointwise` instead. An identity between two tensors changes the layout or the
+    type.
 
     Args:
         transform_desc: The settings of the layout change.
@@ -569,7 +572,8 @@ def get_tensor_transform_descriptor(
     As the method `TensorTransformDescriptor.get`, it takes the object for `transform_desc`.
 
     Available since cuDNN 7.6.5 or earlier. Deprecated since cuDNN 9.0.0. Use
-    `backend.OperationPointwise` instead.
+    `backend.OperationPointwise` instead. An identity between two tensors changes the layout or the
+    type.
 
     Args:
         transform_desc: The settings of the layout change.
@@ -618,7 +622,8 @@ def destroy_tensor_transform_descriptor(transform_desc: TensorTransformDescripto
     """Free the settings of a layout change, as their `close` does.
 
     Available since cuDNN 7.6.5 or earlier. Deprecated since cuDNN 9.0.0. Use
-    `backend.OperationPointwise` instead.
+    `backend.OperationPointwise` instead. An identity between two tensors changes the layout or the
+    type.
 
     Args:
         transform_desc: The settings of the layout change. It cannot be used afterwards.
@@ -644,7 +649,8 @@ def transform_tensor(
     not overlap.
 
     Available since cuDNN 7.6.5 or earlier. Deprecated since cuDNN 9.0.0. Use
-    `backend.OperationPointwise` instead.
+    `backend.OperationPointwise` instead. An identity between two tensors changes the layout or the
+    type.
 
     Args:
         handle: The cuDNN context, which gives the GPU and the stream.
@@ -693,7 +699,8 @@ def transform_tensor_ex(
     `init_transform_dest` gives the destination's layout.
 
     Available since cuDNN 7.6.5 or earlier. Deprecated since cuDNN 9.0.0. Use
-    `backend.OperationPointwise` instead.
+    `backend.OperationPointwise` instead. An identity between two tensors changes the layout or the
+    type.
 
     Args:
         handle: The cuDNN context, which gives the GPU and the stream.
@@ -1196,7 +1203,8 @@ def reduce_tensor(
         indices: Receives the positions of the minima or maxima, if the settings ask for them.
             Device memory that is written. Optional: it may be None.
         indices_size_in_bytes: The size of `indices`, in bytes.
-        workspace: Scratch space. Device memory that is written. Optional: it may be None.
+        workspace: Scratch space, which is needed unless cuDNN asks for 0 bytes. Device memory that
+            is written. Optional: it may be None.
         workspace_size_in_bytes: The size of the workspace, in bytes.
         alpha: The factor on the result. A host number.
         a_desc: The layout of the input `a`.
@@ -1477,7 +1485,8 @@ class TensorTransformDescriptor(Descriptor):
     It owns its C object until `close`, the end of a `with` block or garbage collection.
 
     Available since cuDNN 7.6.5 or earlier. Deprecated since cuDNN 9.0.0. Use
-    `backend.OperationPointwise` instead.
+    `backend.OperationPointwise` instead. An identity between two tensors changes the layout or the
+    type.
 
     In C: `cudnnTensorTransformDescriptor_t`
     """

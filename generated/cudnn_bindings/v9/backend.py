@@ -1126,7 +1126,7 @@ class OperationGraph(Descriptor):
     Args:
         handle (Handle): The cuDNN context, which cuDNN 8 needs here. Deprecated since cuDNN 9.9.0.
             Use `backend.EngineHeuristics.device_properties` and `backend.Engine.device_properties`
-            instead.
+            instead. Name the device on the heuristic or the engine.
         ops (Sequence[Operation]): The nodes. Required.
         is_dynamic_shape_enabled (bool): Lets graphs that differ only in shape share compiled
             kernels. Optional. Available since cuDNN 9.4.0.
@@ -1204,7 +1204,8 @@ class VariantPack(Descriptor):
     Args:
         unique_ids (Sequence[int | Tensor]): The tensors, or their ids. Required.
         data_pointers (Sequence[DevicePointer | HostScalar]): The data of each of those tensors, in
-            the same order. Device memory, or a host scalar for a by-value tensor. Required.
+            the same order. An int beside a plain id is an address; beside a by-value `Tensor` it is
+            the number. Device memory, or a host scalar for a by-value tensor. Required.
         intermediates (Sequence[DevicePointer]): The arrays of intermediate results, which cuDNN
             declares but refuses. Device memory.
         workspace (DevicePointer): Scratch space of the plan's `workspace_size`. Device memory.
@@ -1988,9 +1989,10 @@ class OperationResampleForward(Operation):
         idx (Tensor): Where each maximum was, which max pooling writes for the backward pass.
             Optional.
         alpha (float): The factor on the result. Optional. Deprecated since cuDNN 9.0.0. Use
-            `backend.OperationPointwise` instead.
+            `backend.OperationPointwise` instead. Scale in an operation of its own.
         beta (float): The factor on the destination's old contents; 0 overwrites them. Optional.
-            Deprecated since cuDNN 9.0.0. Use `backend.OperationPointwise` instead.
+            Deprecated since cuDNN 9.0.0. Use `backend.OperationPointwise` instead. Scale in an
+            operation of its own.
         resample (Resample): The kind, window, strides and padding. Required.
         finalize (bool): Whether to check and freeze the attributes at once. By default that happens
             if any is given; pass False to set more first, and then call `finalize`.
@@ -2059,9 +2061,10 @@ class OperationResampleBackward(Operation):
         dy (Tensor): The gradient of the output. Required.
         idx (Tensor): Where each maximum was, from the forward pass.
         alpha (float): The factor on the result. Deprecated since cuDNN 9.0.0. Use
-            `backend.OperationPointwise` instead.
+            `backend.OperationPointwise` instead. Scale in an operation of its own.
         beta (float): The factor on the destination's old contents; 0 overwrites them. Deprecated
-            since cuDNN 9.0.0. Use `backend.OperationPointwise` instead.
+            since cuDNN 9.0.0. Use `backend.OperationPointwise` instead. Scale in an operation of
+            its own.
         resample (Resample): The kind, window, strides and padding. Required.
         x (Tensor): The input of the forward pass. Available since cuDNN 8.7.0.
         y (Tensor): The output of the forward pass. Available since cuDNN 8.7.0.

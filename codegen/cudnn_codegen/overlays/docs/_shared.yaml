@@ -16,10 +16,12 @@ functions:
       dataType: {doc: The type of the elements.}
       mathType mType: {doc: Whether tensor cores may be used.}
       "*NanOpt": {doc: Whether a NaN in the input reaches the output.}
-      workspace workSpace: {doc: Scratch space.}
+      workspace workSpace: {doc: "Scratch space, which is needed unless cuDNN asks for 0 bytes."}
       workspaceSizeInBytes workSpaceSizeInBytes workSpaceSize:
         doc: The size of the workspace, in bytes.
-      reserveSpace: {doc: What the forward pass of training keeps for the backward pass.}
+      reserveSpace:
+        doc: What the forward pass of training keeps for the backward pass. Both need it, unless
+          cuDNN asks for 0 bytes.
       reserveSpaceSizeInBytes reserveSpaceSize: {doc: "The size of the reserve space, in bytes."}
       sizeInBytes: {doc: "The size, in bytes."}
       requestedAlgoCount: {doc: The most results to return.}

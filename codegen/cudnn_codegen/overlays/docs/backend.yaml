@@ -267,7 +267,9 @@ backend:
       Virtual tensors need no entry. A new pack runs the same plan on other arrays."
     attributes:
       UNIQUE_IDS: {doc: "The tensors, or their ids."}
-      DATA_POINTERS: {doc: "The data of each of those tensors, in the same order."}
+      DATA_POINTERS:
+        doc: The data of each of those tensors, in the same order. An int beside a plain id is an
+          address; beside a by-value `Tensor` it is the number.
       INTERMEDIATES: {doc: "The arrays of intermediate results, which cuDNN declares but refuses."}
       WORKSPACE: {doc: Scratch space of the plan's `workspace_size`.}
       OVERRIDE_UNIQUE_IDS: {doc: The ids of the tensors whose shapes this run overrides.}

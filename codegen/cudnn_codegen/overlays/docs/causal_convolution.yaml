@@ -48,7 +48,8 @@ functions:
       y: {doc: "The value before the last gate, which the backward pass needs."}
       yGated: {doc: "The result, shaped (batch, dim, seq_len)."}
   cudnnB2BCausalConv1dBackward:
-    doc: Compute the gradients of the input and all parameters of `b2b_causal_conv1d_forward`.
+    doc: Compute the gradients of the input and all parameters of `b2b_causal_conv1d_forward`. Zero
+      `dweights_proj`, `dweights_mixer` and `dskip_bias` first.
     parameters:
       y: {doc: "The value before the last gate, which the forward pass wrote."}
       dy: {doc: The gradient of the gated result.}

@@ -41,7 +41,8 @@ functions:
         doc: A row for each destination node, which is appended to its result unchanged.
       output: {doc: A row of results for each destination node.}
       outPositions:
-        doc: Which neighbour gave each maximum or minimum; other operations do not use it.
+        doc: Which neighbour gave each maximum or minimum. Those two operations need it, and the
+          others take None.
       nodeFeatDim dimNode dim: {doc: The features of a node.}
       edgeFeatDim dimEdge: {doc: "The features of an edge, or 0 without any."}
       concatFeatDim: {doc: "The features that are appended, or 0 without any."}
@@ -55,14 +56,17 @@ functions:
       gradWeights: {doc: The gradient of the learned weights.}
       dropoutMask: {doc: "Your own dropout factors, as a float for each head and edge."}
       smScores:
-        doc: Floats for each head and edge, before and after the softmax, which the backward pass
-          needs.
-      gradSmScores: {doc: The gradient of `sm_scores`.}
+        doc: Two floats for each head and edge, from before and after the softmax, which the
+          backward pass needs.
+      gradSmScores: {doc: "The gradient of `sm_scores`, which is as large."}
       actScores: {doc: "Each edge's features after the activation, which the backward pass needs."}
       gradAttention: {doc: "The gradient of the attention coefficients, if your loss uses them."}
       gradWspaceFeat gradWspaceWeights:
-        doc: Scratch space; give both to get the same bits on every run, or neither.
-      gradWorkspace: {doc: Scratch space; give it to get the same bits on every run.}
+        doc: Scratch space. Give neither, or both and the reversed arrays of `graph` to get the same
+          bits on every run.
+      gradWorkspace:
+        doc: Scratch space. Give it and the reversed arrays of `graph` to get the same bits on every
+          run.
       params: {doc: The heads and the activation.}
       gradDataType gradType: {doc: "The type of the gradients: that of the data, or `FLOAT`."}
       gradWeightType: {doc: "The type of the weights' gradient: that of the data, or `FLOAT`."}
@@ -84,6 +88,14 @@ functions:
       gradScoreBias: {doc: The gradient of the scores' bias.}
       gradScoreWeight: {doc: The gradient of the scores' factors.}
       normByDim: {doc: 1 divides the scores by the square root of a head's size.}
+  cudnnGnnMhaSimple*:
+    parameters:
+      smScores:
+        doc: What the backward pass needs of the softmax. That is two floats for each head and edge,
+          or three if there is a `score_weight`.
+  cudnnGnnMhaGat*Backward:
+    parameters:
+      gradSrcFeatures: {doc: "The gradient of the source nodes' features, which this call needs."}
   cudnnGnnAggSimpleForward:
     doc: Give each node the sum, mean, maximum or minimum of its neighbours' and edges' features.
       This is the message passing of layers such as GraphSAGE.

@@ -81,7 +81,8 @@ functions:
       plan: {doc: The compiled kernels.}
       seqLength: {doc: The number of time steps.}
       fwdMode: {doc: Whether the pass is for inference or training.}
-      devSeqLengths: {doc: "The length of each sequence, as 32-bit integers."}
+      devSeqLengths:
+        doc: The length of each sequence, as 32-bit integers. Only cuDNN before 8.9.1 needs it.
       pseudoLayer: {doc: "The layer, where each direction counts as a layer of its own."}
       linLayerID:
         doc: "The gate: first those on the input, then those on the state. An LSTM's order is input,
@@ -102,7 +103,7 @@ functions:
       dcy: {doc: "The gradient of the last cell state; without it, zeros."}
       dhx: {doc: The gradient of the first hidden state.}
       dcx: {doc: The gradient of the first cell state.}
-      addGrad: {doc: Whether to add to the old gradient or replace it.}
+      addGrad: {doc: "It must be `ADD`, since cuDNN cannot replace an RNN's gradient."}
       findIntensity: {doc: "How much of the search space to try, in percent."}
       perfResults: {doc: "The algorithm, status, time and memory of each trial."}
       rnnDataDesc: {doc: The descriptor of the sequences.}
@@ -217,8 +218,8 @@ functions:
     parameters:
       xDesc: {doc: The layout of the input's gradient.}
   cudnnRNNBackwardWeights_v8:
-    doc: Compute the gradient of an RNN's weights and biases. Call it after `rnn_backward_data_v8`,
-      with the same reserve space.
+    doc: Add the gradient of an RNN's weights and biases to `dweight_space`, so zero that first.
+      Call it after `rnn_backward_data_v8`, with the same reserve space.
   cudnnRNNForwardInference:
     doc: Run a recurrent network for inference, with one tensor descriptor for each time step.
   cudnnRNNForwardTraining:
