@@ -131,6 +131,7 @@ def test_written_follows_const_but_for_the_listed_cases_and_is_the_same_in_every
         (v9.query_runtime_error, "instead. That explains a failed call. It does not report an"),
         (v9.rnn_backward_weights_v8, "to `dweight_space`, so zero that first."),
         (v9.gnn_mha_simple_forward, "or three if there is a `score_weight`."),
+        (v9.SeqDataDescriptor, "Use `RNNDataDescriptor` instead. It has no beam axis."),
         (v9.im2col, "It has no replacement."),
         (v8.rnn_forward_inference, "cuDNN 9.0.0 and later do not have it. Use `rnn_forward`"),
         (v9.backend_populate_cuda_graph, "VersionError: If the loaded cuDNN is older than 9.5.0."),

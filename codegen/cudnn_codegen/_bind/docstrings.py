@@ -165,7 +165,8 @@ class _Writer:
         if not (life := self.releases.lifetime(c_name)):
             return ""
         if deprecated_with and (other := self.releases.lifetime(deprecated_with)):
-            c_name, life = deprecated_with, replace(life, deprecated=other.deprecated)
+            life = replace(life, deprecated=other.deprecated)
+            c_name = c_name if self.successors.of(c_name) else deprecated_with
         return _joined([_availability(life), *self._retirement(c_name, life)])
 
     def _retirement(self, c_name: str, life: Lifetime) -> Iterator[str]:

@@ -906,9 +906,8 @@ class SeqDataDescriptor(Descriptor):
 
     It owns its C object until `close`, the end of a `with` block or garbage collection.
 
-    Available since cuDNN 7.6.5 or earlier. Deprecated since cuDNN 9.0.0. Use
-    `create_rnn_data_descriptor` instead. It has no beam axis. Attention in the graph API takes
-    backend tensors.
+    Available since cuDNN 7.6.5 or earlier. Deprecated since cuDNN 9.0.0. Use `RNNDataDescriptor`
+    instead. It has no beam axis. Attention in the graph API takes backend tensors.
 
     In C: `cudnnSeqDataDescriptor_t`
     """
