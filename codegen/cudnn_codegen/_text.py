@@ -1,6 +1,7 @@
-"""Reads text files as people save them."""
+"""Reads text files as people save them, and replaces one in a single step."""
 
 import codecs
+import os
 from pathlib import Path
 
 from ._errors import CodegenError
@@ -49,3 +50,18 @@ def read_text(path: Path, *, max_bytes: int) -> str:
             f"{path} is larger than the limit of {max_bytes // 2**20} MiB. Is it the right file?"
         )
     return decode(data)
+
+
+def write_atomically(path: Path, text: str) -> None:
+    """The file gets all of `text`, or stays as it was."""
+    draft = path.with_name(f".{path.name}.{os.getpid()}.partial")
+    try:
+        with draft.open("wb") as file:
+            file.write(text.encode())
+            file.flush()
+            os.fsync(file.fileno())
+        draft.replace(path)
+    except OSError as error:
+        raise CodegenError(f"cannot write {path}: {error.strerror}. It is unchanged.") from error
+    finally:
+        draft.unlink(missing_ok=True)

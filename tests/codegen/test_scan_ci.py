@@ -1,6 +1,7 @@
 """What fits `scan` into a project's CI: the reports, `--fail-on`, a baseline and the hook."""
 
 import json
+import os
 import random
 import re
 import shlex
@@ -158,6 +159,14 @@ def test_another_file_is_neither_read_nor_replaced(folder, text, message):
         with pytest.raises(CodegenError, match=message):
             command(flag, "other")
     assert (folder / "other").read_text() == text
+
+
+@pytest.mark.skipif(not hasattr(os, "mkfifo"), reason="needs a named pipe")
+def test_a_pipe_is_not_waited_for(folder):
+    write(folder, {"a.c": "GONE();"})
+    os.mkfifo(folder / "pipe")
+    with pytest.raises(CodegenError, match="not a regular file"):
+        command("--write-baseline", "pipe")
 
 
 def test_a_failed_write_keeps_the_old_baseline(folder, monkeypatch):

@@ -1,6 +1,5 @@
 """Takes releases into a history file."""
 
-import os
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -10,6 +9,7 @@ from .. import _sources
 from .._errors import CodegenError
 from .._load import api_of
 from .._model import Api
+from .._text import write_atomically
 from .read import read_history
 from .write import history_text
 
@@ -32,23 +32,9 @@ def add_releases(path: Path, wanted: Sequence[str]) -> list[str]:
     if changed:
         # Read again under a lock, so that what another run added meanwhile is kept.
         with FileLock(_sources.cache_dir() / "history.lock"):
-            _replace(path, history_text(_existing(path) | parsed))
+            write_atomically(path, history_text(_existing(path) | parsed))
     return changed
 
 
 def _existing(path: Path) -> dict[str, Api]:
     return read_history(path) if path.exists() else {}
-
-
-def _replace(path: Path, text: str) -> None:
-    draft = path.with_name(f".{path.name}.{os.getpid()}.partial")
-    try:
-        with draft.open("wb") as file:
-            file.write(text.encode("ascii"))
-            file.flush()
-            os.fsync(file.fileno())
-        draft.replace(path)
-    except OSError as error:
-        raise CodegenError(f"cannot write {path}: {error.strerror}. It is unchanged.") from error
-    finally:
-        draft.unlink(missing_ok=True)

@@ -15,7 +15,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from .._errors import CodegenError
-from .._text import read_text
+from .._text import read_text, write_atomically
 from .findings import Finding, Grade, Scan, is_as_bad
 
 FORMAT = 1
@@ -58,16 +58,17 @@ def read_baseline(path: Path) -> Baseline:
 
 
 def write_baseline(path: Path, scan: Scan) -> Baseline:
-    from .._history.update import _replace
-
-    if path.exists() and not (path.is_file() and path.stat().st_size == 0):
-        read_baseline(path)  # a slip of the hand must not replace some other file
+    if os.path.exists(path):  # noqa: PTH110 - Path.exists raises on some errors
+        if not path.is_file():  # reading a pipe or a terminal might never end
+            raise CodegenError(f"{path} is not a regular file. Give --write-baseline a file name.")
+        if path.stat().st_size:
+            read_baseline(path)  # a slip of the hand must not replace some other file
     baseline = Counter(_entries(scan, path))
     # An entry on each line keeps diffs and merges small.
     lines = (json.dumps({**each._asdict(), "count": n}) for each, n in sorted(baseline.items()))
     listed = ",".join(f"\n    {line}" for line in lines)
     text = f'{{\n  "kind": "{_KIND}",\n  "format": {FORMAT},\n  "findings": [{listed}\n  ]\n}}\n'
-    _replace(path.resolve(), text)
+    write_atomically(path.resolve(), text)
     return baseline
 
 
