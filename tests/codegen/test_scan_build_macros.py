@@ -66,7 +66,8 @@ def test_a_template_outweighs_what_one_build_made_of_it(tmp_path, name, text):
     ],
 )
 def test_what_is_known_stays_known(tmp_path, text, condition, then, otherwise):
-    check(tmp_path, {"config.h.in": text, "a.c": BOTH_ARMS.format(condition, then, otherwise)})
+    source = '#include "config.h"\n' + BOTH_ARMS.format(condition, then, otherwise)
+    check(tmp_path, {"config.h.in": text, "a.c": source})
 
 
 def test_the_command_line_settles_a_default(tmp_path):

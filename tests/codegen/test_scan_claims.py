@@ -179,3 +179,28 @@ def test_a_class_that_outlives_its_c_type(tmp_path):
     from cudnn_bindings import v9
 
     check(tmp_path, {"a.py": f"from cudnn_bindings.v9 import {v9.RNNPaddingMode.__name__}"})
+
+
+def test_a_revision_from_before_the_history_is_not_vouched_for(tmp_path):
+    source = """
+    cudnnAddTensor_v3(h);
+    #if CUDNN_VERSION < 5000
+    cudnnActivationForward_v4(h);
+    #elif !defined(NO_GPU)
+    #define cudnnSetFilter4dDescriptor_v4 cudnnSetFilter4dDescriptor
+    #endif
+    cudnnSetFilter4dDescriptor_v4(d); cudnnMyHelper_v2();
+    """
+    result = check(tmp_path, {"a.c": source}, "8.9")
+    assert ([each.line for each in result.coverage.unjudged], result.supported) == ([2], ())
+
+
+def test_an_included_list_of_functions_is_not_passed_over(tmp_path):
+    result = scan(tmp_path, {"a.c": '#include "api.def"', "api.def": "LOAD(GONE)"})
+    assert [each.path for each in result.coverage.skipped] == [str(tmp_path / "api.def")]
+
+
+def test_a_macos_binary_is_a_gap_only_if_it_names_cudnn(tmp_path):
+    mach_o = b"\xcf\xfa\xed\xfe" + bytes(60)
+    result = scan(tmp_path, {"fsevents.node": mach_o, "net.so": mach_o + b"libcudnn.7.dylib"})
+    assert [each.path for each in result.coverage.skipped] == [str(tmp_path / "net.so")]

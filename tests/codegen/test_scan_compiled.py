@@ -255,3 +255,8 @@ def test_a_static_library_is_named_as_unread(tmp_path):
     subprocess.run(["ar", "rc", tmp_path / "a.a", gcc(tmp_path / "a.o", calling(GONE), "-c")])
     result = scan(tmp_path, {"b.c": ""})
     assert [each.path for each in result.coverage.skipped] == [str(tmp_path / "a.a")]
+
+
+def test_a_library_with_letters_in_its_version(tmp_path, user):
+    result = scan(tmp_path, {"libuser.so.2.0-rc1": user, "libuser.so.2.sha256": "0123"})
+    assert (found(result), result.coverage.has_gaps) == ({REMOVED, mismatch()}, False)

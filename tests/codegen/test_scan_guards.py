@@ -50,6 +50,8 @@ HELPERS = """
         ("if CUDNN_VERSION < SOME_LIMIT", "GUARDED", "GUARDED"),
         ("if CUDNN_BEFORE(9, 0)", "GUARDED", "GUARDED"),
         ("ifdef HAVE_CUDNN_V8", "GUARDED", "GUARDED"),
+        ("if CUDNN_MAJOR == 8 or CUDNN_MAJOR == 9", "BREAKS", ""),
+        ("if CUDNN_MAJOR not_eq 7 and not CUDNN_MAJOR == 1", "", "BREAKS"),
         ("if CUDNN_VERSION < ", "GUARDED", "GUARDED"),
     ],
 )
@@ -195,4 +197,19 @@ def test_an_error_directive_refuses_a_release(tmp_path):
     #endif
     """
     result = check(tmp_path, {"a.h": source})
+    assert [tuple(map(str, run)) for run in result.supported] == [("8.0.5", "8.9.7")]
+
+
+def test_a_static_assertion_refuses_a_release(tmp_path):
+    source = """
+    static_assert(CUDNN_MAJOR == 8, "needs cuDNN 8"); // BREAKS
+    _Static_assert((CUDNN_VERSION >= 7000) and (CUDNN_VERSION < 9000)); // BREAKS
+    static_assert(CUDNN_MAJOR >= 7 && sizeof(int) == 4, "");
+    static_assert(CUDNN_MAJOR > 7 && CUDNN_DATA_HALF == 2, "an enumerator is not 0");
+    #define AT_LEAST(wanted) static_assert(CUDNN_VERSION >= wanted, "")
+    #if CUDNN_MAJOR < 9
+    static_assert(CUDNN_MAJOR == 8, "");
+    #endif
+    """
+    result = check(tmp_path, {"a.cc": source})
     assert [tuple(map(str, run)) for run in result.supported] == [("8.0.5", "8.9.7")]

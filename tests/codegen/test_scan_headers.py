@@ -72,7 +72,10 @@ PROJECTS["forward declarations"] = {
     struct cudnnAlgorithmStruct;
     typedef struct cudnnPersistentRNNPlan *cudnnPersistentRNNPlan_t;
     """,
-    "a.cpp": "cudnnAlgorithmStruct *algorithm; struct cudnnPersistentRNNPlan *plan;",
+    "a.cpp": """
+    #include "forward.h"
+    cudnnAlgorithmStruct *algorithm; struct cudnnPersistentRNNPlan *plan;
+    """,
 }
 
 

@@ -48,6 +48,22 @@ PROJECTS["C look-alikes"] = {
     const int CUDNN_CONVOLUTION_BWD_DATA_NO_WORKSPACE = CUDNN_CONVOLUTION_FWD_PREFER_FASTEST;
     """,
 }
+PROJECTS["pointers that a loader fills"] = {
+    "a.c": """
+    static cudnnStatus_t (CUDNNWINAPI *GONE)(cudnnHandle_t);
+    int run(void) { return GONE(h); }
+    """,
+    "b.c": """
+    struct table {
+        int (*GONE)(cudnnHandle_t);
+    };
+    int run(void) {
+        api.GONE(h);
+        api.GONE = GONE; // BREAKS
+        return (*GONE)(h); // BREAKS
+    }
+    """,
+}
 PROJECTS["fallbacks"] = {
     "compat.h": """
     #if !defined(NO_GPU) && CUDNN_MAJOR >= 9
@@ -74,6 +90,7 @@ PROJECTS["fallbacks"] = {
     #endif
     """,
     "a.cc": """
+    #include "compat.h"
     cudnnPersistentRNNPlan_t plan; GONE(); cudnnSetRNNDescriptor();
     cudnnConvolutionFwdPreference_t p = CUDNN_CONVOLUTION_FWD_PREFER_FASTEST;
     cudnnRNNBackwardData(); // BREAKS

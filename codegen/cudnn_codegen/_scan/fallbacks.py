@@ -1,11 +1,11 @@
 """The releases for which a project defines one of cuDNN's names itself."""
 
 from collections import defaultdict
-from collections.abc import Iterable
 from pathlib import Path
 
-from .catalogue import EVERY, Releases
+from .catalogue import EVERY, Releases, catalogue
 from .guards.reach import Guards
+from .project import Project
 from .reading.branches import Branch
 from .reading.languages import Language, is_header
 from .reading.names import Mention, Role
@@ -22,16 +22,36 @@ _MAX_HOMES = 16
 
 
 class Fallbacks:
-    def __init__(self, units: Iterable[Unit], guards: Guards) -> None:
+    def __init__(self, project: Project, guards: Guards) -> None:
+        self._project = project
         # Under a version guard, a definition is meant to take the place of cuDNN's.
         self._versioned: dict[tuple[Language, str], Releases] = defaultdict(int)
         self._shared: dict[tuple[Language, str], Releases] = defaultdict(int)
         self._local: dict[tuple[Path, str], Releases] = defaultdict(int)
         # Branches of unknown fate. A definition in one serves the uses in it, at least.
         self._homes: dict[tuple[Unit, str], list[Branch]] = defaultdict(list)
+        # What C files give to other files, for each name.
+        self._offers: dict[str, dict[Path, Releases]] = defaultdict(lambda: defaultdict(int))
         self._defined: set[str] = set()
-        for unit in units:
+        for unit in project.units:
             self._add(unit, guards)
+
+    def defines(self, name: str) -> bool:
+        return name in self._defined
+
+    def sure_cover(self, unit: Unit, use: Mention) -> Releases:
+        """Without the headers that the file does not include. Only `-include` could bring them."""
+        source, known = unit.source, catalogue()
+        if source.language is not Language.C or known.having.get(use.symbol) == known.all:
+            return EVERY
+        covered = self._own_cover(unit, use)
+        for path, releases in self._offers[use.symbol].items():
+            is_linked = path == source.path or not is_header(path)
+            if releases & ~covered and (
+                is_linked or self._project.includes.sees(source.path, path)
+            ):
+                covered |= releases
+        return covered
 
     def cover(self, unit: Unit, use: Mention) -> Releases:
         source, name = unit.source, use.symbol
@@ -43,12 +63,15 @@ class Fallbacks:
             covered |= self._versioned.get((language, name), 0)
             if use.role is Role.USE:
                 covered |= self._shared.get((language, name), 0)
-        if use.role is Role.USE:
-            homes = self._homes.get((unit, name), ())[:_MAX_HOMES]
-            if any(home.start <= use.offset < home.end for home in homes):
-                return EVERY
-            covered |= self._local.get((source.path, name), 0)
-        return covered
+        return covered | self._own_cover(unit, use)
+
+    def _own_cover(self, unit: Unit, use: Mention) -> Releases:
+        if use.role is not Role.USE:
+            return 0
+        homes = self._homes.get((unit, use.symbol), ())[:_MAX_HOMES]
+        if any(home.start <= use.offset < home.end for home in homes):
+            return EVERY
+        return self._local.get((unit.source.path, use.symbol), 0)
 
     def _add(self, unit: Unit, guards: Guards) -> None:
         source = unit.source
@@ -66,6 +89,9 @@ class Fallbacks:
                 self._homes[unit, name].append(branch)
             self._local[source.path, name] |= reach.sure
             if reach.is_versioned:
-                self._versioned[Language.C, name] |= reach.sure if is_stand_in else reach.exposed
+                offered = reach.sure if is_stand_in else reach.exposed
+                self._versioned[Language.C, name] |= offered
+                self._offers[name][source.path] |= offered
             elif is_shared:
                 self._shared[Language.C, name] |= reach.sure
+                self._offers[name][source.path] |= reach.sure

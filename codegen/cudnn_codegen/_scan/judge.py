@@ -34,7 +34,9 @@ _CONSEQUENCES = {
     Kind.DELAYED: ", so this delay-loaded import fails at its first call",
     Kind.STRING: ", and the binary has its name in a string, perhaps to look it up",
 }
+_REFUSERS = {Kind.REFUSAL: "#error", Kind.ASSERTION: "static_assert"}
 _GAPS = {
+    Kind.UNDECLARED: "no known release declares {}, and neither does the project",
     Kind.PASTED: "## completes a name that starts with {}",
     Kind.UNTRACED: "this may be the bindings' name for {}, which the target lacks",
     Kind.MAJOR: "the project imports only the {} bindings, which do not load the target",
@@ -99,8 +101,8 @@ def _naming_problems(name: str, possible: Releases, start: int, target: int) -> 
 
 def _other_problems(use: Use, target: int) -> Iterator[_Problem]:
     version = catalogue().apis[target].version
-    if use.kind is Kind.REFUSAL:
-        yield _Problem(VERSION_REFUSED, f"of {version} is refused by this #error", breaks=True)
+    if refuser := _REFUSERS.get(use.kind):
+        yield _Problem(VERSION_REFUSED, f"of {version} is refused by this {refuser}", breaks=True)
     elif use.kind is Kind.ARITHMETIC:
         if version >= _NEW_ENCODING:
             message = "is major * 10000 + minor * 100 + patch since 9.0.0, not major * 1000"

@@ -17,7 +17,7 @@ class FileKind(Enum):
 _BINARY = re.compile(r"\.(?:so(?:\.[0-9]+)*|dll|pyd|exe|node|mex\w+)\Z", re.IGNORECASE)
 _UNREAD = re.compile(
     r"\.(?:a|lib|cs|fs|vb|java|kt|scala|clj|lua|f|f90|f95|f03|f08|cuf|zig|nim|d|hsc?|chs|ml|swift"
-    r"|rb|cr|ex|pas|mojo|r|i|swg|ipynb)\Z",
+    r"|rb|cr|ex|pas|mojo|r|i|swg|ipynb|def|impl|cuda)\Z",
     re.IGNORECASE,
 )
 _PYTHON_SCRIPT = re.compile(rb"#![^\n]*python")
@@ -44,4 +44,5 @@ def kind_by_head(head: bytes) -> Language | FileKind | None:
 def may_be_a_program(path: Path) -> bool:
     """Only these are opened to find out, since a folder may hold a million images."""
     is_runnable = os.name == "posix" and os.access(path, os.X_OK)
-    return (is_runnable or not path.suffix) and os.path.isfile(path)  # noqa: PTH113 - never raises
+    is_library = ".so." in path.name  # with a version such as `1.2-rc1`
+    return (is_runnable or is_library or not path.suffix) and os.path.isfile(path)  # noqa: PTH113 - never raises

@@ -2,11 +2,13 @@
 
 import re
 from collections import defaultdict
+from functools import cached_property
 from pathlib import Path
 
 from .._errors import CodegenError
 from .coverage import Coverage, LeftOut
 from .files import read_source
+from .include_graph import IncludeGraph
 from .reading.bindings import Packages
 from .reading.directives import MacroDefinition
 from .reading.languages import Language, is_header
@@ -29,6 +31,7 @@ class Project:
         self._definitions: dict[str, list[list[MacroDefinition]]] = {}
         self._namesakes: list[Path] = []  # its own headers, with names like cuDNN's
         self._vendored: set[str] = set()
+        self._c_files: list[Path] = []
         self._python: list[tuple[Path, Language, str]] = []
 
     def macros_in(self, source: Source) -> dict[str, list[MacroDefinition]]:
@@ -42,6 +45,12 @@ class Project:
             found = (self.macros_in(header.source).get(name) for header in headers)
             self._definitions[name] = [macros for macros in found if macros]
         return self._definitions[name]
+
+    @cached_property
+    def includes(self) -> IncludeGraph:
+        """Many scans never need it, so the files are read again rather than kept."""
+        texts = ((path, read_source(path, self._coverage)) for path in self._c_files)
+        return IncludeGraph((path, text or "") for path, text in texts)
 
     def has_header(self, spelled: str, includer: Source) -> bool:
         """Whether an `#include` of this path may find one of the project's own files."""
@@ -62,6 +71,8 @@ class Project:
             self._add_generated(path)
             return
         self.files_read += 1
+        if language in (Language.C, Language.GO):
+            self._c_files.append(path)
         if is_header(path):
             for name in set(_DEFINE.findall(text)):
                 self._definers[name].append(path)

@@ -11,7 +11,7 @@ from .compiled.libraries import major_of
 from .findings import Runs
 from .uses import Kind, Use
 
-_CERTAIN = (Kind.NAME, Kind.DELAYED, Kind.REFUSAL, Kind.LINK, Kind.MAJOR)
+_CERTAIN = (Kind.NAME, Kind.DELAYED, Kind.REFUSAL, Kind.ASSERTION, Kind.LINK, Kind.MAJOR)
 
 
 class Support(NamedTuple):
@@ -44,7 +44,7 @@ def serving(use: Use) -> Releases:
             return EVERY
         case Kind.PASTED:
             return _having_all(use.symbol)
-        case Kind.REFUSAL | Kind.UNKNOWN | Kind.HIDDEN:
+        case Kind.REFUSAL | Kind.ASSERTION | Kind.UNDECLARED | Kind.UNKNOWN | Kind.HIDDEN:
             return 0
 
 

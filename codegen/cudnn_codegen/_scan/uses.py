@@ -13,12 +13,13 @@ from .fallbacks import Fallbacks
 from .guards.reach import IN_DOUBT, Guards, Reach
 from .project import Project
 from .quoting import is_only_quoted
+from .reading.branches import Branch
 from .reading.includes import includes_in
 from .reading.languages import Language
 from .reading.names import Mention, Role
 from .reading.source import Source
 from .reading.unit import Unit
-from .reading.versions import old_arithmetic
+from .reading.versions import assertions, old_arithmetic
 
 _PASTED = re.compile(r"cudnn(?<!\wcudnn)(?:[A-Z]\w{0,100})?[ \t]*##")
 
@@ -29,6 +30,8 @@ class Kind(IntEnum):  # a plain Enum is slow to hash, and a scan may have 100,00
     COPY = auto()  # the project has its own constant, with a number from cuDNN's header
     ARITHMETIC = auto()  # it takes the version for major x 1000
     REFUSAL = auto()  # an `#error` under a version test
+    ASSERTION = auto()  # a `static_assert` on the version that fails
+    UNDECLARED = auto()  # a function with a suffix such as `_v3` that no known release has
     PASTED = auto()  # the start of a name that `##` completes
     UNTRACED = auto()  # a Python name that may or may not be that of the bindings
     MAJOR = auto()  # the project imports the bindings of some majors only
@@ -58,13 +61,14 @@ class Use:
 
 
 def uses_in(project: Project, guards: Guards, coverage: Coverage) -> Iterator[Use]:
-    fallbacks = Fallbacks(project.units, guards)
+    fallbacks = Fallbacks(project, guards)
     known = catalogue().all
     for unit in project.units:
         for use in chain(
             _names(project, unit, guards, fallbacks),
             _headers(project, unit, guards),
             _version_tests(unit, guards),
+            _assertions(unit, guards),
             _pasted(unit, guards),
         ):
             if not use.possible & known:
@@ -83,7 +87,9 @@ def _names(project: Project, unit: Unit, guards: Guards, fallbacks: Fallbacks) -
         if mention.role is Role.UNTRACED:
             kind, covered = Kind.UNTRACED, 0
         elif mention.role is not Role.DEFINITION:
-            kind = Kind.LOOKUP if _is_looked_up(project, unit, mention) else Kind.NAME
+            kind = _kind_of(project, unit, mention)
+            if kind is Kind.UNDECLARED and fallbacks.defines(mention.symbol):
+                continue
             covered = fallbacks.cover(unit, mention)
         elif mention.value is not None and source.language is not Language.C:
             kind, covered = Kind.COPY, 0
@@ -94,6 +100,9 @@ def _names(project: Project, unit: Unit, guards: Guards, fallbacks: Fallbacks) -
         reach = _reach(unit, mention.offset, guards, at_run_time=is_late)
         possible = reach.possible & ~covered
         doubt = EVERY if mention.role is Role.METHOD else reach.doubt
+        if covered and (unsure := covered & ~fallbacks.sure_cover(unit, mention)):
+            possible |= reach.possible & unsure
+            doubt |= unsure
         is_off = not reach.is_versioned and not reach.possible & catalogue().all
         yield Use(
             kind, mention.symbol, source, mention.offset, possible, doubt, mention.value, is_off
@@ -130,12 +139,14 @@ def _majors(project: Project) -> Iterator[Use]:
             yield Use(Kind.MAJOR, symbol, source, offset, EVERY, 0, releases)
 
 
-def _is_looked_up(project: Project, unit: Unit, mention: Mention) -> bool:
+def _kind_of(project: Project, unit: Unit, mention: Mention) -> Kind:
     if mention.role is Role.LOOKUP:
-        return True
+        return Kind.LOOKUP
     known = catalogue()
-    may_break = unit.directives is not None and known.having[mention.symbol] != known.all
-    return may_break and is_only_quoted(project, unit, mention.offset)
+    if not (having := known.having.get(mention.symbol)):
+        return Kind.UNDECLARED
+    may_break = unit.directives is not None and having != known.all
+    return Kind.LOOKUP if may_break and is_only_quoted(project, unit, mention.offset) else Kind.NAME
 
 
 def _version_tests(unit: Unit, guards: Guards) -> Iterator[Use]:
@@ -152,6 +163,16 @@ def _version_tests(unit: Unit, guards: Guards) -> Iterator[Use]:
             refused = arm.sure & reach.exposed if arm.is_versioned else reach.sure
             refused |= guards.by_default.reach(branch).sure & reach.exposed
             yield Use(Kind.REFUSAL, "CUDNN_VERSION", source, offset, refused, reach.doubt)
+
+
+def _assertions(unit: Unit, guards: Guards) -> Iterator[Use]:
+    source = unit.source
+    for offset, condition in assertions(source) if unit.directives else ():
+        holds = guards.arm(Branch(source, None, None, condition, offset, offset))
+        if failing := ~holds.possible & catalogue().all:
+            reach = _reach(unit, offset, guards, at_run_time=False)
+            refused = failing & reach.possible
+            yield Use(Kind.ASSERTION, "CUDNN_VERSION", source, offset, refused, reach.doubt)
 
 
 def _reach(unit: Unit, offset: int, guards: Guards, *, at_run_time: bool) -> Reach:

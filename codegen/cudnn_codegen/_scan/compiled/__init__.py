@@ -17,12 +17,15 @@ _FUNCTION = re.compile(rb"cudnn[A-Z]\w{0,100}")
 _WHOLE_STRING = re.compile(rb"cudnn(?<![ -~]cudnn)\w{1,100}(?=\0)")
 # Go and Rust do not end their strings, so a loader is also told by what it cannot do without.
 _LOADS = re.compile(rb"cudnn(?:(?<=libcudnn)\.so|64_|Create(?![A-Z]\w{0,30}Descriptor))")
+_MACH_O = (b"\xcf\xfa\xed\xfe", b"\xce\xfa\xed\xfe", b"\xca\xfe\xba\xbe")
 
 
 def read_binary(path: Path, file: IO[bytes]) -> Binary:
     if not os.fstat(file.fileno()).st_size:
         raise UnreadableError("it is empty")
     with mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as data:
+        if data[:4] in _MACH_O and data.find(b"cudnn") < 0:
+            return Binary(path)  # npm packages, among others, ship a binary for every system
         tables = _tables(file, data)
         imports = tuple(sorted(filter(_is_from_cudnn, tables.imports), key=lambda each: each.name))
         named = [*tables.needed, *(each.library for each in imports if each.library)]

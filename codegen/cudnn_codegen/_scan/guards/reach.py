@@ -1,7 +1,8 @@
 """Which releases reach a branch, given what the project's macros may mean there.
 
-Includes are not followed. A name means what its own file last defined it as, and otherwise what
-any of the project's headers does. A macro that the build may set has an unknown value.
+A name means what its own file last defined it as, and otherwise what any of the project's headers
+does. A macro that the build may set has an unknown value. So has an on-off switch whose header the
+file does not include, since that header may belong to another program.
 """
 
 from bisect import bisect_left
@@ -29,6 +30,7 @@ from .expressions import Verdict
 
 MAX_DEFINITIONS = 64  # of one macro, that may be in force at one place
 MAX_DEPTH = 32  # of macros that are defined under conditions on other macros
+_SWITCH_VALUES = (None, "", "0", "1", "(0)", "(1)", "false", "true")
 
 
 @dataclass(frozen=True, slots=True)
@@ -70,6 +72,7 @@ class Guards:
         self._past: dict[Branch, Reach] = {}
         self._following: dict[tuple[str | None, Source], bool] = {}
         self._deciding: set[Branch] = set()
+        self._switches: set[str] = set()  # whose meaning depends on what a file includes
         # Verdicts that hold in any file which defines none of the macros that they rest on.
         self._shared: dict[tuple[Language, str], tuple[Verdict, set[str]]] = {}
 
@@ -129,7 +132,7 @@ class Guards:
         self._deciding.add(branch)
         verdict = decide(condition, look_up)
         self._deciding.remove(branch)
-        if own.isdisjoint(names):
+        if own.isdisjoint(names) and self._switches.isdisjoint(names):
             self._shared[key] = verdict, names
         return verdict
 
@@ -161,6 +164,8 @@ class Guards:
                 yields = branch.is_default and macros[0].branch and macros[0].branch.is_default
                 if macros is not own and not yields:
                     is_whole &= search.add(macros, len(macros), branch)
+            if search.is_settled and unknown == UNRELATED and name not in known.having:
+                search.is_settled = search.is_versioned or self._is_in_force(search.sure, branch)
         if not is_whole:
             return (unknown,), ~having
         is_versioned = search.is_versioned or name in known.having
@@ -172,6 +177,13 @@ class Guards:
         elif not search.is_settled and not any(self._is_needed(e, branch) for e in search.found):
             meanings.append(Meaning() if branch.is_default else unknown)
         return tuple(dict.fromkeys(meanings)), search.alike
+
+    def _is_in_force(self, macros: list[MacroDefinition], tester: Branch) -> bool:
+        """Whether one of these definitions from other files can be relied on."""
+        if any(each.parameters is not None or each.body not in _SWITCH_VALUES for each in macros):
+            return True
+        self._switches.add(macros[0].name)
+        return any(self._project.includes.sees(tester.source.path, each.path) for each in macros)
 
     def _meaning(
         self, macro: MacroDefinition, tester: Branch, is_versioned: bool, unknown: str
@@ -223,6 +235,7 @@ class _Search:
         self._guards, self._release = guards, release
         self.alike = alike
         self.found: list[MacroDefinition] = []
+        self.sure: list[MacroDefinition] = []  # those that hold in every build of their file
         self.is_settled = self.is_versioned = self.is_in_doubt = False
 
     def add(self, macros: list[MacroDefinition], count: int, tester: Branch) -> bool:
@@ -239,6 +252,7 @@ class _Search:
             )
             if encloses or self._holds(reach.sure):
                 self.is_settled = True
+                self.sure.append(macro)
                 return True
             self.is_in_doubt |= self._holds(reach.doubt)
         return count <= MAX_DEFINITIONS

@@ -85,7 +85,7 @@ class _Reader:
         for offset, local, module in self._imports():
             if traced := self._packages.traced(module):
                 self._import(offset, local, traced)
-        for found in _DOTTED.finditer(self._code):
+        for found in _DOTTED.finditer(self._code) if self._may_find_names() else ():
             if found[1]:  # as in `if desc.get_v8: ...`, or an assignment to an attribute
                 self._name(found[1], found.start(), is_target=True)
             if found.start(2) not in self._imported:
@@ -94,6 +94,15 @@ class _Reader:
         if not is_traced and not self._packages.is_named_in(self._code):
             self._found.majors.clear()  # some other package, with cudnn in its name
         return self._found
+
+    def _may_find_names(self) -> bool:
+        """Many files import something called cudnn, such as PyTorch's, and never reach a major."""
+        if self._starred or self._packages.telltales:
+            return True
+        return any(
+            traced != _ROOT or f"{local}.v" in self._code or f"{local}.load" in self._code
+            for local, traced in self._meanings.items()
+        )
 
     def _imports(self) -> Iterator[tuple[int, str, str]]:
         for found in _IMPORT.finditer(self._code):

@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass
+from pathlib import Path
 
 from .branches import Branch, Branches, set_by_build
 from .includes import with_header_tests
@@ -19,6 +20,8 @@ _SWITCH = re.compile(
 _OPENERS = {"if": "", "ifdef": "defined ", "ifndef": "!defined "}
 # What CMake, Autoconf, Meson, Make, Bazel and Jinja fill in.
 _PLACEHOLDER = re.compile(r"@\w+@|[$%]\{\w+\}|\$\(\w+\)|%[A-Z_]\w*%|\{\{[\w .|]+\}\}")
+_OPERATORS = {"and": "&&", "or": "||", "not": "!", "not_eq": "!="}
+_OPERATOR_WORD = re.compile(rf"\b(?:{'|'.join(_OPERATORS)})\b")
 _DEFINERS = frozenset({"define", "undef", "cmakedefine", "cmakedefine01", "mesondefine"})
 
 
@@ -27,6 +30,7 @@ class MacroDefinition:
     name: str
     parameters: tuple[str, ...] | None
     body: str | None  # None for an `#undef`
+    path: Path
     offset: int
     branch: Branch | None
     is_default: bool = False  # it stands under an `#ifndef` of itself, so a build can override it
@@ -52,12 +56,12 @@ def read_directives(source: Source) -> Directives:
             rest = with_header_tests(source, line.start(2) - 1, end)
         opened = None
         if word in _OPENERS:
-            opened = branches.enter(end, _OPENERS[word] + _filled_in(rest))
+            opened = branches.enter(end, _OPENERS[word] + in_symbols(_filled_in(rest)))
             opened.enables_cudnn = word != "ifndef" and bool(_SWITCH.fullmatch(rest))
         elif word == "else" or (word.startswith("el") and word[2:] in _OPENERS):
             if previous := branches.leave(start):
-                condition = None if word == "else" else _OPENERS[word[2:]] + _filled_in(rest)
-                branches.enter(end, condition, previous)
+                test = in_symbols(_filled_in(rest))
+                branches.enter(end, None if word == "else" else _OPENERS[word[2:]] + test, previous)
         elif word == "endif":
             branches.leave(start)
         elif word == "error":
@@ -79,7 +83,8 @@ def read_directives(source: Source) -> Directives:
                 macro = MacroDefinition(
                     name,
                     parameters,
-                    _filled_in(body, name).strip() if word == "define" else None,
+                    in_symbols(_filled_in(body, name)).strip() if word == "define" else None,
+                    source.path,
                     line.start(2) - 1 + parts.start(1),
                     branches.current,
                     is_default=_is_default(name, branches.current),
@@ -91,6 +96,11 @@ def read_directives(source: Source) -> Directives:
         found.inert.append(Span(start, end))
         just_opened = opened
     return found
+
+
+def in_symbols(expression: str) -> str:
+    """C++ may spell `&&` as `and`."""
+    return _OPERATOR_WORD.sub(lambda word: _OPERATORS[word[0]], expression)
 
 
 def _is_default(name: str, branch: Branch | None) -> bool:

@@ -1,4 +1,4 @@
-"""Where code includes one of cuDNN's headers, or asks whether it can."""
+"""What code includes, above all of cuDNN's headers, and where it asks whether it can."""
 
 import re
 from collections.abc import Iterator
@@ -17,6 +17,7 @@ _INCLUDES = {
     Language.C: re.compile(rf"#[ \t]*(?:include|include_next|import)[ \t]*{_PATH}"),
     Language.CYTHON: re.compile(rf"""extern[ \t]+from[ \t]+(?:["'](?=<))?{_PATH}"""),
 }
+_ANY_INCLUDE = re.compile(r"""#[ \t]*(?:include|include_next|import)[ \t]*[<"]([^<>"\n]+)""")
 _HAS_INCLUDE = re.compile(rf"__has_include(?:_next)?\s*\(\s*{_PATH}\s*\)")
 
 
@@ -32,6 +33,15 @@ def includes_in(source: Source) -> Iterator[Include]:
         is_code = source.code[found.start()] == found[0][0]
         if is_code and found[2] in catalogue().having:
             yield Include(found.start(), found[1].replace("\\", "/"), found[2])
+
+
+def included_paths(text: str) -> set[str]:
+    """From the raw text, since most files are not read closely. Conditions are not heeded."""
+    return {
+        found[1].replace("\\", "/")
+        for found in _ANY_INCLUDE.finditer(text)
+        if not text[max(found.start() - 80, 0) : found.start()].rpartition("\n")[2].strip()
+    }
 
 
 def with_header_tests(source: Source, start: int, end: int) -> str:

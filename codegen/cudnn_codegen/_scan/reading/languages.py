@@ -45,9 +45,13 @@ def is_template(path: Path) -> bool:
     return bool(_TEMPLATE.search(name)) or ".in." in name or name.endswith(".hin")
 
 
+def without_template_suffix(name: str) -> str:
+    return _TEMPLATE.sub("", name)
+
+
 def _suffix(path: Path) -> str:
     """A template counts as what it becomes."""
-    _, dot, suffix = _TEMPLATE.sub("", path.name.lower()).rpartition(".")
+    _, dot, suffix = without_template_suffix(path.name.lower()).rpartition(".")
     return dot + suffix
 
 

@@ -39,6 +39,9 @@ _C_DECLARATOR_ENDS = re.compile(r"\s*(?:[;,)\[]|=(?!=))")
 _C_ENUM = re.compile(r"enum(?<!\wenum)\b[\w\s:]{0,200}\{([^{}]*)")
 _C_TYPEDEF = re.compile(r"typedef(?<!\wtypedef)\b(?:[^;{}]|\{[^{}]*\}){0,2000}+;")
 _C_POINTER = re.compile(r"\s*\)\s*\(")
+_C_POINTER_OPENS = re.compile(
+    r"(?<![^{;])(?![ \t]*(?:return|else|do)\b)[ \t]*\w[\w \t*:]*\([\w \t]*\*\s*\Z"
+)
 # `struct tag;`, `struct tag {`, or the end of a typedef that stands in for one of cuDNN's.
 _DECLARES_TAG = re.compile(r"\s*(?:[;{:]|final\b|\*?\s*cudnn\w+\s*;)")
 _GO_TAG = re.compile(r"C\.struct_(cudnn\w+)")
@@ -69,7 +72,8 @@ def mentions_in(source: Source, directives: Directives | None) -> Iterator[Menti
         symbol, (start, end) = found[0], found.span()
         if source.language is Language.RUST and "_t_CUDNN_" in symbol:  # bindgen's enumerators
             symbol = symbol.partition("_t_")[2]
-        if symbol in having and (role := classify(source.code, start, end)):
+        is_cudnns = symbol in having or (directives is not None and _is_another_revision(symbol))
+        if is_cudnns and (role := classify(source.code, start, end)):
             value = None
             if role is Role.DEFINITION and (assigned := _ASSIGNMENT.match(source.code, end)):
                 number = re.fullmatch(r"\s*([0-9]{1,18})\s*", assigned[1])
@@ -84,9 +88,15 @@ def mentions_in(source: Source, directives: Directives | None) -> Iterator[Menti
         if symbol in having and (role := _string_role(source, span)):
             yield Mention(symbol, span.start, role)
     for name, macros in directives.macros.items() if directives else ():
-        if name in having:
+        if name in having or _is_another_revision(name):
             defined = (each for each in macros if each.body not in (None, name))
             yield from (Mention(name, each.offset, Role.DEFINITION) for each in defined)
+
+
+def _is_another_revision(name: str) -> bool:
+    """Such as `cudnnAddTensor_v3`, which was gone before the oldest known release."""
+    stem, _, number = name.rpartition("_v")
+    return number.isdigit() and stem in catalogue().functions
 
 
 def _tag_role(code: str, start: int, end: int, as_a_name: Role) -> Role:
@@ -139,6 +149,11 @@ class _CNames:
                 return Role.DEFINITION
         if follows_directive:
             return Role.USE
+        if before.endswith("*") and _C_POINTER.match(code, end):
+            line = code[max(start - _NEARBY, 0) : start].rpartition("\n")[2]
+            if declared := _C_POINTER_OPENS.search(line):
+                # A member, told by its indentation, does not stand in for cuDNN's function.
+                return None if declared.start() or line[0].isspace() else Role.DEFINITION
         word = _last_word(before)
         if _last_word(before.rstrip("*& \t\n")) not in _NOT_TYPES and _C_BODY.match(code, end):
             return Role.DEFINITION

@@ -3,6 +3,9 @@
 import re
 from collections.abc import Iterator
 
+from ..catalogue import VERSION_MACROS, catalogue
+from .branches import tokens_of
+from .directives import in_symbols
 from .source import Source, Span, matches_in
 
 _READS = (
@@ -30,6 +33,9 @@ _MAJOR_TIMES_1000 = (
     re.compile(r"1000(?<!\w1000)\s*\*[\s(]*CUDNN_MAJOR\b"),
 )
 _NEW_SCHEME = re.compile(r"\b[19]0000(?![0-9])")
+_ASSERTION = re.compile(
+    r"\b(?:static|_Static)_assert\s*\(((?:[^(),;]|\((?:[^();]|\([^();]*\))*+\)){1,400}+)[,)]"
+)
 _NEARBY = 120
 
 
@@ -66,6 +72,15 @@ def _variable_reads(code: str, assignments: dict[int, str]) -> Iterator[Span]:
                 qualifier = _QUALIFIER.search(code, max(start - _NEARBY, 0), start)
                 if qualifier and qualifier[0] in ("", "self."):
                     yield Span(qualifier.start(), found.end(1))
+
+
+def assertions(source: Source) -> Iterator[tuple[int, str]]:
+    """Each `static_assert` on the version, with its condition in the notation of `#if`."""
+    for found in _ASSERTION.finditer(source.code) if "tatic_assert" in source.code else ():
+        # `#if` would take one of cuDNN's enumerators for 0.
+        named = catalogue().having.keys() & tokens_of(found[1])
+        if named and named.issubset(VERSION_MACROS):
+            yield found.start(), in_symbols(found[1])
 
 
 def old_arithmetic(source: Source, reads: list[Span]) -> Iterator[int]:
