@@ -204,3 +204,30 @@ def test_a_macos_binary_is_a_gap_only_if_it_names_cudnn(tmp_path):
     mach_o = b"\xcf\xfa\xed\xfe" + bytes(60)
     result = scan(tmp_path, {"fsevents.node": mach_o, "net.so": mach_o + b"libcudnn.7.dylib"})
     assert [each.path for each in result.coverage.skipped] == [str(tmp_path / "net.so")]
+
+
+@pytest.mark.parametrize(
+    ("name", "source", "supported"),
+    [
+        ("a.py", 'lib = ctypes.CDLL("libcudnn.so.8")  # not "libcudnn.so.9"', "8.9.7"),
+        ("a.c", 'dlopen("/opt/lib/libcudnn_ops_infer.so.8", 2); puts("no libcudnn.so");', "8.9.7"),
+        ("a.rs", 'Library::new("cudnn64_7.dll"); Library::new("cudnn64_8.dll")', "8.9.7"),
+        ("a.py", 'names = ["libcudnn.so.8", "libcudnn.so.9"]', NEWEST),
+        ("a.py", 'names = ["libcudnn.so.8", "libcudnn.so"]; lib.cudnnCreate()', NEWEST),
+        ("a.py", 'CDLL("cudnn64_8.dll") or CDLL(f"cudnn64_{n}.dll"); lib.cudnnCreate()', NEWEST),
+        ("a.c", '#if CUDNN_MAJOR == 8\ndlopen("libcudnn.so.8", 2);\n#endif', NEWEST),
+        ("a.py", 'for name in ("cudnnCreate", "GONE"):\n    getattr(lib, name)', "8.9.7"),
+        ("a.c", 'char *names[] = {"GONE"};\nvoid *p = dlsym(lib, names[i]);', "8.9.7"),
+        ("a.c", 'check(ok, "GONE"); cudnnCreate(); dlsym(lib, name);', NEWEST),
+        ("a.py", 'for name in ["GONE"]:\n    getattr(lib, name, None) or lib.cudnnCreate', NEWEST),
+    ],
+)
+def test_a_loader_supports_only_what_it_can_load(tmp_path, name, source, supported):
+    result = check(tmp_path, {name: source})
+    assert spans(result.supported)[-1][1] == supported
+    assert result.coverage.has_gaps == (supported != NEWEST)
+
+
+def test_a_wrapper_by_nvidia_is_not_one_of_cudnns_headers(tmp_path):
+    source = "// Copyright NVIDIA\ntypedef int (CUDNNWINAPI *F)();\nF f = GONE; // BREAKS"
+    check(tmp_path, {"cudnn_wrapper.h": source})

@@ -39,6 +39,8 @@ _GAPS = {
     Kind.UNDECLARED: "no known release declares {}, and neither does the project",
     Kind.PASTED: "## completes a name that starts with {}",
     Kind.UNTRACED: "this may be the bindings' name for {}, which the target lacks",
+    Kind.LISTED: "this table may serve to look up {}, which the target lacks",
+    Kind.LIBRARY: "this file names {}, and no library of the target",
     Kind.MAJOR: "the project imports only the {} bindings, which do not load the target",
 }
 

@@ -6,6 +6,8 @@ from functools import cached_property
 from pathlib import Path
 
 from .._errors import CodegenError
+from .._model.headers import plain_name
+from .catalogue import catalogue
 from .coverage import Coverage, LeftOut
 from .files import read_source
 from .include_graph import IncludeGraph
@@ -62,7 +64,7 @@ class Project:
 
     def add(self, path: Path, language: Language, text: str) -> None:
         if _NVIDIA_HEADER.fullmatch(path.name):
-            if _is_nvidias(text):
+            if _is_nvidias(path.name, text):
                 self._coverage.warn(f"skipped {path}: it is a copy of one of cuDNN's own headers")
                 self._coverage.leave_out(LeftOut.CUDNN_COPIES)
                 return
@@ -135,6 +137,9 @@ def _names_cudnn(text: str) -> bool:
     return "cudnn" in text or "CUDNN" in text
 
 
-def _is_nvidias(text: str) -> bool:
+def _is_nvidias(name: str, text: str) -> bool:
+    """NVIDIA's other projects have headers too, such as `cudnn_wrapper.h`."""
+    if plain_name(name) not in catalogue().having:
+        return False
     marks = ("CUDNNWINAPI", "#define CUDNN_PATCHLEVEL")
     return "NVIDIA" in text[:4096] and any(mark in text for mark in marks)

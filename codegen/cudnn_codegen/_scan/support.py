@@ -21,7 +21,7 @@ class Support(NamedTuple):
 
 def support_of(uses: Iterable[Use]) -> Support:
     possible = sure = catalogue().all
-    alike = {(use.kind, use.symbol, use.possible, use.doubt): use for use in uses}
+    alike = {(use.kind, use.symbol, use.possible, use.doubt, use.value): use for use in uses}
     for use in alike.values():
         if failing := use.possible & ~serving(use) & possible:
             sure &= ~failing
@@ -36,9 +36,11 @@ def serving(use: Use) -> Releases:
     match use.kind:
         case Kind.NAME | Kind.DELAYED | Kind.LOOKUP | Kind.STRING | Kind.WEAK | Kind.UNTRACED:
             return known.having[use.symbol]
+        case Kind.LISTED:
+            return known.having[use.symbol]
         case Kind.LINK:
             return known.of_major(major) if (major := major_of(use.symbol)) else EVERY
-        case Kind.MAJOR:
+        case Kind.MAJOR | Kind.LIBRARY:
             return use.value or 0
         case Kind.COPY | Kind.ARITHMETIC:
             return EVERY

@@ -16,6 +16,7 @@ from .quoting import is_only_quoted
 from .reading.branches import Branch
 from .reading.includes import includes_in
 from .reading.languages import Language
+from .reading.library_names import loadable
 from .reading.names import Mention, Role
 from .reading.source import Source
 from .reading.unit import Unit
@@ -35,6 +36,8 @@ class Kind(IntEnum):  # a plain Enum is slow to hash, and a scan may have 100,00
     PASTED = auto()  # the start of a name that `##` completes
     UNTRACED = auto()  # a Python name that may or may not be that of the bindings
     MAJOR = auto()  # the project imports the bindings of some majors only
+    LIBRARY = auto()  # a source names the libraries of some majors only
+    LISTED = auto()  # a function's name in a table of strings, in a file that looks names up
     # In binaries, where a NAME is an import:
     LINK = auto()  # a library that must be there
     WEAK = auto()
@@ -52,7 +55,7 @@ class Use:
     offset: int
     possible: Releases
     doubt: Releases
-    value: int | None = None  # of a COPY; for a MAJOR, the releases that the bindings can load
+    value: int | None = None  # of a COPY; for a MAJOR or a LIBRARY, the releases it can load
     is_switched_off: bool = False  # a condition that is not about the version rules it out
 
     @property
@@ -70,6 +73,7 @@ def uses_in(project: Project, guards: Guards, coverage: Coverage) -> Iterator[Us
             _version_tests(unit, guards),
             _assertions(unit, guards),
             _pasted(unit, guards),
+            _libraries(unit, guards),
         ):
             if not use.possible & known:
                 coverage.left_out[LeftOut.SWITCHED_OFF] += use.is_switched_off
@@ -86,6 +90,8 @@ def _names(project: Project, unit: Unit, guards: Guards, fallbacks: Fallbacks) -
     for mention in unit.mentions:
         if mention.role is Role.UNTRACED:
             kind, covered = Kind.UNTRACED, 0
+        elif mention.role is Role.LISTED:
+            kind, covered = Kind.LISTED, 0
         elif mention.role is not Role.DEFINITION:
             kind = _kind_of(project, unit, mention)
             if kind is Kind.UNDECLARED and fallbacks.defines(mention.symbol):
@@ -121,6 +127,13 @@ def _pasted(unit: Unit, guards: Guards) -> Iterator[Use]:
     for found in _PASTED.finditer(source.code) if unit.directives else ():
         possible = _reach(unit, found.start(), guards, at_run_time=False).possible
         yield Use(Kind.PASTED, found[0].rstrip("# \t"), source, found.start(), possible, EVERY)
+
+
+def _libraries(unit: Unit, guards: Guards) -> Iterator[Use]:
+    if named := loadable(unit.source):
+        offset, name, releases = named
+        possible = _reach(unit, offset, guards, at_run_time=True).possible
+        yield Use(Kind.LIBRARY, name, unit.source, offset, possible, EVERY, releases)
 
 
 def _majors(project: Project) -> Iterator[Use]:

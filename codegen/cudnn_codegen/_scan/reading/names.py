@@ -17,6 +17,7 @@ class Role(Enum):
     USE = auto()  # the project's own definition of the name would serve it
     FOREIGN = auto()  # it reaches past the project's names, as `lib.cudnnCreate` does
     LOOKUP = auto()  # a string that a compiled program gives to `dlsym` or its like
+    LISTED = auto()  # a string in a table, which the file may give to `dlsym` or `getattr`
     DEFINITION = auto()
     METHOD = auto()  # a method of the bindings by its name, on an object of unknown class
     UNTRACED = auto()  # another of their names, which no import in the file leads to
@@ -62,6 +63,9 @@ _LOOKS_UP = re.compile(
     r"dl_?v?sym|proc|sym(?:bol)?|libfunc|(?:get|load)_?func|getattr|ccall|cglobal|resolve",
     re.IGNORECASE,
 )
+_LOOKS_UP_A_VARIABLE = re.compile(
+    r"(?:dlv?sym|GetProcAddress|getattr)\s*\([^,;]{1,200},\s*[\w*][^,;()]{0,200}\)"
+)
 _CALLEE = re.compile(r"(?<!\w)(\w+)(?:::)?(?:<.*>)?\s*\Z")
 
 
@@ -84,9 +88,12 @@ def mentions_in(source: Source, directives: Directives | None) -> Iterator[Menti
     for found in _GO_TAG.finditer(source.code) if source.language is Language.GO else ():
         if found[1] in tags:
             yield Mention(tags[found[1]], found.start(), Role.USE)
+    looks_up = bool(source.quoted_names and _LOOKS_UP_A_VARIABLE.search(source.code))
     for span, symbol in source.quoted_names:
         if symbol in having and (role := _string_role(source, span)):
             yield Mention(symbol, span.start, role)
+        elif looks_up and symbol in catalogue().functions and _is_listed(source.code, span):
+            yield Mention(symbol, span.start, Role.LISTED)
     for name, macros in directives.macros.items() if directives else ():
         if name in having or _is_another_revision(name):
             defined = (each for each in macros if each.body not in (None, name))
@@ -232,6 +239,12 @@ def _string_role(source: Source, span: Span) -> Role | None:
     if _LOOKS_UP.search(callee) or (language is Language.RUST and callee == "get"):
         return Role.LOOKUP if is_compiled or callee.startswith("dl") else Role.FOREIGN
     return None
+
+
+def _is_listed(code: str, span: Span) -> bool:
+    before = _before(code, span.start)
+    bracket, callee = _enclosing_call(before)
+    return before.endswith(("[", "(", "{", ",")) and (bracket != "(" or callee in ("", "in"))
 
 
 def _enclosing_call(before: str) -> tuple[str, str]:
