@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, cached_property
 
 from .. import _history
 from .._model.api import Api, Declaration, Function, Macro
@@ -24,7 +24,7 @@ class Catalogue:
     macro_values: tuple[Mapping[str, int], ...]
     tags: Mapping[str, str]  # `cudnnContext` gives `struct cudnnContext`
 
-    @property
+    @cached_property
     def all(self) -> Releases:
         return (1 << len(self.apis)) - 1
 

@@ -6,6 +6,7 @@ from itertools import islice
 from .project import Project
 from .reading.branches import Branch
 from .reading.directives import MacroDefinition
+from .reading.names import last_word
 from .reading.unit import Unit
 
 _NEARBY = 160
@@ -16,13 +17,13 @@ def is_only_quoted(project: Project, unit: Unit, offset: int) -> bool:
     """Whether the name at `offset` is an argument that its macro uses only as `#parameter`."""
     before = unit.source.code[max(offset - _NEARBY, 0) : offset]
     head, bracket, arguments = before.rpartition("(")
-    if not bracket or ")" in arguments or not (words := re.findall(r"\w+", head[-80:])):
+    if not bracket or ")" in arguments:
         return False
-    own = project.macros_in(unit.source).get(words[-1])
-    files = [own] if own else project.headers_defining(words[-1])
+    name = last_word(head.rstrip())
+    own = project.macros_in(unit.source).get(name)
+    if not (files := [own] if own else project.headers_defining(name)):
+        return False
     macros = list(islice((each for macros in files for each in macros), _MAX_COMPARED))
-    if not macros:
-        return False
     # Such a macro often has a second form, for builds that link to cuDNN.
     around = _conditions_around(unit.build_branches.at(offset))
     chosen = [each for each in macros if each.branch and each.branch.condition in around]

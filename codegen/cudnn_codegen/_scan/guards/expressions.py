@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import cache, lru_cache
 from typing import NamedTuple
 
 from ..._model.operators import ARITHMETIC, BITWISE, COMPARISONS, INTEGER_DIVISION
@@ -114,9 +114,20 @@ class _Parser:
             having = known.having.get(token[1:], 0)
             return lambda index: _Known(having >> index & 1, is_versioned=True)
         if token in known.having_macro:
-            return lambda index: _Known(known.macro_values[index].get(token, 0), is_versioned=True)
+            return _values_of(token).__getitem__
         value = _literal(token)
         return lambda _: value
+
+
+@cache
+def _values_of(macro: str) -> tuple[_Known, ...]:
+    return tuple(_Known(each.get(macro, 0), is_versioned=True) for each in catalogue().macro_values)
+
+
+@cache
+def _truth(holds: bool, is_versioned: bool) -> _Known:
+    """Shared, since each comparison is made once for every release."""
+    return _Known(int(holds), is_versioned=is_versioned)
 
 
 def _combined(mark: str, left: _Expression, right: _Expression) -> _Expression:
@@ -182,7 +193,7 @@ def _binary(mark: str, left: _Value, right: _Value) -> _Value:
     is_unsigned = left.is_unsigned or right.is_unsigned
     a, b = (left.number % 2**64, right.number % 2**64) if is_unsigned else (left[0], right[0])
     if mark in COMPARISONS:
-        return _Known(int(COMPARISONS[mark](a, b)), is_versioned=is_versioned)
+        return _truth(COMPARISONS[mark](a, b), is_versioned)
     if mark in "/%" and not b:
         return _unknown(left, right)
     return _wrapped(_OPERATIONS[mark](a, b), is_unsigned, is_versioned)

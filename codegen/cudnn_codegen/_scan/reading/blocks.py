@@ -51,6 +51,8 @@ class _Reader:
         self.branches = Branches(source)
         self._source, self._reads, self._keywords = source, reads, keywords
         self._read_starts = [read.start for read in reads]
+        probes = (found.start() for found in _PROBE.finditer(source.text))
+        self._test_starts = sorted([*self._read_starts, *probes])
         self._open: list[_Block] = []
         self._tries: dict[Branch | None, Branch] = {}  # each arm of a `try`, and its first
         self._is_python = source.language in (Language.PYTHON, Language.CYTHON)
@@ -132,12 +134,14 @@ class _Reader:
             block.body_indent = block.body_indent or indent
             if indent == block.body_indent and not block.is_rest and _LEAVES.match(code, start):
                 block.leaves = self._keywords is _RUN_TIME and block.branch not in self._tries
-        has_test = self._keywords is _RUN_TIME and _INLINE_TEST.search(code, start, end)
-        if has_test and (
-            self._reads_in(start, end) or _PROBE.search(self._source.text, start, end)
-        ):
+        if self._keywords is _RUN_TIME and self._has_inline_guard(start, end):
             self.branches.enter(start, UNDECIDED)
             self.branches.leave(end)
+
+    def _has_inline_guard(self, start: int, end: int) -> bool:
+        starts = self._test_starts
+        is_tested = (index := bisect_left(starts, start)) < len(starts) and starts[index] < end
+        return is_tested and bool(_INLINE_TEST.search(self._source.code, start, end))
 
     def _end_of_condition(self, start: int) -> int:
         code = self._source.code

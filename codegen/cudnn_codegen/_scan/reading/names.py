@@ -108,7 +108,7 @@ def _is_another_revision(name: str) -> bool:
 
 def _tag_role(code: str, start: int, end: int, as_a_name: Role) -> Role:
     """A project may declare a tag itself, so as to name a handle without cuDNN's headers."""
-    if _last_word(_before(code, start)) not in ("struct", "class"):
+    if last_word(_before(code, start)) not in ("struct", "class"):
         return as_a_name
     return Role.DEFINITION if _DECLARES_TAG.match(code, end) else Role.USE
 
@@ -117,7 +117,7 @@ def _before(code: str, start: int) -> str:
     return code[max(start - _NEARBY, 0) : start].rstrip()
 
 
-def _last_word(text: str) -> str:
+def last_word(text: str) -> str:
     return text[len(text.rstrip(_WORD_CHARACTERS)) :]
 
 
@@ -149,7 +149,7 @@ class _CNames:
         if before.endswith("::"):
             if _C_BODY.match(code, end):
                 return None
-            return Role.USE if _last_word(before[:-2]) else Role.FOREIGN
+            return Role.USE if last_word(before[:-2]) else Role.FOREIGN
         if typedef := self._typedefs.around(start):
             is_last = end + _NEARBY > typedef.end and not code[end : typedef.end - 1].strip()
             if is_last or _C_POINTER.match(code, end):
@@ -161,8 +161,8 @@ class _CNames:
             if declared := _C_POINTER_OPENS.search(line):
                 # A member, told by its indentation, does not stand in for cuDNN's function.
                 return None if declared.start() or line[0].isspace() else Role.DEFINITION
-        word = _last_word(before)
-        if _last_word(before.rstrip("*& \t\n")) not in _NOT_TYPES and _C_BODY.match(code, end):
+        word = last_word(before)
+        if last_word(before.rstrip("*& \t\n")) not in _NOT_TYPES and _C_BODY.match(code, end):
             return Role.DEFINITION
         if word not in _NOT_TYPES and _C_DECLARATOR_ENDS.match(code, end):
             is_type = code.endswith("_t", start, end)
@@ -176,7 +176,7 @@ def _go_role(code: str, start: int, end: int) -> Role | None:
 
 def _rust_role(code: str, start: int, end: int) -> Role | None:
     before = _before(code, start)
-    word = _last_word(before)
+    word = last_word(before)
     if word == "fn":
         return Role.DEFINITION if _RUST_BODY.match(code, end) else Role.FOREIGN
     is_pointee = before.removesuffix(word).rstrip().endswith(("*", "&"))
@@ -192,7 +192,7 @@ def _scripted(language: Language) -> Callable[[str, int, int], Role | None]:
         name, before = code[start:end], _before(code, start)
         is_function = name in catalogue().functions
         if before.endswith("."):
-            is_own = _last_word(before[:-1]) in ("self", "cls")
+            is_own = last_word(before[:-1]) in ("self", "cls")
             if is_own and _ASSIGNMENT.match(code, end):
                 return None
             return Role.FOREIGN if is_function and not is_own else Role.USE
@@ -202,7 +202,7 @@ def _scripted(language: Language) -> Callable[[str, int, int], Role | None]:
                 return Role.FOREIGN
             if is_function and not on_its_line and _JULIA_SHORT_FORM.match(code, end):
                 return Role.DEFINITION
-        if _last_word(on_its_line) in _KEYWORDS[language]:
+        if last_word(on_its_line) in _KEYWORDS[language]:
             return Role.DEFINITION
         if not on_its_line.endswith(":") and (assigned := _ASSIGNMENT.match(code, end)):
             return None if name in assigned[1] else Role.DEFINITION
