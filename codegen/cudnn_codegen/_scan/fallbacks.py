@@ -1,5 +1,6 @@
 """The releases for which a project defines one of cuDNN's names itself."""
 
+import re
 from collections import defaultdict
 from pathlib import Path
 
@@ -9,6 +10,7 @@ from .project import Project
 from .reading.branches import Branch
 from .reading.languages import Language, is_header
 from .reading.names import Mention, Role
+from .reading.scopes import head
 from .reading.unit import Unit
 
 # A file that defines one of these stands in for cuDNN in builds without it.
@@ -19,6 +21,7 @@ _ALSO_SEES = {
     Language.PYTHON: (Language.CYTHON,),
 }
 _MAX_HOMES = 16
+_NOT_EXPORTED = re.compile(r"\b(?:static|inline)\b")
 
 
 class Fallbacks:
@@ -32,6 +35,10 @@ class Fallbacks:
         self._homes: dict[tuple[Unit, str], list[Branch]] = defaultdict(list)
         # What C files give to other files, for each name.
         self._offers: dict[str, dict[Path, Releases]] = defaultdict(lambda: defaultdict(int))
+        # The functions that a linker can take from one C file for another.
+        self._exported: set[tuple[Path, str]] = set()
+        # The classes and namespaces that each name is defined in; None is the global one.
+        self._scopes: dict[str, set[str | None]] = defaultdict(set)
         self._defined: set[str] = set()
         for unit in project.units:
             self._add(unit, guards)
@@ -40,13 +47,18 @@ class Fallbacks:
         return name in self._defined
 
     def sure_cover(self, unit: Unit, use: Mention) -> Releases:
-        """Without the headers that the file does not include. Only `-include` could bring them."""
+        """Without the definitions that seem out of the use's sight, as only `-include` or a
+        `using` in some header could bring them in.
+        """
         source, known = unit.source, catalogue()
         if source.language is not Language.C or known.having.get(use.symbol) == known.all:
             return EVERY
+        scopes = self._scopes[use.symbol]
+        if not any(each is None or unit.scopes.opens(each, use.offset) for each in scopes):
+            return 0
         covered = self._own_cover(unit, use)
         for path, releases in self._offers[use.symbol].items():
-            is_linked = path == source.path or not is_header(path)
+            is_linked = path == source.path or (path, use.symbol) in self._exported
             if releases & ~covered and (
                 is_linked or self._project.includes.sees(source.path, path)
             ):
@@ -85,6 +97,12 @@ class Fallbacks:
             if source.language is not Language.C:
                 self._shared[source.language, name] |= reach.possible
                 continue
+            before = head(source.code, definition.offset)
+            is_macro = before.rpartition("\n")[2].lstrip().startswith("#")
+            self._scopes[name].add(None if is_macro else unit.scopes.name_at(definition.offset))
+            is_local = is_macro or is_header(source.path) or _NOT_EXPORTED.search(before)
+            if name in catalogue().functions and not is_local:
+                self._exported.add((source.path, name))
             if branch:
                 self._homes[unit, name].append(branch)
             self._local[source.path, name] |= reach.sure

@@ -22,7 +22,9 @@ from .reading.source import Source
 from .reading.unit import Unit
 from .reading.versions import assertions, old_arithmetic
 
-_PASTED = re.compile(r"cudnn(?<!\wcudnn)(?:[A-Z]\w{0,100})?[ \t]*##")
+# By `##` itself, or by a macro with a name like `CONCAT`.
+_PASTED = re.compile(r"(cudnn(?<!\wcudnn)(?:[A-Z]\w{0,100})?)[ \t]*(?:##|(?=,))")
+_PASTER = re.compile(r"(?:CAT|CAT[E_]\w{0,9}|PASTE|JOIN|GLUE)\d?\s*\(\s*\Z")
 
 
 class Kind(IntEnum):  # a plain Enum is slow to hash, and a scan may have 100,000 uses
@@ -125,8 +127,10 @@ def _headers(project: Project, unit: Unit, guards: Guards) -> Iterator[Use]:
 def _pasted(unit: Unit, guards: Guards) -> Iterator[Use]:
     source = unit.source
     for found in _PASTED.finditer(source.code) if unit.directives else ():
-        possible = _reach(unit, found.start(), guards, at_run_time=False).possible
-        yield Use(Kind.PASTED, found[0].rstrip("# \t"), source, found.start(), possible, EVERY)
+        start = found.start()
+        if found[0].endswith("##") or _PASTER.search(source.code, max(start - 40, 0), start):
+            possible = _reach(unit, start, guards, at_run_time=False).possible
+            yield Use(Kind.PASTED, found[1], source, start, possible, EVERY)
 
 
 def _libraries(unit: Unit, guards: Guards) -> Iterator[Use]:

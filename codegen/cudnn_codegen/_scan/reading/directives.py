@@ -64,7 +64,7 @@ def read_directives(source: Source) -> Directives:
                 branches.enter(end, None if word == "else" else _OPENERS[word[2:]] + test, previous)
         elif word == "endif":
             branches.leave(start)
-        elif word == "error":
+        elif word == "error" or (word == "pragma" and rest.split()[:2] == ["GCC", "error"]):
             found.errors.append(start)
         elif word == "include" and branches.current:
             if re.search(r"""[<"/]cudnn\.h[>"]""", source.text[start:end]):

@@ -14,7 +14,10 @@ HAS_HEADER = "__has_header_"  # before a header's name, in a condition
 
 _PATH = r"""[<"']((?:[\w./\\-]{0,200}[/\\])?(cudnn\w{0,100}\.h))[>"']"""
 _INCLUDES = {
-    Language.C: re.compile(rf"#[ \t]*(?:include|include_next|import)[ \t]*{_PATH}"),
+    # A macro that holds a header's name in angle brackets can serve only an `#include`.
+    Language.C: re.compile(
+        rf"#[ \t]*(?:include|include_next|import|define[ \t]+\w+(?=[ \t]+<))[ \t]*{_PATH}"
+    ),
     Language.CYTHON: re.compile(rf"""extern[ \t]+from[ \t]+(?:["'](?=<))?{_PATH}"""),
 }
 _ANY_INCLUDE = re.compile(r"""#[ \t]*(?:include|include_next|import)[ \t]*[<"]([^<>"\n]+)""")

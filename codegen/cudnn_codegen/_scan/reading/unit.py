@@ -11,6 +11,7 @@ from .branches import Branches
 from .directives import Directives, read_directives
 from .languages import Language
 from .names import Mention, mentions_in
+from .scopes import Scopes
 from .source import Source, Span, sources_in
 from .tags import has_version_tag, rust_branches
 from .versions import version_reads
@@ -34,6 +35,10 @@ class Unit:
     @cached_property
     def bindings(self) -> BindingUses | None:
         return read_bindings(self.source, self.packages) if self.packages else None
+
+    @cached_property
+    def scopes(self) -> Scopes:
+        return Scopes(self.source.code)
 
     @cached_property
     def version_reads(self) -> list[Span]:
