@@ -1,11 +1,13 @@
-"""Reads text files as people save them, and replaces one in a single step."""
+"""Reads text files as people save them, replaces one in a single step, and escapes text."""
 
 import codecs
 import os
+import re
 from pathlib import Path
 
 from ._errors import CodegenError
 
+CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff]")  # all but tab and line feed
 # UTF-32 comes first: its little-endian mark starts with UTF-16's.
 _BYTE_ORDER_MARKS = (
     (codecs.BOM_UTF32_LE, "utf-32"),
@@ -65,3 +67,10 @@ def write_atomically(path: Path, text: str) -> None:
         raise CodegenError(f"cannot write {path}: {error.strerror}. It is unchanged.") from error
     finally:
         draft.unlink(missing_ok=True)
+
+
+def printable(text: str) -> str:
+    """A file's name or a header's comment may hold a line end, or a terminal's escape sequence."""
+    if text.isprintable():
+        return text
+    return "".join(each if each.isprintable() else ascii(each)[1:-1] for each in text)

@@ -9,7 +9,7 @@ from dataclasses import replace
 from .._errors import Location
 from .._model import Enumerator
 from .._overlay.schema import Access, AttributeRule, AttributeType, BackendRule, descriptor_stem
-from .accepted import accepted
+from .accepted import PARAMETER_TYPES, accepted
 from .model import BackendClass, BoundAttribute, BoundBackend
 from .names import Namespace, capitalized, usable
 from .scope import Scope
@@ -21,7 +21,7 @@ _INHERITED = ("borrow", "close", "closed", "finalize", "finalized", "get", "ptr"
 _MODULE_NAMES = (
     *("Any", "Attribute", "Callable", "Descriptor", "DevicePointer", "HostScalar", "NamedTuple"),
     *("Never", "Operation", "Schema", "Sequence", "TYPE_CHECKING", "CHAR"),
-    *("HostArray", "Integer", "PlainInt"),
+    *PARAMETER_TYPES,
 )
 # What getting returns and what setting takes, for the types that the runtime knows by name.
 _PLAIN_TYPES = {

@@ -81,7 +81,7 @@ def scan(
     from .._scan import baseline, scan_paths
     from .._scan.findings import Grade
     from .._scan.report import github, json_report, sarif, text
-    from .._scan.report.wording import printable
+    from .._text import printable
 
     if old_baseline and new_baseline:
         raise CodegenError("--write-baseline accepts every finding, so drop it or --baseline.")

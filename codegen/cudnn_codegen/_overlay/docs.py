@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-import re
 from typing import NamedTuple
 
 from .._errors import Problems
+from .._text import CONTROL
 from .document import Node
 
 # For each section that takes `doc`, the key under which its parts take one too.
@@ -17,7 +17,6 @@ PARTS = {
     "flags": None,
     "handles": None,
 }
-_NO_TEXT = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff]")
 
 
 class Split(NamedTuple):
@@ -44,7 +43,7 @@ def split_docs(entry: Node, parts_key: str | None, problems: Problems) -> Split:
 def _text(node: Node, problems: Problems) -> str | None:
     if not isinstance(node.value, str):
         problems.add(node.where, "a `doc` is text; quote one that starts with { or [")
-    elif control := _NO_TEXT.search(node.value):
+    elif control := CONTROL.search(node.value):
         problems.add(
             node.where,
             f"this `doc` has the control character {control[0]!r}. For a backslash, write the "

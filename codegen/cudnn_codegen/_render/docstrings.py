@@ -7,10 +7,10 @@ import textwrap
 from collections.abc import Iterator
 
 from .._bind.model import Docstring
+from .._text import CONTROL
 from .layout import INDENT, WIDTH
 
 _SENTENCE_END = re.compile(r"(?<=[.!?]) +(?=[A-Z`]|cuDNN)")
-_CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff]")  # a `note` may hold them
 _QUOTE_THAT_COULD_CLOSE = re.compile(r'"(?="|\Z)|(?<=")"|\A"')
 
 
@@ -18,7 +18,7 @@ def docstring(doc: Docstring, depth: int = 1) -> str:
     """The string literal. Whatever the text is, it stays inside."""
     indent = INDENT * depth
     text = "\n\n".join(filter(None, _paragraphs(doc, WIDTH - len(indent))))
-    text = _CONTROL.sub(lambda found: ascii(found[0])[1:-1], text)
+    text = CONTROL.sub(lambda found: ascii(found[0])[1:-1], text)  # a `note` may hold them
     text = _QUOTE_THAT_COULD_CLOSE.sub(r'\\"', text.replace("\\", "\\\\"))
     first, *rest = text.split("\n")
     lines = [f'{indent}"""{first}', *(line and indent + line for line in rest)]

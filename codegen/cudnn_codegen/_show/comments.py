@@ -7,6 +7,7 @@ import re
 from collections.abc import Iterator
 
 from .._model.symbols import Symbol, Tag
+from .._text import printable
 
 _COMMENT = re.compile(r"/\*.*?\*/|//[^\n]*(?:\n[ \t]*//[^\n]*)*", re.DOTALL)
 _DOXYGEN = re.compile(r"/\*[*!]\s")
@@ -97,8 +98,7 @@ def _prose(comment: str) -> list[str]:
         for command, words in _COMMANDS:
             item = re.sub(command, words, item)
         if text := " ".join(item.split()):
-            # No header may drive the terminal.
-            items.append("".join(c if c.isprintable() else ascii(c)[1:-1] for c in text))
+            items.append(printable(text))
     return items
 
 

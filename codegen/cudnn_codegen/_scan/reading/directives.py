@@ -73,8 +73,7 @@ def read_directives(source: Source) -> Directives:
             name, listed, body = parts.groups()
             is_include_guard = False
             if just_opened and word == "define":
-                tested = _NOT_DEFINED.fullmatch(just_opened.condition or "")
-                just_opened.is_default = tested is not None and tested[1] == name
+                just_opened.is_default = _is_default(name, just_opened)
                 is_include_guard = just_opened.is_default and index <= 2 and not body.strip()
             if not is_include_guard:
                 parameters = None if listed is None else tuple(listed.replace(",", " ").split())

@@ -3,11 +3,12 @@
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
+from ..._text import printable
 from ..compiled.libraries import major_of
 from ..compiled.model import Binary
 from ..coverage import place
 from ..findings import Finding, Grade, Scan
-from .wording import counted, printable, sentence, summary
+from .wording import counted, sentence, summary
 
 _HEADINGS = {Grade.BREAKING: "Breaking", Grade.GUARDED: "Guarded", Grade.WARNING: "Warnings"}
 
