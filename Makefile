@@ -36,8 +36,10 @@ format: $(READY)
 	$(BIN)/ruff check --fix
 	$(BIN)/ruff format
 
+# A file's tests stay in one process, since they share costly fixtures. JOBS=0 uses no workers.
+JOBS ?= auto
 test: $(READY)
-	$(BIN)/pytest
+	$(BIN)/pytest --numprocesses $(JOBS) --maxprocesses 8 --dist loadfile
 
 # Installs the wheel in a new environment, and uses it from outside the checkout.
 test-wheel: $(READY)

@@ -88,7 +88,8 @@ def imported(folder, major):
 
 def type_errors(folder, *targets):
     """What `mypy --strict` finds in these files and packages of `folder`."""
-    cache = ROOT / ".mypy_cache" / "generated"  # shared, for the standard library's sake
+    # Kept between calls, for the standard library's sake, but never shared by two processes.
+    cache = ROOT / ".mypy_cache" / f"generated-{os.environ.get('PYTEST_XDIST_WORKER', 'main')}"
     done = subprocess.run(
         [sys.executable, "-m", "mypy", "--strict", "--config-file=", f"--cache-dir={cache}"]
         + [str(each) for each in targets],
