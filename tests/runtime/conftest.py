@@ -1,0 +1,38 @@
+"""Each test gets its own recording GPU and its own copy of `cudnn_gen`."""
+
+import importlib
+
+import pytest
+
+from tests.runtime.recording import recording
+
+
+@pytest.fixture
+def store(tmp_path):
+    return tmp_path / "tuning"
+
+
+@pytest.fixture
+def gpu(store):
+    with recording(store) as gpu:
+        yield gpu
+
+
+@pytest.fixture
+def cg(gpu):
+    return importlib.import_module("cudnn_gen")
+
+
+@pytest.fixture
+def cp(gpu):
+    return importlib.import_module("cupy")
+
+
+@pytest.fixture
+def x(cp):
+    return cp.empty((2, 8, 6, 6), "float32")
+
+
+@pytest.fixture
+def w(cp):
+    return cp.empty((4, 8, 3, 3), "float32")
