@@ -3,9 +3,7 @@
 import numpy as np
 import pytest
 
-from tests.runtime.support import block_of, engines, functions
-
-REPEATS = range(4)  # enough for any faster path to take over
+from tests.runtime.support import REPEATS, block_of, engines, functions
 
 
 def test_a_convolution_is_one_launch_on_the_users_memory(gpu, cg, x, w):

@@ -15,6 +15,10 @@ class Pointer(NamedTuple):
     writes: bool
     dtype: str | None = None
 
+    def is_at(self, array):
+        """An earlier array at the same address does not count."""
+        return self.address == array.__cuda_array_interface__["data"][0] and not self.block.freed
+
 
 @dataclass(eq=False)
 class Launch:
@@ -46,10 +50,10 @@ class Launch:
         return [each for each in self.arguments.values() if isinstance(each, Pointer)]
 
     def reads(self, array):
-        return any(each.reads and each.address == address_of(array) for each in self.pointers)
+        return any(each.reads and each.is_at(array) for each in self.pointers)
 
     def writes(self, array):
-        return any(each.writes and each.address == address_of(array) for each in self.pointers)
+        return any(each.writes and each.is_at(array) for each in self.pointers)
 
     def precedes(self, other):
         """Whether streams, events or the host make sure that it ends before the other starts."""
@@ -57,10 +61,6 @@ class Launch:
 
     def replayed_on(self, stream):
         return replace(self, stream=stream, is_replay=True)
-
-
-def address_of(array):
-    return array.data.ptr if hasattr(array, "data") else array.__cuda_array_interface__["data"][0]
 
 
 def extent(dimensions, strides, itemsize):

@@ -74,7 +74,8 @@ class Pool:
     def free(self, block):
         gpu, known = self.gpu, Clock(block.stream.clock)
         known.merge(gpu.finished)
-        if gpu.stalled and not known.covers(block.uses):
+        # A graph's own pool hands nothing out again.
+        if gpu.stalled and self is gpu.pool and not known.covers(block.uses):
             gpu.fault(f"{block} was freed while another stream may still use it")
         block.freed = True
         gpu.memory.used -= block.size

@@ -1,0 +1,230 @@
+"""Which engine runs, and what happens when it cannot."""
+
+import pytest
+
+from tests.runtime.recording import Engine
+from tests.runtime.support import REPEATS, engines, fail, functions
+
+MB = 2**20
+
+
+@pytest.mark.parametrize("status", ["NOT_SUPPORTED", "BAD_PARAM", "INTERNAL_ERROR"])
+def test_an_engine_with_no_plan_is_passed_over_for_good(gpu, cg, x, w, status):
+    gpu.engines[0].refuses = status
+    cg.conv(x, w)
+    gpu.engines[0].refuses = None
+    for _ in REPEATS:
+        cg.conv(x, w)
+    assert set(engines(gpu.launches)) == {2}
+    assert (len(gpu.plans), len(gpu.handles), gpu.waits) == (1, 1, 0)
+
+
+@pytest.mark.parametrize("status", ["NOT_SUPPORTED", "INTERNAL_ERROR", "EXECUTION_FAILED"])
+def test_after_a_failed_launch_the_next_engine_runs_and_is_remembered(gpu, cg, x, w, status):
+    gpu.engines[0].fails = status
+    y = cg.conv(x, w)
+    assert engines(gpu.launches) == [1, 2] and gpu.take()[-1].writes(y)
+    for _ in REPEATS:
+        cg.conv(x, w)
+    assert set(engines(gpu.launches)) == {2}
+
+
+def test_a_failed_launch_is_waited_for_and_its_handle_replaced(gpu, cg, cp, x, w):
+    gpu.stalled, gpu.engines[0].fails, gpu.engines[0].workspace = True, "EXECUTION_FAILED", MB
+    with cp.cuda.Stream() as stream:
+        for _ in REPEATS:
+            cg.softmax(x)
+        gpu.take()
+        cg.conv(x, w)
+        cg.softmax(x)
+    failed, *later = gpu.launches
+    assert gpu.finished.covers(failed.clock)
+    assert [each.stream.address for each in later] == [stream.ptr] * 2
+    assert all(each.handle is not failed.handle for each in later)
+
+
+def test_a_failure_of_an_engine_that_has_worked_is_raised_and_costs_only_that_call(gpu, cg, x, w):
+    for _ in REPEATS:
+        cg.conv(x, w)
+    fail(gpu, "BackendExecute", "EXECUTION_FAILED")
+    with pytest.raises(cg.CudnnError, match="CUDNN_STATUS_EXECUTION_FAILED"):
+        cg.conv(x, w)
+    failed = gpu.take()[-1]
+    for _ in REPEATS:
+        cg.conv(x, w)
+        (launch,) = gpu.take()
+        assert launch.handle is not failed.handle
+        assert (launch.engine.number, launch.stream.address) == (1, 0)
+
+
+def test_engines_of_last_resort_come_after_the_others(gpu, cg, x, w):
+    for each in gpu.engines:
+        each.fails = "NOT_SUPPORTED"
+    cg.conv(x, w)
+    assert engines(gpu.launches) == [1, 2, 3, 0]
+
+
+def test_16_bit_data_runs_in_float32_if_nothing_else_works(gpu, cg, cp):
+    gpu.heuristics = lambda graph, mode: gpu.engines * (graph[0]["x"]["data_type"] == "FLOAT")
+    x, w = cp.empty((2, 8, 6, 6), "float16"), cp.empty((4, 8, 3, 3), "float16")
+    y = cg.conv(x, w)
+    *copies, convolution, back = gpu.launches
+    assert any(each.reads(x) for each in copies) and any(each.reads(w) for each in copies)
+    assert back.arguments["x"].address == convolution.arguments["y"].address
+    assert back.writes(y) and y.dtype == "float16"
+
+
+def test_a_convolution_is_fused_if_it_can_be_and_else_runs_as_separate_kernels(gpu, cg, cp, x, w):
+    bias = cp.empty((4,), "float32")
+    cg.conv(x, w, bias, activation="relu")
+    (fused,) = gpu.take()
+    assert [each["pointwise"]["mode"] for each in fused.graph[1:]] == ["ADD", "RELU_FWD"]
+    assert fused.reads(bias) and fused.graph[0]["y"]["is_virtual"]
+
+    cg.clear_caches()
+    gpu.heuristics = lambda graph, mode: gpu.engines * (len(graph) == 1)
+    y = cg.conv(x, w, bias, activation="relu")
+    assert functions(gpu.launches) == ["BackendExecute", "AddTensor", "ActivationForward"]
+    assert all(each.writes(y) for each in gpu.launches)
+
+
+def test_a_classic_call_that_refuses_gaps_gets_a_dense_copy(gpu, cg, cp):
+    x = cp.empty((4, 16), "float32")[:, :8]
+    fail(gpu, "SoftmaxForward")
+    y = cg.softmax(x)
+    refused, copy, second = gpu.launches
+    assert refused.reads(x) and copy.reads(x) and not second.reads(x) and second.writes(y)
+
+
+def test_an_engine_that_ran_for_lack_of_memory_is_not_remembered(gpu, cg, x, w):
+    gpu.engines[0].workspace, gpu.engines[1].workspace = 2 * MB, MB // 2
+    gpu.memory.limit = MB
+    for _ in REPEATS:
+        cg.conv(x, w)
+    assert set(engines(gpu.take())) == {2}
+    gpu.memory.limit = None
+    cg.conv(x, w)
+    assert engines(gpu.launches) == [1]
+
+
+def test_a_remembered_engine_gives_way_only_while_memory_is_short(gpu, cg, x, w):
+    gpu.engines[0].workspace = 2 * MB
+    for _ in REPEATS:
+        cg.conv(x, w)
+    gpu.take()
+    for gpu.memory.limit in (MB, MB, None):
+        cg.conv(x, w)
+    assert engines(gpu.launches) == [2, 2, 1]
+
+
+def test_lack_of_memory_for_every_engine_is_an_error_that_passes(gpu, cg, x, w):
+    for each in (*gpu.engines, *gpu.fallbacks):
+        each.workspace = 2 * MB
+    gpu.memory.limit = MB
+    with pytest.raises(cg.OutOfMemoryError, match="no engine for conv fits in memory"):
+        cg.conv(x, w)
+    assert not gpu.launches
+    gpu.memory.limit = None
+    cg.conv(x, w)
+    assert engines(gpu.launches) == [1]
+
+
+@pytest.mark.parametrize("limit, engine", [(None, 1), (1000, 1), (999, 2), (0, 3)])
+def test_the_workspace_limit_counts_no_copies(gpu, cg, x, w, limit, engine):
+    gpu.engines[0].workspace, gpu.engines[1].workspace = 1000, 1
+    with cg.options(workspace_limit=limit):
+        cg.conv(x, w, flip=True)
+    assert len(gpu.launches) > 1 and engines(gpu.launches) == [engine]
+
+
+@pytest.mark.parametrize(
+    "notes, dtype, options, is_used",
+    [
+        (["TENSOR_CORE"], "float32", {}, False),
+        (["TENSOR_CORE"], "float32", {"tf32": True}, True),
+        (["TENSOR_CORE"], "float16", {}, True),
+        (["NONDETERMINISTIC"], "float32", {}, True),
+        (["NONDETERMINISTIC"], "float32", {"deterministic": True}, False),
+        (["DOWN_CONVERT_INPUTS"], "float32", {"tf32": True}, False),
+        (["NONDETERMINISTIC", "REDUCED_PRECISION_REDUCTION"], "float16", {}, False),
+        (["WINOGRAD_TILE_13x13"], "float32", {}, False),
+    ],
+)
+def test_an_engines_notes_decide_whether_it_is_used(gpu, cg, cp, notes, dtype, options, is_used):
+    gpu.engines[0].notes = notes
+    with cg.options(**options):
+        cg.conv(cp.empty((2, 8, 6, 6), dtype), cp.empty((4, 8, 3, 3), dtype))
+    assert engines(gpu.launches) == [1 if is_used else 2]
+
+
+@pytest.mark.parametrize("version, engine", [(90700, 1), (90800, 2), (91500, 2), (91600, 1)])
+def test_some_releases_run_a_huge_3d_convolution_without_tensor_cores(gpu, cg, cp, version, engine):
+    gpu.version, gpu.engines[0].notes = version, ["TENSOR_CORE"]
+    cg.conv(cp.empty((8, 8, 256, 256, 256), "float16"), cp.empty((8, 8, 1, 1, 1), "float16"))
+    assert engines(gpu.launches) == [engine]
+
+
+def test_no_engine_takes_over_an_update_that_is_half_done(gpu, cg, cp, x, w):
+    bias, out = cp.empty((4,), "float32"), cp.empty((2, 4, 4, 4), "float32")
+    fail(gpu, "AddTensor")
+    with pytest.raises(cg.CudnnError, match="in place"):
+        cg.conv(x, w, bias, beta=1.0, out=out)
+    assert functions(gpu.launches) == ["BackendExecute", "AddTensor"]
+
+
+def test_an_engine_takes_over_an_update_that_has_not_begun(gpu, cg, cp, x, w):
+    gpu.engines[0].fails = "NOT_SUPPORTED"
+    cg.conv(x, w, beta=1.0, out=cp.empty((2, 4, 4, 4), "float32"))
+    assert engines(gpu.launches) == [1, 2]
+
+
+def test_an_engine_takes_over_an_out_whose_old_values_do_not_matter(gpu, cg, cp, x, w):
+    gpu.heuristics = lambda graph, mode: gpu.engines * (len(graph) == 1)
+    fail(gpu, "AddTensor")
+    cg.conv(x, w, cp.empty((4,), "float32"), out=cp.empty((2, 4, 4, 4), "float32"))
+    assert engines(gpu.launches) == [1, 2]
+
+
+def test_running_statistics_are_never_updated_twice(gpu, cg, cp, x):
+    scale, bias, mean, var = (cp.empty((8,), "float32") for _ in range(4))
+    fail(gpu, "ActivationForward")
+    with pytest.raises(cg.CudnnError, match="in place"):
+        cg.batch_norm_train(x, scale, bias, running_mean=mean, running_var=var, activation="relu")
+    assert sum(each.writes(mean) for each in gpu.launches) == 1
+
+
+def test_the_error_for_no_engine_names_the_problem_the_limits_and_the_reason(gpu, cg, x, w):
+    gpu.engines, gpu.fallbacks = [Engine(1, refuses="NOT_SUPPORTED_SHAPE")], []
+    for _ in range(2):
+        limits = cg.options(deterministic=True, workspace_limit=64)
+        with limits, pytest.raises(cg.NotSupportedError) as caught:
+            cg.conv(x, w)
+        for words in ("conv", "float32[2, 8, 6, 6]", "deterministic=True", "workspace_limit=64"):
+            assert words in str(caught.value)
+        assert "NOT_SUPPORTED_SHAPE" in str(caught.value)
+
+
+@pytest.mark.parametrize("status", ["EXECUTION_FAILED", "INTERNAL_ERROR"])
+def test_a_gpu_in_a_bad_state_does_not_mark_a_problem_as_unsupported(gpu, cg, x, w, status):
+    gpu.failure = lambda launch: status
+    with pytest.raises(cg.CudnnError, match=status):
+        cg.conv(x, w)
+    gpu.failure = lambda launch: None
+    y = cg.conv(x, w)
+    assert gpu.launches[-1].writes(y) and gpu.launches[-1].engine.number == 1
+
+
+@pytest.mark.parametrize(
+    "machine, words",
+    [
+        ({"gpus": None}, "no NVIDIA driver"),
+        ({"gpus": ()}, "finds no GPU"),
+        ({"driver_error": "SOME_ERROR"}, "CUDA cannot start .SOME_ERROR"),
+        ({"capability": (6, 1), "version": 91100}, "needs compute capability 7.5"),
+    ],
+)
+def test_a_machine_that_cannot_run_says_why(gpu, cg, x, machine, words):
+    vars(gpu).update(machine)
+    with pytest.raises(cg.CudnnError, match=words):
+        cg.softmax(x)
+    assert not gpu.handles
