@@ -1,5 +1,6 @@
 """Each test gets its own recording GPU and its own copy of `cudnn_gen`."""
 
+import gc
 import importlib
 
 import pytest
@@ -14,8 +15,12 @@ def store(tmp_path):
 
 @pytest.fixture
 def gpu(store):
-    with recording(store) as gpu:
-        yield gpu
+    gc.freeze()  # else each collection would go through all the earlier copies
+    try:
+        with recording(store) as gpu:
+            yield gpu
+    finally:
+        gc.unfreeze()
 
 
 @pytest.fixture

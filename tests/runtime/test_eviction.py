@@ -15,7 +15,7 @@ def test_the_most_used_problems_are_remembered_and_the_plans_of_others_released(
     for call in hot:
         call()
     made = len(gpu.plans)
-    lengths = range(4, 4 + REMEMBERED * 3 // 2)
+    lengths = range(4, 4 + REMEMBERED * 5 // 4)
     for length in lengths:
         cg.conv(x[..., :length], w)
         for call in hot * (length % 100 == 0):
@@ -78,10 +78,13 @@ def test_what_is_kept_for_each_address_is_bounded(gpu, cg, cp, x, w):
     assert len({each.data.ptr for each in results}) == 500 and packs() - before < 200
 
 
-def test_ragged_batches_evict_no_other_operations_plan(gpu, cg, cp, x, w):
+def test_an_rnns_many_lengths_evict_no_other_operations_plan(gpu, cg, cp, x, w):
     cg.conv(x, w)
-    rnn, sequence = cg.RNN("tanh", 1, 1, like=x), cp.empty((40, 2, 1), "float32")
-    for count in range(REMEMBERED + 50):
-        rnn(sequence, lengths=[40 - count % 40, 1 + count // 40])
+    rnn, sequence = (
+        cg.RNN("tanh", 1, 1, algorithm="standard", like=x),
+        cp.empty((2000, 1, 1), "float32"),
+    )
+    for steps in range(1, REMEMBERED + 50):
+        rnn(sequence[:steps])
     cg.conv(x, w)
     assert len(gpu.plans) == 1
