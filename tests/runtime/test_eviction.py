@@ -17,19 +17,29 @@ def test_the_most_used_problems_are_remembered_and_the_plans_of_others_released(
     made = len(gpu.plans)
     lengths = range(4, 4 + REMEMBERED * 5 // 4)
     for length in lengths:
-        cg.conv(x[..., :length], w)
+        for _ in range(2 if length % 10 else 1):
+            cg.conv(x[..., :length], w)
         for call in hot * (length % 100 == 0):
             call()
     assert len(gpu.plans) == made + len(lengths)
-    assert len(live_plans(gpu)) <= REMEMBERED + 10
+    assert REMEMBERED <= len(live_plans(gpu)) < REMEMBERED * 1.2
 
-    for length in lengths[-REMEMBERED + 10 :: 50]:
+    for length in lengths[-REMEMBERED // 2 :: 50]:
         cg.conv(x[..., :length], w)
     plan(x, w)
     replay()
     assert len(gpu.plans) == made + len(lengths)
     cg.conv(x[..., : lengths[0]], w)
     assert len(gpu.plans) == made + len(lengths) + 1
+
+    # Nothing is evicted in the middle of a capture, however full the cache is.
+    before = live_plans(gpu)
+    with cp.cuda.Stream() as stream:
+        stream.begin_capture()
+        for length in range(3000, 3050):
+            cg.conv(x[..., :length], w)
+        stream.end_capture()
+    assert not any(each.destroyed for each in before)
 
 
 def test_clearing_the_caches_releases_plans_and_workspace(gpu, cg, x, w):
