@@ -88,6 +88,8 @@ class Index(ThreadingHTTPServer):
         self.yanked = set()
         self.conda_builds = {}
         self.json_pages = True
+        self.html_type = "text/html"
+        self.moved_to = None  # the server that each request is redirected to
         self.ranges = "served"  # or "ignored", "refused", "not from the end"
         self.login = None
         self.absent_status = 404  # for the page of a project that has no files
@@ -139,6 +141,8 @@ class _Handler(BaseHTTPRequestHandler):
         login = base64.b64decode(self.headers.get("Authorization", "").removeprefix("Basic "))
         if index.login and login.decode() != index.login:
             self._answer(401)
+        elif index.moved_to and not self.path.startswith(index.moved_to):
+            self._answer(302, headers={"Location": f"{index.moved_to}{urlsplit(self.path).path}"})
         elif path.parent.name == "simple":
             self._page(path.name.replace("-", "_"))
         elif path.name == "repodata.json":
@@ -170,7 +174,7 @@ class _Handler(BaseHTTPRequestHandler):
                 f'<a href="/files/{name}#sha256={index.hashes[name]}"{marks.get(name, "")}>x</a>'
                 for name in names
             )
-            self._answer(200, anchors.encode(), {"Content-Type": "text/html"})
+            self._answer(200, anchors.encode(), {"Content-Type": index.html_type})
 
     def _file(self, data):
         index = self.server

@@ -94,6 +94,22 @@ def test_any_value_anywhere_is_refused_or_survives_a_round_trip():
     assert refused > 1500
 
 
+@pytest.mark.parametrize("key", ["deprecated", "location", "variadic"])
+def test_null_stands_for_a_default(key):
+    api = from_json(edited(["functions", 0, key], None), "m.json")
+    assert (
+        api.functions[0].signature.parameters
+        == parse_header(HEADER).functions[0].signature.parameters
+    )
+    assert to_json(api).count("null") == to_json(parse_header(HEADER)).count("null")
+
+
+@pytest.mark.parametrize("number", [-(2**63), 2**64 - 1, 0, 2.0, 1e300])
+def test_a_number_keeps_its_value_and_type(number):
+    api = from_json(edited(["macros", 0, "value"], number), "m.json")
+    assert repr(api.macros[0].value) == repr(number)
+
+
 def nested(depth):
     return {"function": {"result": nested(depth - 1), "parameters": []}} if depth else "int"
 

@@ -218,6 +218,28 @@ def test_an_overlay_may_be_saved_in_any_usual_way(toy, tmp_path):
         assert snapshot(tmp_path / "out") == clean
 
 
+def test_an_overlay_may_use_anchors_and_tags(toy, tmp_path):
+    assert toy(TOY_OVERLAY).status == 0
+    clean = snapshot(tmp_path / "out")
+    text = """%YAML 1.1
+---
+format: !!int 1
+words: &a {}
+enums: *a
+functions:
+  ? cudnnToy
+  : parameters: {sizes: {role: &a array, length: &a n}, *a : {}, y: !role device}
+...
+"""
+    assert toy(text).status == 0
+    assert snapshot(tmp_path / "out") == clean
+
+
+@pytest.mark.parametrize("content", ["", "# Nothing yet.", "---", "functions:"])
+def test_an_overlay_may_be_empty(toy, content):
+    assert toy(content).status == 0
+
+
 ALIASES = "a0: &a0 [x, x]\n" + "".join(f"a{n + 1}: &a{n + 1} [*a{n}, *a{n}]\n" for n in range(60))
 
 

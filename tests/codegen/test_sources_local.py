@@ -1,6 +1,9 @@
 """Headers, folders, archives and installs on disk."""
 
+import bz2
+import gzip
 import io
+import lzma
 import os
 import tarfile
 import zipfile
@@ -14,7 +17,7 @@ from typer.testing import CliRunner
 
 from cudnn_codegen._cli import app
 from cudnn_codegen._errors import CodegenError
-from cudnn_codegen._sources import Source, archives, resolve
+from cudnn_codegen._sources import Source, archives, limits, resolve
 from tests.codegen import sources_support as support
 from tests.codegen.sources_support import (
     headers_beside,
@@ -130,6 +133,53 @@ def test_an_archive_cut_short_is_refused(resolve_file, name):
     data = ARCHIVES[name]
     with pytest.raises(CodegenError, match="cut short"):
         resolve_file(data[: 3072 if name == "a.tar" else len(data) - 5])  # between two headers
+
+
+@pytest.mark.parametrize("codec", [gzip, bz2, lzma, zstandard], ids=lambda each: each.__name__)
+def test_a_tar_compressed_in_parts(resolve_file, codec):
+    """Parallel compressors write several streams, one after another."""
+    data = ARCHIVES["a.tar"]
+    found = resolve_file(codec.compress(data[:700]) + codec.compress(data[700:]))
+    assert headers_beside(found.header) == HEADERS
+
+
+@pytest.mark.parametrize("form", [tarfile.GNU_FORMAT, tarfile.PAX_FORMAT])
+def test_a_tar_with_long_names_and_hard_links(tmp_path, form):
+    folder = write_files(tmp_path / "files", suffixed(9))
+    for file in list(folder.iterdir()):
+        os.link(file, str(file).replace("_v9.h", ".h"))
+    with tarfile.open(tmp_path / "a.tar", "w", format=form) as archive:
+        archive.add(folder, "é" * 150)
+    assert headers_beside(resolve(str(tmp_path / "a.tar")).header) == headers_beside(folder / "x")
+
+
+@pytest.mark.parametrize("offset", [1536, 2560])
+def test_a_damaged_member_is_not_taken_for_the_end_of_a_tar(resolve_file, offset):
+    data = bytearray(ARCHIVES["a.tar"])
+    assert data[offset:].startswith(b"cuda/include/")
+    data[offset] ^= 1
+    with pytest.raises(CodegenError, match="damaged"):
+        resolve_file(data)
+
+
+def test_a_tar_cut_anywhere_before_its_end_mark_is_refused():
+    for size in range(0, 4096, 128):
+        with pytest.raises(CodegenError, match="cut short"):
+            archives.headers_of_tar(io.BufferedReader(io.BytesIO(ARCHIVES["a.tar"][:size])), "a")
+
+
+def test_only_what_a_tar_puts_in_memory_counts_as_read(resolve_file, monkeypatch):
+    monkeypatch.setattr(limits, "TAR_READ_SIZE", limits.Limit("names", 1, "MiB"))
+    large = tar_bytes({"a.so": bytes(2**21), **HEADERS, "b.so": bytes(2**21)}) + bytes(2**21)
+    assert headers_beside(resolve_file(large).header) == HEADERS
+    with pytest.raises(CodegenError, match="1 MiB for names"):
+        resolve_file(tar_bytes({**HEADERS, **{c * 2**18: b"" for c in "abcde"}}, "gz"))
+
+
+def test_padding_counts_towards_the_unpacked_size(resolve_file, monkeypatch):
+    monkeypatch.setattr(limits, "UNPACKED_SIZE", limits.Limit("all", 1, "MiB"))
+    with pytest.raises(CodegenError, match="1 MiB for all"):
+        resolve_file(gzip.compress(ARCHIVES["a.tar"] + bytes(2**21)))
 
 
 @pytest.mark.parametrize(

@@ -5,15 +5,18 @@ import shutil
 import ssl
 import subprocess
 import sys
+import threading
 import traceback
 
 import pytest
+import requests.certs
 
 from cudnn_codegen._errors import CodegenError
 from cudnn_codegen._sources import list_releases, resolve
 from cudnn_codegen._sources.messages import redact
 from cudnn_codegen._sources.pip_settings import read_pip_settings
 from tests.codegen import sources_support as support
+from tests.codegen.generator_support import command
 from tests.codegen.sources_support import Index, headers_beside, invented_headers, write_files
 
 cache, index = support.cache, support.index
@@ -124,6 +127,82 @@ def test_proxy(index, other, monkeypatch, setting):
     assert all(path.startswith(index.url) for path in other.requests)
 
 
+def test_the_proxy_setting_holds_after_a_redirect(index, other, monkeypatch):
+    other.add_wheel(RELEASE)
+    other.moved_to = index.url.replace("127.0.0.1", "localhost")
+    monkeypatch.setenv("http_proxy", index.url)
+    monkeypatch.setenv("no_proxy", "localhost")
+    monkeypatch.setenv("PIP_PROXY", other.address)
+    assert_fetches()
+    assert index.requests == []
+
+
+@pytest.mark.parametrize(
+    ("trusted", "is_used"),
+    [
+        ("Mirror.invalid", True),
+        ("https://a.invalid:1 b.invalid:port mirror.invalid:81", True),
+        ("mirror.invalid:82", False),
+        ("", False),
+    ],
+)
+def test_plain_http_needs_a_trusted_host(index, monkeypatch, trusted, is_used):
+    """The index answers as the proxy, so the name is never looked up."""
+    index.add_wheel(RELEASE)
+    monkeypatch.setenv("PIP_PROXY", index.url)
+    monkeypatch.setenv("PIP_INDEX_URL", "http://mirror.invalid:81/simple")
+    monkeypatch.setenv("PIP_TRUSTED_HOST", trusted)
+    if is_used:
+        assert_fetches()
+    else:
+        run = subprocess.run(command("fetch", "9"), capture_output=True, text=True)
+        assert (run.returncode, index.requests) == (2, [])
+        assert "add its host to pip's trusted-host" in run.stderr
+        assert run.stderr.count("mirror.invalid") == 1
+
+
+@pytest.mark.parametrize("place", ["folder", "wheel", "page", "pages", "wheel's URL", "page's URL"])
+def test_each_kind_of_find_links(index, tmp_path, monkeypatch, place):
+    name = index.add_wheel(RELEASE)
+    index.json_pages, index.html_type = False, "binary/octet-stream"  # as a storage bucket has it
+    page = f'<a href="{index.url}/files/{name}">é</a>'.encode()
+    write_files(tmp_path, {f"folder/{name}": index.files[name], "pages/links.htm": page})
+    (tmp_path / "folder" / support.wheel_name("9.2.0.1")).mkdir()
+    places = {
+        "folder": "~/../folder",
+        "wheel": f"folder/{name}",
+        "page": "pages/links.htm",
+        "pages": "pages",
+        "wheel's URL": f"{index.url}/files/{name}",
+        "page's URL": f"{index.url}/simple/nvidia-cudnn-cu12/",
+    }
+    (tmp_path / "home").mkdir()
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("PIP_NO_INDEX", "1")
+    monkeypatch.setenv("PIP_FIND_LINKS", f"absent {places[place]}")
+    assert_fetches()
+
+
+def test_the_timeout_setting(index, monkeypatch):
+    index.add_wheel(RELEASE)
+    gave_up = threading.Event()
+    index.faults = [lambda: gave_up.wait(10)]
+    monkeypatch.setenv("PIP_TIMEOUT", "0.5")
+    with pytest.raises(CodegenError, match="took too long"):
+        resolve(RELEASE)
+    gave_up.set()
+
+
+@pytest.mark.parametrize(("status", "tries"), [(503, 3), (429, 3), (403, 1)])
+def test_the_retries_setting(index, monkeypatch, status, tries):
+    index.add_wheel(RELEASE)
+    index.faults = [status] * 99
+    monkeypatch.setenv("PIP_RETRIES", "2")
+    with pytest.raises(CodegenError, match=f"answered {status}"):
+        resolve(RELEASE)
+    assert len(index.files_requested()) == tries
+
+
 def test_conda_channel_alias(index, tmp_path):
     index.add_conda("7.6.5.32", "a", b"")
     write_files(tmp_path, {"condarc": f"channel_alias: {index.url}/mirror/".encode()})
@@ -197,8 +276,12 @@ def certificate(tmp_path_factory):
     return str(folder / "both.pem")
 
 
-@pytest.mark.parametrize("cure", ["PIP_CERT", "PIP_TRUSTED_HOST", "PIP_CLIENT_CERT"])
+@pytest.mark.parametrize(
+    "cure", ["PIP_CERT", "PIP_TRUSTED_HOST", "PIP_CLIENT_CERT", "REQUESTS_CA_BUNDLE"]
+)
+@pytest.mark.filterwarnings("error::urllib3.exceptions.InsecureRequestWarning")
 def test_certificates(index, certificate, monkeypatch, cure):
+    monkeypatch.setenv("REQUESTS_CA_BUNDLE", requests.certs.where())  # pip's settings win over it
     context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
     context.load_cert_chain(certificate)
     if cure == "PIP_CLIENT_CERT":
