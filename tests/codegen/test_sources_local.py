@@ -168,6 +168,12 @@ def test_a_tar_cut_anywhere_before_its_end_mark_is_refused():
             archives.headers_of_tar(io.BufferedReader(io.BytesIO(ARCHIVES["a.tar"][:size])), "a")
 
 
+@pytest.mark.parametrize("compression", ["gz", "xz"])
+def test_a_conda_package_is_read_no_further_than_its_last_header(resolve_file, compression):
+    files = {"info/files": "\n".join(HEADERS).encode(), **HEADERS, "a.so": support.BALLAST[:3000]}
+    assert headers_beside(resolve_file(tar_bytes(files, compression)[:-999]).header) == HEADERS
+
+
 def test_only_what_a_tar_puts_in_memory_counts_as_read(resolve_file, monkeypatch):
     monkeypatch.setattr(limits, "TAR_READ_SIZE", limits.Limit("names", 1, "MiB"))
     large = tar_bytes({"a.so": bytes(2**21), **HEADERS, "b.so": bytes(2**21)}) + bytes(2**21)

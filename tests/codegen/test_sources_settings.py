@@ -280,8 +280,10 @@ def certificate(tmp_path_factory):
     "cure", ["PIP_CERT", "PIP_TRUSTED_HOST", "PIP_CLIENT_CERT", "REQUESTS_CA_BUNDLE"]
 )
 @pytest.mark.filterwarnings("error::urllib3.exceptions.InsecureRequestWarning")
-def test_certificates(index, certificate, monkeypatch, cure):
-    monkeypatch.setenv("REQUESTS_CA_BUNDLE", requests.certs.where())  # pip's settings win over it
+@pytest.mark.parametrize("bundle", ["", requests.certs.where()], ids=["alone", "with a bundle"])
+def test_certificates(index, certificate, monkeypatch, cure, bundle):
+    monkeypatch.setenv("REQUESTS_CA_BUNDLE", bundle)  # pip's settings win over it
+    monkeypatch.delenv("CURL_CA_BUNDLE", raising=False)
     context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
     context.load_cert_chain(certificate)
     if cure == "PIP_CLIENT_CERT":

@@ -12,6 +12,7 @@ import zipfile
 import zlib
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from dataclasses import dataclass
 from pathlib import Path
 from typing import IO, Any, cast
 
@@ -24,7 +25,7 @@ from .headers import Headers, is_header, member_path
 SIGNATURE_SIZE = 512
 
 _ZIP_SIGNATURE = b"PK"
-_DECOMPRESSORS: dict[bytes, Callable[[IO[bytes]], Any]] = {
+_DECOMPRESSORS: dict[bytes, Callable[..., Any]] = {
     b"\x1f\x8b": gzip.open,
     b"BZh": bz2.open,
     b"\xfd7zXZ\0": lzma.open,
@@ -48,7 +49,7 @@ _DAMAGE = (
 )
 _CONDA_PAYLOAD = re.compile(r"pkg-[^/]*\.tar\.zst")
 _CONDA_FILE_LIST = "info/files"
-_CHUNK = 2**20
+_CHUNK = 2**16
 
 
 def is_archive(start: bytes) -> bool:
@@ -115,8 +116,8 @@ def headers_of_tar(file: io.BufferedReader | zipfile.ZipExtFile, name: str) -> H
     headers = Headers(name)
     awaited: set[str] = set()
     with reading(name):
-        stream = _ForwardStream(_decompressed(file), name)
-        with tarfile.open(fileobj=cast(IO[bytes], stream), mode="r:") as archive:
+        stream = _Metered(_decompressed(file), name)
+        with tarfile.open(fileobj=cast(IO[bytes], stream), mode="r|", bufsize=_CHUNK) as archive:
             for count, member in enumerate(archive, 1):
                 limits.MEMBER_COUNT.check(count, name)
                 path = member_path(member.name)
@@ -126,10 +127,19 @@ def headers_of_tar(file: io.BufferedReader | zipfile.ZipExtFile, name: str) -> H
                 elif is_header(path):
                     _take(archive, member, path, headers)
                 else:
+                    limits.UNPACKED_SIZE.check(archive.offset, name)
+                    stream.skipped += archive.offset - member.offset_data
                     continue
                 if awaited and all(header in headers for header in awaited):
                     return headers
-        stream.finish()
+            # `tarfile` stops quietly at a cut or a damaged member, and before the checksums.
+            rest = cast(IO[bytes], archive.fileobj)
+            if rest.tell() < archive.offset + tarfile.BLOCKSIZE:
+                raise EOFError("it ends too early")
+            while data := rest.read(_CHUNK):
+                stream.skipped += len(data)
+                if data.strip(b"\0"):
+                    raise ValueError("a member is unreadable")
     return headers
 
 
@@ -146,55 +156,27 @@ def _read(archive: tarfile.TarFile, member: tarfile.TarInfo, path: str, headers:
     return cast(IO[bytes], archive.extractfile(member)).read()
 
 
-def _decompressed(file: io.BufferedReader | zipfile.ZipExtFile) -> IO[bytes]:
+def _decompressed(file: io.BufferedReader | zipfile.ZipExtFile) -> io.BufferedIOBase:
+    """`tarfile` can do this too, but it stops after one stream, and checks no gzip checksum."""
     start = file.peek(SIGNATURE_SIZE)
-    stream = cast(IO[bytes], file)
     for signature, decompressor in _DECOMPRESSORS.items():
         if start.startswith(signature):
-            return cast(IO[bytes], decompressor(stream))
-    return stream
+            return cast(io.BufferedIOBase, decompressor(file))
+    return file
 
 
-class _ForwardStream:
-    """A stream for `tarfile` that enforces the limits, and tells a cut from the archive's end."""
+@dataclass(slots=True)
+class _Metered:
+    """Enforces the limits on a tar stream, since `tarfile` reads a name of any size into memory."""
 
-    def __init__(self, source: IO[bytes], name: str) -> None:
-        self._source = source
-        self._name = name
-        self._position = 0
-        self._kept = 0
-
-    def tell(self) -> int:
-        return self._position
-
-    def seekable(self) -> bool:
-        return True
-
-    def seek(self, position: int) -> None:
-        if position < self._position:
-            raise ValueError("a member has a wrong size")
-        limits.UNPACKED_SIZE.check(position, self._name)
-        while self._position < position:
-            self._next(min(position - self._position, _CHUNK))
+    source: io.BufferedIOBase
+    name: str
+    position: int = 0
+    skipped: int = 0
 
     def read(self, size: int) -> bytes:
-        if size < 0:
-            raise ValueError("a member has a wrong size")
-        self._kept += size
-        limits.TAR_READ_SIZE.check(self._kept, self._name)
-        return self._next(size)
-
-    def finish(self) -> None:
-        """Reads to the end, where checksums are. `tarfile` stops quietly at a damaged member."""
-        while data := self._source.read(_CHUNK):
-            if data.strip(b"\0"):
-                raise ValueError("a member is unreadable")
-            self._position += len(data)
-            limits.UNPACKED_SIZE.check(self._position, self._name)
-
-    def _next(self, size: int) -> bytes:
-        data = self._source.read(size)
-        if len(data) < size:
-            raise EOFError("it ends too early")
-        self._position += size
+        data = self.source.read1(size)  # `read` would wait for bytes that may never be needed
+        self.position += len(data)
+        limits.UNPACKED_SIZE.check(self.position, self.name)
+        limits.TAR_READ_SIZE.check(self.position - self.skipped, self.name)
         return data

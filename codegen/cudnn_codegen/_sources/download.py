@@ -88,7 +88,7 @@ class _Download(io.RawIOBase):
     def _connect(self) -> requests.Response:
         """A response whose next byte is the first one not yet received."""
         headers = {"Range": f"bytes={self._received}-"} if self._received else {}
-        response = self._client.get(self._package.url, headers)
+        response = self._client.open(self._package.url, headers)
         try:
             if response.status_code != 206:
                 _skip(response, self._received)

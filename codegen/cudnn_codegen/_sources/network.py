@@ -1,25 +1,29 @@
 """HTTP under the user's pip settings, with retries and with errors that hold no secret."""
 
+import logging
 import ssl
 import time
 from collections.abc import Callable
-from typing import Any, Self, TypeVar
-from urllib.parse import urlsplit
+from typing import Any, TypeVar
 
 import requests
 import truststore
 import urllib3
 from requests.adapters import HTTPAdapter
 from unearth.auth import MultiDomainBasicAuth
+from unearth.fetchers.legacy import PyPISession
 
 from .._errors import CodegenError
 from .messages import redact
-from .pip_settings import PipSettings, read_pip_settings
+from .pip_settings import read_pip_settings
 
 _T = TypeVar("_T")
 
 _PASSING_STATUSES = {408, 429, 500, 502, 503, 504, 520, 527}
 _CREDENTIALS_CURE = "Check the user name and password in the URL, your netrc file or your keyring."
+
+# Its warnings repeat our errors, and name settings that pip does not have.
+logging.getLogger("unearth.collector").addHandler(logging.NullHandler())
 
 
 class NetworkError(CodegenError):
@@ -34,30 +38,41 @@ class BrokenAnswerError(Exception):
     """The server's answer is damaged. Another try may go better."""
 
 
-class Client:
+class _SystemTrustAdapter(HTTPAdapter):
+    """Like pip, trusts the system's certificates too: a company's own are kept there."""
+
+    def __init__(self, **options: Any) -> None:
+        super().__init__(**options)
+        self._trust = truststore.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+
+    def build_connection_pool_key_attributes(self, *args: Any, **options: Any) -> Any:
+        host, pool = super().build_connection_pool_key_attributes(*args, **options)
+        return host, {**pool, "ssl_context": self._trust}
+
+
+class Client(PyPISession):
     """A session that follows pip's proxy, certificate, credential and retry settings."""
+
+    secure_adapter_cls = _SystemTrustAdapter  # type: ignore[assignment]
 
     def __init__(self) -> None:
         self.settings = settings = read_pip_settings()
-        self.session = requests.Session()
-        self.session.headers["User-Agent"] = "cudnn-gen"
+        super().__init__(trusted_hosts=settings.trusted_hosts, timeout=settings.timeout)
+        for adapter in self.adapters.values():
+            if isinstance(adapter, HTTPAdapter):  # `retry` does it, and covers the body too
+                adapter.max_retries = urllib3.Retry(0, read=False)
+        self.cert = settings.client_cert
         # Offsets count the stored bytes, which a compressed transfer would hide.
-        self.session.headers["Accept-Encoding"] = "identity"
+        self.headers.update({"User-Agent": "cudnn-gen", "Accept-Encoding": "identity"})
         places = (settings.index_url, *settings.extra_index_urls, *settings.find_links)
-        self.session.auth = MultiDomainBasicAuth(prompting=False, index_urls=filter(None, places))
-        adapter = _SettingsAdapter(settings)
-        self.session.mount("http://", adapter)
-        self.session.mount("https://", adapter)
+        self.auth = MultiDomainBasicAuth(prompting=False, index_urls=filter(None, places))
 
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *exception: object) -> None:
-        self.session.close()
-
-    def get(self, url: str, headers: dict[str, str]) -> requests.Response:
+    def open(self, url: str, headers: dict[str, str]) -> requests.Response:
         """One try, with the body still to be read."""
-        response = self.session.get(url, headers=headers, stream=True)
+        # Set on the session, these two would lose to environment variables.
+        proxy, cert = self.settings.proxy, self.settings.cert
+        proxies = {"http": proxy, "https": proxy} if proxy else None
+        response = self.get(url, headers=headers, stream=True, proxies=proxies, verify=cert)
         if not response.ok:
             response.close()
             response.raise_for_status()
@@ -82,13 +97,6 @@ class Client:
             failures += 1
 
 
-def is_trusted(url: str, settings: PipSettings) -> bool:
-    """Whether pip's `trusted-host` names the host of `url`."""
-    parts = urlsplit(url)
-    names = {parts.hostname, f"[{parts.hostname}]", parts.netloc.rpartition("@")[2].lower()}
-    return not names.isdisjoint(settings.trusted_hosts)
-
-
 def _explain(url: str, error: Exception) -> tuple[NetworkError, bool]:
     """The error to show, and whether another try may succeed."""
     if isinstance(error, requests.HTTPError) and error.response is not None:
@@ -111,33 +119,3 @@ def _explain(url: str, error: Exception) -> tuple[NetworkError, bool]:
     else:
         reason = "the answer was cut short or damaged. Try again."
     return NetworkError(url, reason), True
-
-
-class _SettingsAdapter(HTTPAdapter):
-    """Applies the settings to each hop. On a session they would lose to environment variables."""
-
-    def __init__(self, settings: PipSettings) -> None:
-        super().__init__()
-        self._settings = settings
-        self._system_trust = truststore.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
-
-    def send(
-        self, request: requests.PreparedRequest, *args: Any, **options: Any
-    ) -> requests.Response:
-        settings = self._settings
-        options.update(timeout=settings.timeout, cert=settings.client_cert)
-        if settings.proxy:
-            options["proxies"] = {"http": settings.proxy, "https": settings.proxy}
-        if is_trusted(request.url or "", settings):
-            options["verify"] = False
-            urllib3.disable_warnings(urllib3.exceptions.InsecureRequestWarning)
-        elif settings.cert:
-            options["verify"] = settings.cert
-        return super().send(request, *args, **options)
-
-    def build_connection_pool_key_attributes(
-        self, request: requests.PreparedRequest, verify: Any, cert: Any = None
-    ) -> Any:
-        host, pool = super().build_connection_pool_key_attributes(request, verify, cert)
-        # Like pip, trust the system's certificates too: a company's own are kept there.
-        return host, {**pool, "ssl_context": self._system_trust} if verify else pool

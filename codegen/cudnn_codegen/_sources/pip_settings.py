@@ -8,6 +8,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TypeVar
 
+from unearth.utils import parse_netloc
+
 from .._errors import CodegenError
 from .._text import read_text
 
@@ -43,7 +45,7 @@ def read_pip_settings() -> PipSettings:
         proxy=f"http://{proxy}" if proxy and "://" not in proxy else proxy,
         cert=_existing_path(values, "cert"),
         client_cert=_existing_path(values, "client-cert"),
-        trusted_hosts=tuple(values.get("trusted-host", "").lower().split()),
+        trusted_hosts=tuple(filter(_is_host, values.get("trusted-host", "").lower().split())),
         retries=_number(values, "retries", int, default=5, least=0),
         timeout=_number(values, "timeout", float, default=15.0, least=0.001),
     )
@@ -96,6 +98,14 @@ def _parse(path: Path) -> configparser.RawConfigParser:
             f"{path} is not a valid pip configuration file. `pip config list` shows the fault."
         ) from None
     return parser
+
+
+def _is_host(text: str) -> bool:
+    """An entry that names no host, such as a whole URL, trusts none."""
+    try:
+        return "/" not in text and bool(parse_netloc(text)[0])
+    except ValueError:
+        return False
 
 
 def _existing_path(values: dict[str, str], key: str) -> str | None:

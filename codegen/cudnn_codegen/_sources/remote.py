@@ -64,7 +64,7 @@ class _Fetcher(remotezip.RemoteFetcher):  # type: ignore[misc]
     def _get(self, first: int, last: int | None) -> tuple[int, int, bytes]:
         """The offset of the bytes, the size of the file, and the bytes."""
         try:
-            response = self._client.get(self._url, {"Range": self.build_range_header(first, last)})
+            response = self._client.open(self._url, {"Range": self.build_range_header(first, last)})
         except requests.HTTPError as error:
             if error.response is not None and error.response.status_code in _RANGE_REFUSALS:
                 raise _RangesRefusedError from None

@@ -2,19 +2,18 @@
 
 import os
 from collections.abc import Iterable, Iterator
-from ipaddress import ip_address
 from pathlib import Path
-from urllib.parse import urlsplit
+from typing import cast
 
 from packaging.utils import InvalidWheelFilename, parse_wheel_filename
 from packaging.version import InvalidVersion
-from unearth import Link, PackageFinder
-from unearth.collector import IndexPage, parse_html_page, parse_json_response
+from unearth import Link, PackageFinder, collector
+from unearth.fetchers import Fetcher
 
 from .._errors import CodegenError
 from . import limits
 from .messages import redact
-from .network import Client, NetworkError, is_trusted
+from .network import Client, NetworkError
 from .package import Listing, Package
 from .pip_settings import PipSettings
 from .versions import parse_exact
@@ -34,7 +33,7 @@ def list_wheels(client: Client) -> Listing:
     failures = []
     for place, is_index in places:
         try:
-            url = _as_url(place, client.settings)
+            url = _as_url(place, client)
             if is_index:
                 listing += _list_index(client, url)
             else:
@@ -72,11 +71,11 @@ def _indexes(settings: PipSettings) -> list[str]:
     return [settings.index_url or PackageFinder().sources[0]["url"], *settings.extra_index_urls]
 
 
-def _as_url(place: str, settings: PipSettings) -> str:
+def _as_url(place: str, client: Client) -> str:
     if "://" not in place and not place.startswith("file:"):
         return Path(os.path.expanduser(place)).absolute().as_uri()  # noqa: PTH111
-    parts = urlsplit(place)
-    if parts.scheme == "http" and not (_is_local(parts.hostname) or is_trusted(place, settings)):
+    link = Link(place)
+    if link.parsed.scheme == "http" and not collector.is_secure_origin(cast(Fetcher, client), link):
         raise CodegenError(
             f"{redact(place)} is skipped, as pip would, because it is not secure. "
             "Use https, or add its host to pip's trusted-host setting."
@@ -84,18 +83,14 @@ def _as_url(place: str, settings: PipSettings) -> str:
     return place
 
 
-def _is_local(host: str | None) -> bool:
-    try:
-        return host == "localhost" or ip_address(host or "").is_loopback
-    except ValueError:
-        return False
-
-
 def _links(client: Client, place: Link, is_index: bool) -> Iterable[Link]:
     if place.is_wheel:
         return [place]
     if place.is_file:
-        return _local_links(place.file_path, is_index)
+        links = collector.collect_links_from_location(cast(Fetcher, client), place, not is_index)
+        usable = (each for each in links if not each.is_file or each.file_path.is_file())
+        return sorted(usable, key=lambda link: link.filename)
+    # For a server, the collector would hide failures, and read a page of any size.
     try:
         page = client.retry(place.url, lambda: _get_page(client, place.url))
     except NetworkError as error:
@@ -103,30 +98,17 @@ def _links(client: Client, place: Link, is_index: bool) -> Iterable[Link]:
             return []
         raise
     is_json = page.content_type.lower().startswith(_JSON_PAGE)
-    return parse_json_response(page) if is_json else parse_html_page(page)
+    return collector.parse_json_response(page) if is_json else collector.parse_html_page(page)
 
 
-def _local_links(path: Path, is_index: bool) -> Iterator[Link]:
-    if is_index:
-        files = [path / "index.html"]
-    else:
-        files = sorted(path.iterdir()) if path.is_dir() else [path]
-    for file in filter(Path.is_file, files):
-        link = Link.from_path(file)
-        if file.suffix in (".html", ".htm"):
-            yield from parse_html_page(IndexPage(link, file.read_bytes(), None, "text/html"))
-        else:
-            yield link
-
-
-def _get_page(client: Client, url: str) -> IndexPage:
+def _get_page(client: Client, url: str) -> collector.IndexPage:
     content = bytearray()
-    with client.get(url, _PAGE_HEADERS) as response:
+    with client.open(url, _PAGE_HEADERS) as response:
         for chunk in response.iter_content(2**16):
             content += chunk
             limits.PAGE_SIZE.check(len(content), redact(url))
     kind = response.headers.get("Content-Type", "")
-    return IndexPage(Link(response.url), bytes(content), response.encoding, kind)
+    return collector.IndexPage(Link(response.url), bytes(content), response.encoding, kind)
 
 
 def _wheels_among(links: Iterable[Link]) -> Iterator[Package]:
