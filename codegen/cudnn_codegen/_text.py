@@ -1,6 +1,6 @@
 """Reads text files as people save them, replaces one in a single step, and escapes text."""
 
-import codecs
+import json
 import os
 import re
 from pathlib import Path
@@ -8,36 +8,17 @@ from pathlib import Path
 from ._errors import CodegenError
 
 CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff]")  # all but tab and line feed
-# UTF-32 comes first: its little-endian mark starts with UTF-16's.
-_BYTE_ORDER_MARKS = (
-    (codecs.BOM_UTF32_LE, "utf-32"),
-    (codecs.BOM_UTF32_BE, "utf-32"),
-    (codecs.BOM_UTF8, "utf-8-sig"),
-    (codecs.BOM_UTF16_LE, "utf-16"),
-    (codecs.BOM_UTF16_BE, "utf-16"),
-)
 
 
 def decode(data: bytes) -> str:
     """The text of `data`, with `\\n` line ends. What is not Unicode is read as Latin-1."""
-    marked = next((name for mark, name in _BYTE_ORDER_MARKS if data.startswith(mark)), None)
-    if encoding := marked or _unmarked_utf16(data):
-        text = data.decode(encoding, errors="replace")
-    else:
-        try:
-            text = data.decode("utf-8")
-        except UnicodeDecodeError:
-            text = data.decode("latin-1")
+    # JSON's rule fits any text that has a byte order mark or starts with an ASCII character.
+    encoding = json.detect_encoding(data)
+    try:
+        text = data.decode(encoding, "strict" if encoding == "utf-8" else "replace")
+    except UnicodeDecodeError:
+        text = data.decode("latin-1")
     return text.replace("\r\n", "\n").replace("\r", "\n")
-
-
-def _unmarked_utf16(data: bytes) -> str | None:
-    """Mostly ASCII text in UTF-16 has a zero in every other byte, and in those alone."""
-    even, odd = data[0:4096:2], data[1:4096:2]
-    for encoding, high, low in (("utf-16-le", odd, even), ("utf-16-be", even, odd)):
-        if high.count(0) > len(high) / 2 and low.count(0) < len(low) / 20:
-            return encoding
-    return None
 
 
 def read_text(path: Path, *, max_bytes: int) -> str:

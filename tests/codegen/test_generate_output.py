@@ -147,8 +147,8 @@ def test_nothing_is_written_through_a_link(out):
         ("[]", "is damaged"),
         ('{"format": 2}', "has format 2"),
         ('{"format": 1, "majors": {"v-1": {}}, "files": []}', "is damaged"),
-        ('{"format": 1, "majors": {}, "files": ["../mine.yaml"]}', "is no generated file"),
-        ('{"format": 1, "majors": {}, "files": ["setup.py"]}', "is no generated file"),
+        ('{"format": 1, "majors": {}, "files": ["../mine.yaml"]}', "must be a generated file"),
+        ('{"format": 1, "majors": {}, "files": ["setup.py"]}', "must be a generated file"),
     ],
 )
 def test_a_damaged_manifest_stops_everything(out, text, message):

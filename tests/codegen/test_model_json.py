@@ -114,6 +114,15 @@ def nested(depth):
     return {"function": {"result": nested(depth - 1), "parameters": []}} if depth else "int"
 
 
+def test_types_may_nest_up_to_the_limit():
+    def with_parameters(depth):
+        parameter = {"name": "", "type": with_parameters(depth - 1) if depth > 1 else "int"}
+        return {"function": {"result": "int", "parameters": [parameter]}, "pointers": 1}
+
+    api = from_json(edited(["functions", 0, "result"], with_parameters(64)), "m.json")
+    assert api.functions[0].signature.result.declare().count("(*") == 64
+
+
 @pytest.mark.parametrize(
     ("text", "message"),
     [
@@ -121,14 +130,15 @@ def nested(depth):
         ("[]", "not an API model"),
         ('{"format": true}', "not an API model"),
         ('{"format": 1, "format": 1}', "the key 'format' twice"),
-        ('{"format": 1, "version": "9.0.0"}', "functions is missing"),
+        ('{"format": 1, "version": "9.0.0"}', "callbacks: required key not provided"),
         ('{"format": 1' + "0" * 5000 + "}", "too many digits"),
         ("[" * 200_000, "nests too deeply"),
         (edited(["functions", 0, "varadic"], True), "Did you mean variadic"),
         (edited(["functions", 0, "name"], "cudnnPaintToy"), "cudnnPaintToy twice"),
-        (edited(["functions", 0, "name"], "while"), r"functions\[0\].name must be a C identifier"),
+        (edited(["functions", 0, "name"], "while"), r"functions\[0\].name: must be a C identifier"),
         (edited(["functions", 0, "result"], "long char"), "must be a C type"),
-        (edited(["functions", 0, "result"], nested(100)), "nests deeper"),
+        (edited(["functions", 0, "result"], nested(65)), "nests deeper"),
+        (edited(["functions", 0, "result"], nested(200)), "nests .*64"),
         (edited(["enums", 0, "enumerators", 0, "value"], True), "must be an integer"),
         (edited(["macros", 0, "value"], float("nan")), "not nan"),
         (edited(["records", 0, "name"], "struct other"), "must be a C identifier"),

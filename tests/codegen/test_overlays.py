@@ -246,12 +246,14 @@ ALIASES = "a0: &a0 [x, x]\n" + "".join(f"a{n + 1}: &a{n + 1} [*a{n}, *a{n}]\n" f
 @pytest.mark.parametrize(
     ("content", "message"),
     [
-        (TOY_OVERLAY.encode("utf-32-le"), ":1: not YAML: it has the character '\\x00'. Save it as"),
+        (b"##\0", ":1: not YAML: it has the character '\\x00'. Save it as"),
         ("functions:\n\tcudnnToy: {}", ":2: not YAML: it has a tab. Use plain spaces"),
         ("functions:\n  cudnnToy:\xa0\n    name: x", "a no-break space. Use plain spaces"),
         ("functions:\n  *Toy: {}", ":2: the alias *Toy has no anchor"),
         ("functions: {}\n---\nwords: {}", "one YAML document"),
         ("format: 2\nnews: {}", ":1: this cudnn-gen reads overlay format 1; upgrade"),
+        ("# A list.\n- a", ":2: expected `key: value` pairs"),
+        ("replacements:\n  cudnnToy:\n  - a\n  - b-c", ":4: 'b-c' is no name"),
         ("a: &a [*a]", "has no anchor"),
         ("[" * 33 + "]" * 33, "deeper than the limit of 32"),
         ("{a: " * 100_000, "nest"),
@@ -265,6 +267,11 @@ ALIASES = "a0: &a0 [x, x]\n" + "".join(f"a{n + 1}: &a{n + 1} [*a{n}, *a{n}]\n" f
 def test_what_is_no_overlay_or_is_past_a_limit_is_refused(toy, content, message):
     outcome = toy(content)
     assert (outcome.status, message in outcome.err) == (2, True), outcome.err
+
+
+def test_a_faulty_value_causes_no_error_of_its_entry(toy):
+    (line,) = toy("enums: {cudnnStatus_t: {doc: []}}").err.splitlines()
+    assert "a `doc` is text" in line
 
 
 def test_overlay_text_never_becomes_code(toy, tmp_path):
@@ -327,9 +334,10 @@ PAGE = (ROOT / "docs" / "overlays.md").read_text(encoding="utf-8")
 
 
 def test_the_manual_names_every_role_and_key():
-    reader = ast.parse((ROOT / "codegen/cudnn_codegen/_overlay/reader.py").read_text())
-    calls = [e for e in ast.walk(reader) if getattr(getattr(e, "func", 0), "attr", 0) == "record"]
+    syntax = ast.parse((ROOT / "codegen/cudnn_codegen/_overlay/syntax.py").read_text())
+    calls = [e for e in ast.walk(syntax) if getattr(getattr(e, "func", 0), "id", 0) == "_record"]
     keys = {keyword.arg for call in calls for keyword in call.keywords if keyword.arg}
+    assert {"functions", "method", "needs_one_of"} <= keys
     words = {*Role, *keys, "doc"}.union(*map(keys_of, Role))
     assert {word for word in words if f"`{word}`" not in PAGE} == set()
 

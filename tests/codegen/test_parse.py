@@ -329,7 +329,7 @@ def test_errors_name_the_file_and_line(parse, text, message):
     [
         (b"", "not a cuDNN header"),
         (b"class Other { public: Other(); };", "not a cuDNN header"),
-        (VERSION.encode("utf-32-le"), "not a text file"),
+        (b"\x7fELF\0\0\0\0", "not a text file"),
         (VERSION.replace("99", '"x"').encode(), "CUDNN_MINOR must be a whole number"),
     ],
 )

@@ -148,9 +148,12 @@ def test_format_1_stays_readable(folder):
     [
         ("int main() {}", "not a baseline"),
         ("[]", "not a baseline"),
-        ('{"format": 1, "findings": []}', "lacks 'kind'"),
+        ('{"format": 1, "findings": []}', "kind: required"),
         ('{"kind": "cudnn-gen scan baseline", "format": 2}', "format 2.*upgrade"),
-        ('{"kind": "cudnn-gen scan baseline", "format": 1, "findings": [{}]}', "lacks 'path'"),
+        (
+            '{"kind": "cudnn-gen scan baseline", "format": 1, "findings": [{}]}',
+            r"\[0\].code: required",
+        ),
     ],
 )
 def test_another_file_is_neither_read_nor_replaced(folder, text, message):

@@ -19,7 +19,7 @@ def test_any_text_with_a_byte_order_mark(lines, encoding, line_end):
     assert decode((mark + line_end.join(lines)).encode(encoding)) == "\n".join(lines)
 
 
-@pytest.mark.parametrize("encoding", ["utf-8", "utf-16-le", "utf-16-be"])
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16-le", "utf-16-be", "utf-32-le", "utf-32-be"])
 @pytest.mark.parametrize("text", ["", "a;", "// \x1b[0m\f\n", "# coding: latin-1, Größe, 日本語\n"])
 def test_unicode_with_no_mark(text, encoding):
     assert decode(text.encode(encoding)) == text

@@ -7,9 +7,11 @@ from functools import cache
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from voluptuous import Invalid
+
 from .._errors import CodegenError
 from .._model import Api, Enum, Enumerator, Function, Header, Parameter, Signature, Version
-from .._model.json_decode import KINDS, Value, decode_declaration
+from .._model.json_decode import KINDS
 from .._model.type_text import read_declaration
 from .._text import read_text
 from .layout import FORMAT, TITLE, read_spans, release_key
@@ -32,12 +34,12 @@ def read_history(path: Path) -> dict[str, Api]:
     if title != f"{TITLE} {FORMAT}":
         raise CodegenError(f"{path} is not a history of format {FORMAT}. {_CURE}")
     try:
-        return _read_sections(text, str(path))
-    except (LookupError, ValueError) as error:
+        return _read_sections(text)
+    except (Invalid, LookupError, ValueError) as error:
         raise CodegenError(f"{path} is damaged. {_CURE}") from error
 
 
-def _read_sections(text: str, origin: str) -> dict[str, Api]:
+def _read_sections(text: str) -> dict[str, Api]:
     sections = {}
     for section in text.split("\n[")[1:]:
         heading, *lines = section.splitlines()
@@ -46,7 +48,7 @@ def _read_sections(text: str, origin: str) -> dict[str, Api]:
     releases = list(versions)
     mask_of = cache(lambda spans: read_spans(spans, releases))
     tables = {
-        heading: _by_release(_entries(heading, rows, mask_of, origin), len(releases))
+        heading: _by_release(_entries(heading, rows, mask_of), len(releases))
         for heading, rows in sections.items()
     }
     tables["enums"] = _with_enumerators(tables)
@@ -62,7 +64,7 @@ def _version(number: str) -> Version:
 
 
 def _entries(
-    heading: str, rows: list[list[str]], mask_of: Callable[[str], int], origin: str
+    heading: str, rows: list[list[str]], mask_of: Callable[[str], int]
 ) -> list[tuple[int, Any]]:
     """Declarations in header order, each with the releases that have it at that place."""
     kind = heading.partition(" ")[0]
@@ -75,7 +77,7 @@ def _entries(
     for name, spans, *rest in rows:
         mask = mask_of(spans)
         if rest:
-            declaration = _declaration(kind, name, rest[0], len(rest) > 1, origin)
+            declaration = _declaration(kind, name, rest[0], len(rest) > 1)
             variants[name].append((mask, declaration))
             entries.append((mask & ~moved[name], declaration))
         else:
@@ -111,7 +113,7 @@ def _with_enumerators(tables: dict[str, list[tuple[Any, ...]]]) -> list[tuple[An
     return table
 
 
-def _declaration(kind: str, name: str, body: str, deprecated: bool, origin: str) -> object:
+def _declaration(kind: str, name: str, body: str, deprecated: bool) -> object:
     if kind == "enumerators":
         return Enumerator(name=name, deprecated=deprecated, value=int(body))
     if kind == "enums":
@@ -120,7 +122,7 @@ def _declaration(kind: str, name: str, body: str, deprecated: bool, origin: str)
         return Header(name=name)
     if body.startswith("{"):
         members = {"name": name, "deprecated": deprecated, **json.loads(body)}
-        return decode_declaration(kind, Value(members, origin, name))
+        return KINDS[kind](members)
     result, listed = body.removesuffix(")").split("(")
     parameters = () if listed == "void" else tuple(map(_parameter, listed.split(", ")))
     signature = Signature(_parameter(result.rstrip()).type, parameters)

@@ -8,15 +8,19 @@ stay readable. Format 1 has no `headers`.
 import json
 import re
 
+from voluptuous import Invalid, Required, Schema
+
 from .._errors import CodegenError
+from .._shapes import describe, only, scalar
 from .api import Api, Version
-from .json_decode import KINDS, Value, decode_declaration
+from .json_decode import KINDS, MAX_NESTING, distinct
 from .json_encode import encode_declaration
 
 FORMAT = 2
 MAX_BYTES = 32 * 2**20
 
 _WIDTH = 100
+_VERSION = re.compile(r"[0-9]{1,20}(\.[0-9]{1,20}){2}")
 
 
 def to_json(api: Api) -> str:
@@ -28,8 +32,22 @@ def to_json(api: Api) -> str:
 
 def from_json(text: str, origin: str) -> Api:
     """The model in `text`. `origin` names the file in errors."""
-    document = Value(_load(text, origin), origin, "")
-    number = document.data.get("format") if isinstance(document.data, dict) else None
+    try:
+        return _api(json.loads(text, object_pairs_hook=_without_repeats), origin)
+    except Invalid as error:
+        problem = f"{origin}: {describe(error).rstrip('.')}"
+    except json.JSONDecodeError as error:
+        problem = f"{origin}:{error.lineno}: this is not valid JSON: {error.msg}"
+    except RecursionError:
+        problem = f"{origin}: this JSON nests too deeply (types may have {MAX_NESTING} levels)"
+    except ValueError:
+        problem = f"{origin}: a number in this JSON has too many digits"
+    stop = "" if problem.endswith("?") else "."
+    raise CodegenError(f"{problem}{stop} Mend it, or make the model again with `cudnn-gen model`.")
+
+
+def _api(document: object, origin: str) -> Api:
+    number = document.get("format") if isinstance(document, dict) else None
     if type(number) is not int or number < 1:
         raise CodegenError(
             f'{origin}: this is not an API model: it has no "format" number. '
@@ -40,37 +58,25 @@ def from_json(text: str, origin: str) -> Api:
             f"{origin}: this model has format {number}, and this cudnn-gen reads up to {FORMAT}. "
             "Upgrade cudnn-gen, or make the model again from the headers."
         )
-    kinds = [kind for kind in KINDS if number > 1 or kind != "headers"]
-    document.allow("format", "version", *kinds)
-    version = document["version"].text(
-        re.compile(r"[0-9]{1,20}(\.[0-9]{1,20}){2}").fullmatch, 'a version such as "9.1.0"'
+    kinds = {kind: [each] for kind, each in KINDS.items() if number > 1 or kind != "headers"}
+    version = scalar(str, 'a version such as "9.1.0"', _VERSION.fullmatch)
+    keys = {"format": int, "version": version, **kinds}
+    found = Schema(only({Required(key): each for key, each in keys.items()}))(document)
+    api = Api(
+        version=Version(*map(int, found["version"].split("."))),
+        **{kind: tuple(found[kind]) for kind in kinds},
     )
-    found = {
-        kind: tuple(decode_declaration(kind, each) for each in document[kind].items())
-        for kind in kinds
-    }
-    api = Api(version=Version(*map(int, version.split("."))), **found)
-    document.distinct(each.name for each in api.macros)
+    distinct(each.name for each in api.macros)
     declared = [each for kind in kinds if kind != "macros" for each in found[kind]]
     declared += [each for enum in api.enums for each in enum.enumerators]
-    document.distinct(each.name for each in declared)
+    distinct(each.name for each in declared)
     return api
 
 
-def _load(text: str, origin: str) -> object:
-    def without_repeats(pairs: list[tuple[str, object]]) -> dict[str, object]:
-        Value(None, origin, "").distinct(f"the key {key[:80]!r}" for key, _ in pairs)
-        return dict(pairs)
-
-    try:
-        return json.loads(text, object_pairs_hook=without_repeats)
-    except json.JSONDecodeError as error:
-        problem = f"{origin}:{error.lineno}: this is not valid JSON: {error.msg}"
-    except RecursionError:
-        problem = f"{origin}: this JSON nests too deeply"
-    except ValueError:
-        problem = f"{origin}: a number in this JSON has too many digits"
-    raise CodegenError(f"{problem}. Make the model again with `cudnn-gen model`.")
+def _without_repeats(pairs: list[tuple[str, object]]) -> dict[str, object]:
+    if len(members := dict(pairs)) < len(pairs):
+        distinct(f"the key {key[:80]!r}" for key, _ in pairs)
+    return members
 
 
 def _lay_out(value: object, indent: str) -> str:

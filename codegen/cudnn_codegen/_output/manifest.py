@@ -6,9 +6,11 @@ import json
 import re
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
-from typing import Any
+
+from voluptuous import REMOVE_EXTRA, Invalid, Match, Schema
 
 from .._errors import CodegenError
+from .._shapes import describe, require_format, scalar
 from .._text import read_text
 
 NAME = "cudnn-gen.json"
@@ -17,6 +19,16 @@ _MAX_BYTES = 2**20
 # Only paths of the shape that the generator writes, so that no manifest can reach other files.
 _OWNED_PATH = re.compile(r"(v\d+|_runtime)/(\w+/)*\w[\w.]*|__init__\.py|py\.typed", re.ASCII)
 UNFINISHED = "unfinished"  # stands for the generator's version while a major is being written
+_MAJOR = Match(r"v[0-9]+\Z", "must be a major, such as v9")
+_ORIGIN = {"source": str, "overlays": [str], "generator": str}
+_SCHEMA = Schema(
+    {
+        "majors": Schema({_MAJOR: Schema(_ORIGIN, required=True, extra=REMOVE_EXTRA)}),
+        "files": [scalar(str, "a generated file", _OWNED_PATH.fullmatch)],
+    },
+    required=True,
+    extra=REMOVE_EXTRA,
+)
 
 
 @dataclass(frozen=True, slots=True)
@@ -49,33 +61,14 @@ def read_manifest(folder: Path) -> Manifest:
         return Manifest()
     try:
         data = json.loads(read_text(path, max_bytes=_MAX_BYTES))
-        if data["format"] != FORMAT:
-            raise CodegenError(
-                f"{path} has format {data['format']}, but this cudnn-gen reads {FORMAT}: upgrade."
-            )
-        majors = {_major(name): _origin(entry) for name, entry in data["majors"].items()}
-        files = frozenset(_strings(data["files"]))
-        if strays := [name for name in files if not _OWNED_PATH.fullmatch(name)]:
-            raise ValueError(f"{strays[0]!r} is no generated file")
-    except (ValueError, TypeError, KeyError, AttributeError, RecursionError) as error:
+        require_format(data, FORMAT, path)
+        data = _SCHEMA(data)
+        majors = {
+            int(name[1:]): Origin(**each | {"overlays": tuple(each["overlays"])})
+            for name, each in data["majors"].items()
+        }
+    except (Invalid, ValueError, RecursionError) as error:
         raise CodegenError(
-            f"{path} is damaged ({error}). Restore it, or generate into an empty folder."
+            f"{path} is damaged ({describe(error)}). Restore it, or generate into an empty folder."
         ) from error
-    return Manifest(majors, files)
-
-
-def _major(name: str) -> int:
-    if not re.fullmatch(r"v\d+", name, re.ASCII):
-        raise ValueError(f"{name!r} is no major")
-    return int(name[1:])
-
-
-def _origin(entry: Any) -> Origin:
-    source, generator = _strings([entry["source"], entry["generator"]])
-    return Origin(source, _strings(entry["overlays"]), generator)
-
-
-def _strings(values: Any) -> tuple[str, ...]:
-    if not isinstance(values, list) or not all(isinstance(each, str) for each in values):
-        raise TypeError(f"expected strings, not {values!r}")
-    return tuple(values)
+    return Manifest(majors, frozenset(data["files"]))

@@ -1,4 +1,4 @@
-"""YAML as a tree of strings in which every node knows its line.
+"""YAML as dicts, lists and strings, in which each string knows its line.
 
 No scalar is given a type by its spelling, so parameters called `y`, `n` or `null` stay names.
 """
@@ -6,7 +6,8 @@ No scalar is given a type by its spelling, so parameters called `y`, `n` or `nul
 from __future__ import annotations
 
 import re
-from dataclasses import dataclass, field
+from collections.abc import Iterator
+from typing import Any
 
 import yaml
 
@@ -14,101 +15,93 @@ from .._errors import Location, Problems
 
 MAX_DEPTH = 32
 MAX_SIZE = 2**20  # one for each value and each character, with aliases expanded
+NOT_PAIRS = "expected `key: value` pairs here"
 
 _ODD_SPACES = {"\t": "a tab", "\xa0": "a no-break space"}
 _CONTROL = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x84\x86-\x9f\ufffe\uffff]")
 
 
-@dataclass(slots=True)
-class Node:
-    """`value` is a string, a list of nodes, or a dict of nodes that stand at their keys' lines."""
+Pairs = dict[Any, Any]  # its keys are `Text`
 
+
+class Text(str):
     where: Location
-    value: str | list[Node] | dict[str, Node]
-    size: int = 1
-
-
-@dataclass(slots=True)
-class _OpenCollection:
-    node: Node
-    anchor: str | None
-    key: Node | None = None
 
 
 class _RefusedError(Exception):
-    def __init__(self, where: Location, message: str) -> None:
-        self.where, self.message = where, message
+    """Its arguments are a location and a message."""
 
 
-@dataclass(slots=True)
-class _Builder:
-    """Builds from parser events, with no recursion, so that nesting cannot overflow a stack."""
+class _Composer:
+    """PyYAML's own limits neither depth nor aliases, and refuses an anchor that is used again."""
 
-    problems: Problems
-    root: Node | None = None
-    anchors: dict[str, Node] = field(default_factory=dict)
-    open: list[_OpenCollection] = field(default_factory=list)
+    def __init__(self, text: str, file: str, problems: Problems) -> None:
+        self.events: Iterator[Any] = yaml.parse(text, getattr(yaml, "CBaseLoader", yaml.BaseLoader))
+        self.file, self.problems = file, problems
+        self.anchors: dict[str, tuple[Any, int]] = {}
+        self.size = 0
 
-    def feed(self, event: yaml.Event, where: Location) -> None:
-        if isinstance(event, yaml.ScalarEvent):
-            self._finish(Node(where, event.value, 1 + len(event.value)), event.anchor)
-        elif isinstance(event, yaml.AliasEvent):
-            if (target := self.anchors.get(event.anchor or "")) is None:
+    def values(self, depth: int) -> Iterator[tuple[Location, Any]]:
+        """Each value up to the end of the collection that is open, or of the file."""
+        for event in self.events:
+            if isinstance(event, yaml.CollectionEndEvent):
+                return
+            if isinstance(event, yaml.NodeEvent):
+                where = Location(self.file, getattr(event.start_mark, "line", 0) + 1)
+                value = self._value(event, where, depth)
+                if self.size > MAX_SIZE:
+                    raise _RefusedError(where, f"expands past the limit of {MAX_SIZE:,} characters")
+                if isinstance(value, str):
+                    value = Text(value)
+                    value.where = where
+                yield where, value
+
+    def _value(self, event: Any, where: Location, depth: int) -> Any:
+        if isinstance(event, yaml.AliasEvent):
+            if event.anchor not in self.anchors:
                 raise _RefusedError(where, f"the alias *{event.anchor} has no anchor before it")
-            self._finish(Node(where, target.value, target.size), None)
-        elif isinstance(event, yaml.CollectionStartEvent):
-            if len(self.open) >= MAX_DEPTH:
-                raise _RefusedError(where, f"nested deeper than the limit of {MAX_DEPTH} levels")
-            node = Node(where, {} if isinstance(event, yaml.MappingStartEvent) else [])
-            self.open.append(_OpenCollection(node, event.anchor))
-        elif isinstance(event, yaml.CollectionEndEvent):
-            closed = self.open.pop()
-            self._finish(closed.node, closed.anchor)
-
-    def _finish(self, node: Node, anchor: str | None) -> None:
-        if anchor:
-            self.anchors[anchor] = node
-        if not self.open:
-            if self.root is not None:
-                raise _RefusedError(node.where, "an overlay is one YAML document; remove the ---")
-            self.root = node
-            return
-        parent = self.open[-1]
-        parent.node.size += node.size
-        if parent.node.size > MAX_SIZE:
-            raise _RefusedError(node.where, f"expands past the limit of {MAX_SIZE:,} characters")
-        if isinstance(parent.node.value, list):
-            parent.node.value.append(node)
-        elif parent.key is None:
-            parent.key = node
-        elif isinstance(parent.node.value, dict):
-            self._store(parent.node.value, parent.key, node)
-            parent.key = None
-
-    def _store(self, mapping: dict[str, Node], key: Node, node: Node) -> None:
-        if not isinstance(key.value, str):
-            self.problems.add(key.where, "a key must be text; quote one that starts with { or [")
-        elif key.value in mapping:
-            first = mapping[key.value].where.line
-            self.problems.add(
-                key.where, f"duplicate key {key.value!r}; merge it with the one on line {first}"
-            )
+            value, size = self.anchors[event.anchor]
+            self.size += size
+            return value
+        before = self.size
+        if isinstance(event, yaml.ScalarEvent):
+            value = event.value
+            self.size += len(value)
+        elif depth >= MAX_DEPTH:
+            raise _RefusedError(where, f"nested deeper than the limit of {MAX_DEPTH} levels")
+        elif isinstance(event, yaml.SequenceStartEvent):
+            value = [each for _, each in self.values(depth + 1)]
         else:
-            mapping[key.value] = Node(key.where, node.value, node.size)
+            value = self._pairs(self.values(depth + 1))
+        self.size += 1
+        if event.anchor:
+            self.anchors[event.anchor] = value, self.size - before
+        return value
+
+    def _pairs(self, values: Iterator[tuple[Location, Any]]) -> Pairs:
+        pairs: Pairs = {}
+        lines: dict[str, int] = {}
+        for (where, key), (_, value) in zip(values, values, strict=True):
+            if not isinstance(key, str):
+                self.problems.add(where, "a key must be text; quote one that starts with { or [")
+            elif key in lines:
+                message = f"duplicate key {key!r}; merge it with the one on line {lines[key]}"
+                self.problems.add(where, message)
+            else:
+                pairs[key], lines[key] = value, where.line
+        return pairs
 
 
-def parse_document(text: str, file: str, problems: Problems) -> Node | None:
-    """The tree, or None with a problem added where the text is not YAML."""
+def parse_document(text: str, file: str, problems: Problems) -> Pairs | None:
+    """The top mapping, if there is one. Mistakes go to `problems`."""
     if control := _CONTROL.search(text):
         where = Location(file, text.count("\n", 0, control.start()) + 1)
         problems.add(where, f"not YAML: it has the character {control[0]!r}. Save it as UTF-8.")
         return None
-    builder = _Builder(problems)
     try:
-        for event in yaml.parse(text, getattr(yaml, "CBaseLoader", yaml.BaseLoader)):
-            builder.feed(event, Location(file, getattr(event.start_mark, "line", 0) + 1))
+        roots = list(_Composer(text, file, problems).values(0))
     except _RefusedError as refusal:
-        problems.add(refusal.where, refusal.message)
+        problems.add(*refusal.args)
         return None
     except (yaml.YAMLError, UnicodeError) as error:
         mark = getattr(error, "problem_mark", None)
@@ -119,7 +112,13 @@ def parse_document(text: str, file: str, problems: Problems) -> Node | None:
             reason = f"it has {space}. Use plain spaces ({reason})"
         problems.add(Location(file, line + 1), f"not YAML: {reason}.{hint}")
         return None
-    return builder.root or Node(Location(file, 1), {})
+    if len(roots) > 1:
+        problems.add(roots[1][0], "an overlay is one YAML document; remove the ---")
+        return None
+    where, root = roots[0] if roots else (Location(file, 1), "")
+    if root != "" and not isinstance(root, dict):
+        problems.add(where, NOT_PAIRS)
+    return root if isinstance(root, dict) else None
 
 
 def _odd_space(lines: list[str]) -> str | None:

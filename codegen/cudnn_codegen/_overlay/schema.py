@@ -1,4 +1,4 @@
-"""What overlays can say. docs/overlays.md describes the YAML."""
+"""What overlays can say. `syntax` checks the YAML, and docs/overlays.md describes it."""
 
 from __future__ import annotations
 

@@ -10,11 +10,14 @@ import os
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import replace
-from functools import cache, lru_cache
+from functools import cache, lru_cache, partial
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
+
+from voluptuous import REMOVE_EXTRA, Coerce, Equal, Invalid, Schema
 
 from .._errors import CodegenError
+from .._shapes import describe, require_format, scalar
 from .._text import read_text, write_atomically
 from .findings import Finding, Grade, Scan, is_as_bad
 
@@ -33,27 +36,27 @@ class Entry(NamedTuple):
 
 Baseline = Counter[Entry]
 
+_COUNT = scalar(int, "a positive integer", lambda count: count > 0)
+_ENTRY = {**dict.fromkeys(Entry._fields, str), "grade": Coerce(Grade), "count": _COUNT}
+_schema = partial(Schema, required=True, extra=REMOVE_EXTRA)
+
 
 def read_baseline(path: Path) -> Baseline:
     if not os.path.lexists(path):
         raise CodegenError(f"cannot find the baseline {path}. Create it with --write-baseline.")
     try:
         document = json.loads(read_text(path, max_bytes=_MAX_BYTES))
-        if document["kind"] != _KIND:
-            raise ValueError("it is of another kind")
-        if (number := document["format"]) != FORMAT:
-            raise CodegenError(
-                f"{path} has format {number}, but this cudnn-gen reads {FORMAT}: upgrade."
-            )
-        baseline: Baseline = Counter()
-        for each in document["findings"]:
-            baseline[_entry(each)] += each["count"]
-    except (ValueError, TypeError, KeyError, RecursionError) as error:
-        cause = f"it lacks {error}" if isinstance(error, KeyError) else error
+        _schema({"kind": Equal(_KIND, "it is of another kind")})(document)
+        require_format(document, FORMAT, path)
+        findings = _schema({"findings": [_ENTRY]})(document)["findings"]
+    except (Invalid, ValueError, RecursionError) as error:
         raise CodegenError(
-            f"{path} is not a baseline, or is damaged ({cause}). "
+            f"{path} is not a baseline, or is damaged ({describe(error)}). "
             "Name another file, restore this one, or delete it and use --write-baseline."
         ) from error
+    baseline: Baseline = Counter()
+    for each in findings:
+        baseline[Entry._make(each[key] for key in Entry._fields)] += each["count"]
     return baseline
 
 
@@ -109,11 +112,3 @@ def _entries(scan: Scan, baseline: Path) -> Iterator[Entry]:
 
     for each in scan.findings:
         yield Entry(relative(each.path), each.symbol, each.rule, each.grade, digest(each))
-
-
-def _entry(data: Any) -> Entry:
-    path, symbol, rule, grade, code = values = [data[key] for key in Entry._fields]
-    is_counted = type(data["count"]) is int and data["count"] > 0
-    if not is_counted or not all(isinstance(each, str) for each in values):
-        raise ValueError(f"the entry for {symbol!r} has a value of the wrong type")
-    return Entry(path, symbol, rule, Grade(grade), code)
