@@ -14,7 +14,7 @@ GPU_PYTHON ?= $(BIN)/python
 CHECKOUT := PYTHONPATH=.:codegen:generated$(if $(PYTHONPATH),:$(PYTHONPATH))
 
 .PHONY: v9 generate check lint format test test-old test-all-releases test-gpu test-memcheck \
-	test-minors test-torch test-torch-range sweep test-wheel test-install bench bench-bindings bench-scan release news \
+	test-coverage test-minors test-torch test-torch-range sweep test-wheel test-install bench bench-bindings bench-scan release news \
 	docs docs-serve clean
 
 v9: $(READY)
@@ -31,6 +31,7 @@ lint: $(READY)
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
+	$(BIN)/lint-imports --no-cache
 
 format: $(READY)
 	$(BIN)/ruff check --fix
@@ -40,6 +41,11 @@ format: $(READY)
 JOBS ?= auto
 test: $(READY)
 	$(BIN)/pytest --numprocesses $(JOBS) --maxprocesses 8 --dist loadfile
+
+# How much of the operations' runtime the recording GPU's tests run.
+test-coverage: $(READY)
+	$(BIN)/coverage run --data-file $(VENV)/coverage --source cudnn_gen -m pytest tests/runtime
+	$(BIN)/coverage report --data-file $(VENV)/coverage --include 'cudnn_gen/_runtime/*' --fail-under 85
 
 # Installs the wheel in a new environment, and uses it from outside the checkout.
 test-wheel: $(READY)

@@ -31,6 +31,7 @@ plugins:
           paths: [., generated]
           options:
             docstring_section_style: list
+            extensions: [docs/_site/shared_arguments.py]
             filters: ["!^_"]
             inherited_members: true
             merge_init_into_class: true

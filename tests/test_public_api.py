@@ -25,7 +25,7 @@ import cudnn_bindings
 import cudnn_gen
 from cudnn_bindings import v9
 from cudnn_codegen._cli import app
-from cudnn_gen._options import Options
+from cudnn_gen._core.options import Options
 
 ROOT = Path(__file__).parents[1]
 PACKAGES = {
@@ -285,7 +285,7 @@ def test_importing_the_operations_imports_no_framework_and_loads_no_library():
     assert not imported & {*FRAMEWORKS, "cuda", "cudnn_codegen"}
 
 
-def test_one_module_holds_every_deprecated_call():
+def test_deprecated_calls_stay_in_the_modules_that_say_why():
     """A call is named by its wrapper, its C name, or a class that only deprecated calls create."""
     marked = set()
     for name in dir(v9):
@@ -312,8 +312,13 @@ def test_one_module_holds_every_deprecated_call():
         for path, tree in modules("cudnn_gen").items()
         if (names := {name for name in named(tree) if name.replace("_", "").lower() in marked})
     }
-    assert found.pop("_build/deprecated.py")
-    assert found == {}
+    assert found.keys() == {
+        "_lowering/deprecated.py",
+        "_ops/activation/kernels.py",
+        "_ops/batch_norm/kernels.py",
+        "_ops/conv/lowering.py",
+        "_ops/pool/lowering.py",
+    }
 
 
 PROMISED = {

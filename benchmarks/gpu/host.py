@@ -16,7 +16,7 @@ from .harness import Call, Row, channels_last, check, host_times
 def _bare(plan: cg.Plan) -> Call:
     """The plan's one C call, with nothing around it."""
     program: Any = plan._first.program
-    ((function, arguments, _),) = next(reversed(program.bindings.values()))
+    ((function, arguments, _),) = next(reversed(program.bindings.entries.values())).value
     return lambda: function(*arguments)
 
 

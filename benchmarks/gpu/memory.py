@@ -7,7 +7,7 @@ import psutil
 import torch
 
 import cudnn_gen as cg
-from cudnn_gen._run.dispatch import CAPACITY
+from cudnn_gen._runtime.dispatch import CAPACITY
 
 from .harness import Row, check
 

@@ -72,7 +72,7 @@ def _measure(cell: str, dtype: torch.dtype, batch: int, hidden: int, layers: int
         for contender in ("ours", "module"):
             for actual, expected in zip(calls[contender](), calls["torch"](), strict=True):
                 check(actual, expected, 0.02, f"{label} {name}")
-        row["algorithm"] = rnn._network._algorithms[next(reversed(rnn._network._algorithms))][0]
+        row["algorithm"] = next(reversed(rnn._network._algorithms.entries.values())).value[0]
         row |= wall_times(calls)
         peaks = {contender: peak_bytes(call) for contender, call in calls.items()}
         yield row | {

@@ -1,13 +1,20 @@
-# mypy: disable-error-code="misc"
-"""What the backward passes share."""
+# mypy: disable-error-code="misc, untyped-decorator"
+"""PyTorch's autograd, derived from each operation's gradient rule."""
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from itertools import compress
 from typing import Any
 
 import torch
 
+from .._adapters.pytorch import keeps_graph
+from .._core.gradient import Backward
+from .._core.operation import Operation
+from .._core.options import Options
+from .._runtime.arguments import frozen
+from .._runtime.dispatch import SHARED, Caches, dispatch
 from ._errors import with_pytorchs_errors
 
 
@@ -41,3 +48,69 @@ def first_order(backward: Callable[..., tuple[Any, ...]]) -> Callable[..., Any]:
         return _NoSecondDerivative.apply(results, *saved, *gradients)
 
     return call
+
+
+def save(ctx: Any, operation: Operation, outcome: Sequence[Any], *others: Any) -> None:
+    """Keep what the operation's rule will need of an `Outcome`, and then `others`.
+
+    Autograd must hold the tensors itself, to see changes in place and to free them in time.
+    """
+    assert operation.gradient is not None
+    inputs, results, reserve, trace = outcome
+    arrays = dict(zip(operation.arrays, inputs + results, strict=True), reserve=reserve)
+    names, shapes = operation.gradient.saves(trace[0]), {}
+    for name in operation.inputs:
+        if arrays[name] is not None:
+            shapes[name] = arrays[name].shape
+    ctx.trace, ctx.call = trace, (operation, names, shapes)
+    ctx.save_for_backward(*map(arrays.__getitem__, names), *others)
+
+
+def differentiate(
+    ctx: Any,
+    saved: Sequence[Any],
+    dys: Sequence[Any],
+    needs: Sequence[bool],
+    caches: Caches = SHARED,
+) -> list[Any]:
+    """The gradient of each of the operation's inputs, or None where it `needs` none."""
+    (parameters, route, options), (operation, names, shapes) = ctx.trace, ctx.call
+
+    def run(backward: Operation, its_parameters: Any, *inputs: Any) -> Any:
+        count = len(backward.outputs)
+        result = dispatch(backward, its_parameters, inputs + (None,) * count, None, options, caches)
+        return result if count == 1 else result.results
+
+    wanted, arrays = list(compress(operation.inputs, needs)), dict(zip(names, saved, strict=False))
+    call = Backward(parameters, route, arrays, shapes, wanted, keeps_graph(), run)
+    found = operation.gradient.backward(call, *dys)
+    return [found.get(name) if name in wanted else None for name in operation.inputs]
+
+
+class _Differentiated(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx: Any, call: tuple[Any, ...], *inputs: Any) -> Any:
+        operation, parameters, options = call
+        parameters = frozen(parameters, operation.name)  # the user may change a list later
+        count = len(operation.outputs)
+        result = dispatch(operation, parameters, inputs + (None,) * count, None, options)
+        if count == 1:
+            save(ctx, operation, (inputs, (result,), None, (parameters, "", options)))
+            return result
+        save(ctx, operation, result)
+        differentiable = result.results[: operation.gradient.outputs]
+        return differentiable[0] if len(differentiable) == 1 else differentiable
+
+    @staticmethod
+    @first_order
+    def backward(ctx: Any, saved: Any, *dys: Any) -> tuple[Any, ...]:
+        return None, *differentiate(ctx, saved, dys, ctx.needs_input_grad[1:])
+
+
+def with_gradients(operation: Operation, parameters: Any, options: Options, *inputs: Any) -> Any:
+    """Run any operation that has a gradient rule, and have autograd follow it."""
+    return _Differentiated.apply((operation, parameters, options), *inputs)
+
+
+def needs_gradient(*tensors: Any) -> bool:
+    return bool(torch.is_grad_enabled() and any(t is not None and t.requires_grad for t in tensors))

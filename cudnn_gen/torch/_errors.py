@@ -8,9 +8,7 @@ from typing import Any, TypeVar
 
 import torch
 
-from .._arrays.versions import require_supported
-
-require_supported("torch")  # before any module of this package uses it
+from .._adapters.pytorch import OutOfMemoryError
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -29,9 +27,6 @@ def with_pytorchs_errors(function: F) -> F:
         try:
             return function(*args, **kwargs)
         except (MemoryError, torch.cuda.OutOfMemoryError) as error:
-            # Importing it counts the GPUs, which must wait until the user has chosen them.
-            from .._arrays.pytorch import OutOfMemoryError
-
             # Searches for a batch size look for these words.
             words = "" if "CUDA out of memory" in str(error) else "CUDA out of memory. "
             raise OutOfMemoryError(f"{words}{error}", getattr(error, "status", None)) from error

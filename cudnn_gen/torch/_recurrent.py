@@ -8,16 +8,18 @@ from typing import Any
 import torch
 from torch.nn.utils.rnn import PackedSequence
 
-from .._rnn.network import Network, Trace, kept_for_backward
-from .._rnn.settings import checked_settings
-from .._rnn.weights import parts, weight_count
-from ._autograd import first_order
+from .._core.cache import Cache
+from .._ops.rnn.network import Network
+from .._ops.rnn.operations import TRAIN
+from .._ops.rnn.settings import checked_settings
+from .._ops.rnn.weights import parts, weight_count
+from ._autograd import differentiate, first_order, needs_gradient, save
 from ._errors import with_pytorchs_errors
 from ._switches import autocast, outside_compiler, torch_options
 
 _CELLS = {"LSTM": "lstm", "GRU": "gru", "RNN_TANH": "tanh", "RNN_RELU": "relu"}
-_keeps_graph = getattr(torch._C._autograd, "_get_current_graph_task_keep_graph", lambda: True)
 _address_of, _is_contiguous = torch.Tensor.data_ptr, torch.Tensor.is_contiguous
+_MAX_RUNNERS = 8
 _GENERATOR_STEP = 4  # the least by which PyTorch's CUDA generator can advance
 
 
@@ -99,8 +101,11 @@ _SHARED_SETTINGS = (
 )
 
 
-class _Runners(dict[Any, _Runner]):
+class _Runners(Cache[_Runner]):
     """A copy of a module starts with none."""
+
+    def __init__(self) -> None:
+        super().__init__(_MAX_RUNNERS)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return dict, ()
@@ -125,22 +130,17 @@ class _Recurrence(torch.autograd.Function):
         outcome = runner.network.forward(
             inputs, lengths, torch_options("rnn"), training=True, drops=drops
         )
-        ctx.runner, ctx.trace, ctx.dtype = runner, Trace.of(outcome), parameters[0].dtype
-        ctx.save_for_backward(*kept_for_backward(outcome), *parameters)
+        ctx.runner, ctx.dtype = runner, parameters[0].dtype
+        save(ctx, TRAIN, outcome, *parameters)
         ctx.set_materialize_grads(False)
-        return tuple(outcome.results)
+        return outcome.results
 
     @staticmethod
     @first_order
-    def backward(ctx: Any, saved: Any, *gradients: Any) -> tuple[Any, ...]:
+    def backward(ctx: Any, saved: Any, *dys: Any) -> tuple[Any, ...]:
         runner, needs = ctx.runner, ctx.needs_input_grad[3:]
-        *results, dweights = runner.network.backward(
-            ctx.trace,
-            saved[: -len(runner.parts)],
-            gradients,
-            wants_weights=any(needs[3:]),
-            keeps_reserve=_keeps_graph(),
-        )
+        wanted = (*needs[:3], any(needs[3:]))
+        *results, dweights = differentiate(ctx, saved, dys, wanted, runner.network.caches)
         if dweights is None:
             results += [None] * len(runner.parts)
         else:
@@ -169,9 +169,12 @@ class _Recurrent(torch.nn.RNNBase):
         self.flatten_parameters()
 
     def flatten_parameters(self) -> None:
-        """Lay the parameters out in one block, so that no call has to copy them."""
-        for each in self._runners.values():
-            each.forget_block()
+        """Lay the parameters out in one block, so that no call has to copy them.
+
+        Moving or unpickling the module does this by itself. Call it after you replace a parameter.
+        """
+        for entry in list(self._runners.entries.values()):
+            entry.value.forget_block()
         # Weight drop and parametrizations take a weight out of `_parameters`.
         own = [self._parameters.get(name) for name in self._flat_weights_names]
         if all(isinstance(each, torch.nn.Parameter) and each.is_cuda for each in own):
@@ -181,6 +184,19 @@ class _Recurrent(torch.nn.RNNBase):
     @outside_compiler
     @with_pytorchs_errors
     def forward(self, input: Any, hx: Any = None) -> Any:
+        """Run the layers, with the arguments and results of the `torch.nn` class.
+
+        Args:
+            input: A batch of sequences, a single sequence, or a `PackedSequence`.
+            hx: The first state, which for an LSTM is the pair of h and c. By default it is zeros.
+
+        Returns:
+            The last layer's state at each step, and the last state in the form of `hx`.
+
+        Raises:
+            ValueError: If a shape or dtype does not fit the module. It is also a RuntimeError.
+            NotSupportedError: If the module's `algorithm` cannot run this problem.
+        """
         is_packed = isinstance(input, PackedSequence)
         x = input.data if is_packed else input
         if not x.is_cuda or not torch.backends.cudnn.enabled:
@@ -222,9 +238,7 @@ class _Recurrent(torch.nn.RNNBase):
             raise ValueError(f"input is {x.dtype}, but the module is {parameters[0].dtype}")
         if drops := self.training and runner.network.drops:
             runner.follow_seed(x)
-        if torch.is_grad_enabled() and any(
-            t is not None and t.requires_grad for t in (*parameters, x, hx, cx)
-        ):
+        if needs_gradient(*parameters, x, hx, cx):
             return _Recurrence.apply(runner, lengths, drops, x, hx, cx, *parameters)
         inputs = (x, hx, cx, runner.flat_as(parameters, x.dtype))
         return runner.network.forward(
@@ -233,15 +247,8 @@ class _Recurrent(torch.nn.RNNBase):
 
     def _runner(self, dtype: torch.dtype) -> _Runner:
         key = (dtype, self.dropout, self.batch_first, self.algorithm)  # users change these three
-        runners: dict[Any, _Runner] = self._runners
-        if key not in runners:
-            if len(runners) >= _MAX_RUNNERS:
-                runners.clear()
-            runners[key] = _Runner(self, dtype)
-        return runners[key]
-
-
-_MAX_RUNNERS = 8
+        runners: _Runners = self._runners
+        return runners.get(key) or runners.add(key, _Runner(self, dtype)).value
 
 
 def _reordered(states: list[Any], rows: Any) -> list[Any]:
@@ -249,18 +256,54 @@ def _reordered(states: list[Any], rows: Any) -> list[Any]:
 
 
 class RNN(_Recurrent, torch.nn.RNN):
-    """`torch.nn.RNN`, with one more keyword: `algorithm`, as in `cudnn_gen.RNN`."""
+    """A `torch.nn.RNN` that runs the fastest of cuDNN's algorithms. On the CPU it is PyTorch's.
 
-    __module__ = "cudnn_gen.torch"
+    Args:
+        *args: Those of `torch.nn.RNN`.
+        algorithm: As in `RNN`.
+        **kwargs: Those of `torch.nn.RNN`.
+
+    Raises:
+        ValueError: If `algorithm` is unknown.
+
+    Examples:
+        >>> y, h = ct.RNN(3, 4, num_layers=2).cuda()(torch.ones(5, 8, 3, device="cuda"))
+        >>> y.shape, h.shape
+        (torch.Size([5, 8, 4]), torch.Size([2, 8, 4]))
+    """
 
 
 class LSTM(_Recurrent, torch.nn.LSTM):
-    """`torch.nn.LSTM`, with one more keyword: `algorithm`, as in `cudnn_gen.RNN`."""
+    """A `torch.nn.LSTM` that runs the fastest of cuDNN's algorithms. On the CPU it is PyTorch's.
 
-    __module__ = "cudnn_gen.torch"
+    Args:
+        *args: Those of `torch.nn.LSTM`.
+        algorithm: As in `RNN`.
+        **kwargs: Those of `torch.nn.LSTM`.
+
+    Raises:
+        ValueError: If `algorithm` is unknown.
+
+    Examples:
+        >>> y, (h, c) = ct.LSTM(3, 4, num_layers=2).cuda()(torch.ones(5, 8, 3, device="cuda"))
+        >>> y.shape, h.shape
+        (torch.Size([5, 8, 4]), torch.Size([2, 8, 4]))
+    """
 
 
 class GRU(_Recurrent, torch.nn.GRU):
-    """`torch.nn.GRU`, with one more keyword: `algorithm`, as in `cudnn_gen.RNN`."""
+    """A `torch.nn.GRU` that runs the fastest of cuDNN's algorithms. On the CPU it is PyTorch's.
 
-    __module__ = "cudnn_gen.torch"
+    Args:
+        *args: Those of `torch.nn.GRU`.
+        algorithm: As in `RNN`.
+        **kwargs: Those of `torch.nn.GRU`.
+
+    Raises:
+        ValueError: If `algorithm` is unknown.
+
+    Examples:
+        >>> y, h = ct.GRU(3, 4, num_layers=2).cuda()(torch.ones(5, 8, 3, device="cuda"))
+        >>> y.shape, h.shape
+        (torch.Size([5, 8, 4]), torch.Size([2, 8, 4]))
+    """

@@ -2,28 +2,23 @@
 
 from __future__ import annotations
 
-from functools import lru_cache, wraps
+from functools import wraps
 from typing import Any
 
 import torch
 
-from .._options import Options, changed, current_options
+from .._adapters import pytorch
+from .._core.cache import memoized
+from .._core.options import Options, changed, current_options
 from ._errors import F
-
-# What `torch.backends.cudnn` reads, without the microseconds that its properties cost.
-_C: Any = torch._C
-_precision = getattr(_C, "_get_fp32_precision_getter", None)  # for each family, from PyTorch 2.9
 
 
 def torch_options(family: str) -> Options:
     """For "conv" or "rnn". `cudnn_gen.options` can add determinism, tuning and a limit."""
-    tf32 = _precision("cuda", family) == "tf32" if _precision else _C._get_cudnn_allow_tf32()
-    deterministic = _C._get_cudnn_deterministic() or _C._get_deterministic_algorithms()
-    autotune = family == "conv" and _C._get_cudnn_benchmark()
-    return _merged(current_options(), tf32, deterministic, autotune)
+    return _merged(current_options(), *pytorch.switches(family))
 
 
-@lru_cache(maxsize=64)
+@memoized(64)
 def _merged(ours: Options, tf32: bool, deterministic: bool, autotune: bool) -> Options:
     deterministic, autotune = deterministic or ours.deterministic, autotune or ours.autotune
     return changed(ours, tf32=tf32, deterministic=deterministic, autotune=autotune)

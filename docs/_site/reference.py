@@ -28,9 +28,11 @@ class Page(NamedTuple):
 def packages() -> list[Page]:
     operations = sorted(cudnn_gen.__all__, key=lambda name: _rank(getattr(cudnn_gen, name)))
     entries = "".join(_entry(f"cudnn_gen.{name}") for name in operations)
+    # Its last part lists the shared arguments, which each operation's entry repeats.
+    introduction = str(cudnn_gen.__doc__).partition("Every operation takes")[0]
     shared = f"::: cudnn_bindings\n\n{_entry(f'cudnn_bindings.v{_NEWEST}.check')}"
     return [
-        Page("Operations", "cudnn_gen", f"# `cudnn_gen`\n\n{entries}"),
+        Page("Operations", "cudnn_gen", f"# `cudnn_gen`\n\n{introduction}\n\n{entries}"),
         # These are read as source, so that the site builds without PyTorch.
         Page("PyTorch", "cudnn_gen.torch", "# `cudnn_gen.torch`\n\n::: cudnn_gen.torch"),
         Page("Loading and errors", "cudnn_bindings", f"# `cudnn_bindings`\n\n{shared}"),

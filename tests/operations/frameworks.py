@@ -183,7 +183,7 @@ class Case:
         assert_close(self.framework.get(array), expected, self.dtype, what, slack)
 
     def check(self, operation, *args, expected, blends=True, slack=1, **kwargs):
-        """Run it twice, the second time by any shortcut, at random into `out` and blended."""
+        """Run it twice, the second time by any fast path, at random into `out` and blended."""
         style = (
             self.pick("new", "out", "blend" if blends else "out")
             if self.framework.writable

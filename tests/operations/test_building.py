@@ -9,29 +9,29 @@ import pytest
 import cudnn_gen as cg
 from cudnn_bindings import v9 as cudnn
 from cudnn_bindings.v9 import BackendNumericalNote as Note
-from cudnn_gen._arrays.base import DEFAULT_STREAM, View
-from cudnn_gen._arrays.device_array import OnCore
-from cudnn_gen._build import copying, pool, trust
-from cudnn_gen._build.deprecated import Pooling
-from cudnn_gen._build.graph import Graph, is_allowed
-from cudnn_gen._checks import pool as pool_checks
-from cudnn_gen._dtypes import FLOAT16, FLOAT32, float_type
-from cudnn_gen._layout import Layout, alignment_of, channel_order, dense
-from cudnn_gen._options import Options, current_options
-from cudnn_gen._run import request
-from cudnn_gen._run.cache import Cache
-from cudnn_gen._run.choices import built
-from cudnn_gen._run.dispatch import ARGUMENTS_ONLY
-from cudnn_gen._run.parameters import have_types_of
+from cudnn_gen._adapters.base import DEFAULT_STREAM, View
+from cudnn_gen._adapters.device_array import OnCore
+from cudnn_gen._core.cache import Cache
+from cudnn_gen._core.dtypes import FLOAT16, FLOAT32, element_type
+from cudnn_gen._core.layout import Layout, alignment_of, channel_order, dense
+from cudnn_gen._core.options import Options, current_options
+from cudnn_gen._lowering import copying, trust
+from cudnn_gen._lowering.engines import why_not_allowed
+from cudnn_gen._ops.pool import lowering as pool
+from cudnn_gen._ops.pool.functions import MAX_POOL
+from cudnn_gen._runtime import operands
+from cudnn_gen._runtime.arguments import have_types_of
+from cudnn_gen._runtime.choices import lowered
 from tests.operations.frameworks import scattered
+from tests.operations.requests import request_for
 
 
 def layout_of(array):
-    dtype = float_type(array.dtype, "array")
+    dtype = element_type(array.dtype, "array")
     return Layout(array.shape, array.strides, dtype, alignment_of(array.ctypes.data))
 
 
-class Described(OnCore):
+class OnNoGpu(OnCore):
     """Reads a NumPy array's layout as if it were on a GPU. Nothing is ever launched on it."""
 
     keeps_order = True
@@ -42,25 +42,15 @@ class Described(OnCore):
 
 @pytest.fixture
 def requested(monkeypatch):
-    monkeypatch.setattr(request, "framework_of", lambda array, name: Described())
-    monkeypatch.setattr(request, "require_gpu", lambda: None)
-
-    def make(function, *args, **kwargs):
-        arguments = function(*args, **kwargs, stream=ARGUMENTS_ONLY)
-        return request.Request(arguments, None, Cache(1))
-
-    return make
+    monkeypatch.setattr(operands, "framework_of", lambda array, name: OnNoGpu())
+    monkeypatch.setattr(operands, "require_gpu", lambda: None)
+    return request_for
 
 
 def builders(request):
     task = request.selection.task
     routes = task.operation.routes(task.problem, task.options)
-    return {route.name: built(task, route, None) for route in routes}
-
-
-def graph_of(builder):
-    (graph,) = [step for step in builder.steps if isinstance(step, Graph)]
-    return graph
+    return {route.name: lowered(task, route, None) for route in routes}
 
 
 def a(*shape, dtype="f"):
@@ -93,12 +83,13 @@ def test_every_route_of_a_convolution_is_a_graph_that_engines_can_be_trusted_wit
         requested(cg.conv_backward_filter, dy, x, w.shape, **settings),
     ):
         for name, builder in builders(each).items():
-            graph = graph_of(builder)
-            assert len(graph.finalized(None).ops) == (3 if "fused" in name else 1)
+            (graph,) = builder.graphs
+            operations = graph.finalized(None).ops
+            assert len(operations) == (3 if "fused" in name else 1)
             orders = [channel_order(graph.operands[0].ndim, last) for last in (False, True)]
             assert any(all(each.is_dense(order) for each in graph.operands) for order in orders)
             assert {each.alignment for each in graph.operands} == {16}
-            conv = graph.operations[0].conv
+            conv = operations[0].conv
             assert each is forward or conv.pre_paddings == conv.post_paddings
             assert conv.conv_mode is cudnn.ConvolutionMode.CROSS_CORRELATION
 
@@ -106,7 +97,7 @@ def test_every_route_of_a_convolution_is_a_graph_that_engines_can_be_trusted_wit
 def test_the_graph_says_what_the_user_asked(requested):
     call = requested(cg.conv, a(2, 4, 9), a(6, 2, 3), stride=2, padding=1, groups=2, alpha=3)
     builder = builders(call)["as is"]
-    (operation,) = graph_of(builder).operations
+    (operation,) = builder.graphs[0].finalized(None).ops
     assert (len(builder.steps), builder.temporary_bytes) == (1, 0)
     assert (operation.alpha, operation.y.dimensions) == (3, [2, 6, 1, 5])
     conv = operation.conv
@@ -135,7 +126,7 @@ def test_all_that_changes_a_program_changes_its_key(requested):
 
     def key(*args, options=None, **kwargs):
         with cg.options(**(options or {})):
-            return requested(cg.conv, *args, **kwargs)._key
+            return requested(cg.conv, *args, **kwargs).key
 
     assert key(x, w, stride=[1, 1]) == key(a(2, 4, 6, 6), a(6, 4, 3, 3), stride=np.array([1, 1]))
     settings = {
@@ -162,11 +153,11 @@ def test_all_that_changes_a_program_changes_its_key(requested):
 
 def test_options_filter_engines():
     tensor_core, racy = frozenset([Note.TENSOR_CORE]), frozenset([Note.NONDETERMINISTIC])
-    assert not is_allowed(tensor_core, FLOAT32, Options())
-    assert is_allowed(tensor_core, FLOAT32, Options(tf32=True))
-    assert is_allowed(tensor_core | racy, FLOAT16, Options())
-    assert not is_allowed(racy, FLOAT16, Options(deterministic=True))
-    assert not is_allowed(frozenset([Note.DOWN_CONVERT_INPUTS]), FLOAT32, Options(tf32=True))
+    assert why_not_allowed(tensor_core, FLOAT32, Options())
+    assert not why_not_allowed(tensor_core, FLOAT32, Options(tf32=True))
+    assert not why_not_allowed(tensor_core | racy, FLOAT16, Options())
+    assert why_not_allowed(racy, FLOAT16, Options(deterministic=True))
+    assert why_not_allowed(frozenset([Note.DOWN_CONVERT_INPUTS]), FLOAT32, Options(tf32=True))
 
 
 def test_options_nest_and_stay_in_their_thread():
@@ -183,8 +174,8 @@ def test_options_nest_and_stay_in_their_thread():
 def test_the_cache_evicts_what_is_not_used():
     cache = Cache(3)
     for key in range(100):
-        cache.add(key, SimpleNamespace(used=False))
-        cache.entries[0].used = True
+        cache.add(key, str(key))
+        assert cache.get(0) == "0"
     assert set(cache.entries) == {0, 98, 99}
 
 
@@ -224,10 +215,10 @@ def test_the_pieces_of_a_copy_add_up_to_it(seed, monkeypatch):
 def test_a_parameter_that_only_equals_a_checked_one_is_checked_too(requested, stride):
     cache, x, w = Cache(8), a(2, 4, 6, 6), a(6, 4, 3, 3)
     for good in (1, (1, 1)):
-        first = request.Request(cg.conv(x, w, stride=good, stream=ARGUMENTS_ONLY), None, cache)
-        cache.add(first._key, first.selection)
+        first = requested(cg.conv, x, w, stride=good, cache=cache)
+        cache.add(first.key, first.selection)
     with pytest.raises(TypeError, match="stride must be an int"):
-        request.Request(cg.conv(x, w, stride=stride, stream=ARGUMENTS_ONLY), None, cache)
+        requested(cg.conv, x, w, stride=stride, cache=cache)
 
 
 def test_the_fast_path_tells_equal_parameters_of_other_types_apart():
@@ -245,8 +236,8 @@ def test_the_tiles_of_a_pooling_have_the_windows_of_the_whole(seed, monkeypatch)
     window, stride = (tuple(map(int, random.integers(1, 6, 2))) for _ in range(2))
     padding = tuple(int(random.integers(each // 2 + 1)) for each in window)
     x = np.arange(3 * 3 * 9 * 12).reshape(3, 3, 9, 12)
-    settings = (True, window, stride, padding, bool(seed % 2), False, 1, 1, 0)
-    y = pool_checks.check_forward(dense(x.shape, FLOAT32), *settings).results[0].shape
+    parameters = MAX_POOL.parameters(window, stride, padding, ceil_mode=bool(seed % 2))
+    y = MAX_POOL.infer([dense(x.shape, FLOAT32)], parameters).results[0].shape
 
     def windows(x, y, padding):
         for n, c, *place in np.ndindex(*y):
@@ -255,7 +246,7 @@ def test_the_tiles_of_a_pooling_have_the_windows_of_the_whole(seed, monkeypatch)
 
     found = []
     size = trust.pooling_tile(x.shape, y, window)
-    for tile in pool.tiles(Pooling(None, window, padding, stride), x.shape, y, size):
+    for tile in pool.tiles(pool.Pooling(None, window, padding, stride), x.shape, y, size):
         shape = [stop - start for start, stop in tile.y]
         assert max(shape[:2]) <= 2 and np.prod([*shape, *window]) <= 30
         found += windows(x[*(slice(*each) for each in tile.x)], shape, tile.pooling.padding)

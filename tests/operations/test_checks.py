@@ -9,10 +9,12 @@ import numpy as np
 import pytest
 
 import cudnn_gen as cg
-from cudnn_gen._checks import conv, pool
-from cudnn_gen._dtypes import FLOAT32
-from cudnn_gen._layout import dense
-from cudnn_gen._run.request import _common_device
+from cudnn_gen._adapters.base import View
+from cudnn_gen._core.dtypes import FLOAT32
+from cudnn_gen._core.layout import dense
+from cudnn_gen._ops.conv.operations import CONV
+from cudnn_gen._ops.pool.functions import MAX_POOL
+from cudnn_gen._runtime.operands import _common_device
 
 
 def a(*shape, dtype="f"):
@@ -93,9 +95,6 @@ def test_refusals(call, error, words):
 
 
 def test_arrays_on_two_devices():
-    from cudnn_gen._api.conv import CONV
-    from cudnn_gen._arrays.base import View
-
     views = [View(None, 0, dense([1], FLOAT32), device) for device in (0, 1)]
     with pytest.raises(ValueError, match=r"w is on GPU 1 but x is on GPU 0"):
         _common_device(CONV, [*views, None, None, None])
@@ -116,9 +115,9 @@ def test_conv_lengths_count_the_windows_that_fit():
     ):
         starts = range(-before, size + after - (window - 1) * dilation, stride)
         if starts:
-            settings = (stride, ((before, after),), dilation, 1, False, 1, 1, 0)
+            parameters = CONV.parameters(stride, ((before, after),), dilation)
             layouts = dense([1, 1, size], FLOAT32), dense([1, 1, window], FLOAT32)
-            (axis,) = conv.check_forward(*layouts, None, None, None, *settings).axes
+            (axis,) = CONV.infer([*layouts, None, None], parameters).axes
             assert axis.y == len(starts)
             assert (
                 len(range(-before, size + axis.after - (window - 1) * dilation, stride)) == axis.y
@@ -130,6 +129,6 @@ def test_ceil_mode_adds_only_windows_that_start_before_the_padding():
         range(4, 9), range(2, 5), range(1, 4), (0, 1)
     ):
         starts = [s for s in range(-pad, size, stride) if s - stride + window < size + pad]
-        settings = (True, window, stride, pad, True, False, 1, 1, 0)
-        problem = pool.check_forward(dense([1, 1, size], FLOAT32), *settings)
+        parameters = MAX_POOL.parameters(window, stride, pad, ceil_mode=True)
+        problem = MAX_POOL.infer([dense([1, 1, size], FLOAT32)], parameters)
         assert problem.results[0].shape == (1, 1, len(starts))

@@ -150,7 +150,7 @@ def test_autograd_hears_of_writes_and_tensors_without_memory_are_refused(torch):
         torch.ones(3, device="cuda", requires_grad=True),
         *torch.ones(2, 3, device="cuda").unbind(),
     )
-    for _ in range(4):  # the later ones by shortcuts
+    for _ in range(4):  # the later ones by the fast path
         loss = (leaf * saved).sum()
         cg.activation(x, "relu", out=saved)
         with pytest.raises(RuntimeError, match="modified by an inplace operation"):
@@ -165,7 +165,7 @@ def test_autograd_hears_of_writes_and_tensors_without_memory_are_refused(torch):
         cg.softmax(hollow)
 
 
-def test_a_shortcut_is_not_taken_for_arrays_that_have_changed(torch):
+def test_the_fast_path_is_not_taken_for_arrays_that_have_changed(torch):
     x = torch.randn(64, device="cuda")
     square = x[:16].view(4, 4)
     for _ in range(3):

@@ -8,8 +8,8 @@ import numpy as np
 import pytest
 
 import cudnn_gen as cg
-from cudnn_gen._rnn import tuning as rnn_tuning
-from cudnn_gen._run import tuning, tuning_store
+from cudnn_gen._runtime import tuning_store
+from cudnn_gen._runtime.tuner import Tuner
 from tests.operations.frameworks import FRAMEWORKS, assert_close
 
 pytestmark = pytest.mark.gpu
@@ -119,9 +119,8 @@ def test_inside_a_frameworks_own_capture(torch, cp, name):
 
 def test_tuning_results_last_on_disk(torch, monkeypatch):
     x, w = (torch.tensor(each, device="cuda") for each in (X[0], W))
-    timed, time_conv, time_rnn = [], tuning.Bench._time, rnn_tuning._time
-    monkeypatch.setattr(tuning.Bench, "_time", lambda *a: timed.append(1) or time_conv(*a))
-    monkeypatch.setattr(rnn_tuning, "_time", lambda *a: timed.append(1) or time_rnn(*a))
+    timed, time = [], Tuner._time
+    monkeypatch.setattr(Tuner, "_time", lambda *a: timed.append(1) or time(*a))
 
     def measures():
         cg.clear_caches()

@@ -5,7 +5,7 @@ import pytest
 
 import cudnn_gen as cg
 from cudnn_bindings.v9 import Determinism, MathType, Status
-from cudnn_gen._run import dispatch, stand_ins
+from cudnn_gen._runtime import dispatch, trial_operands
 from tests.operations.test_gpu_cases import near
 
 pytestmark = pytest.mark.gpu
@@ -130,7 +130,7 @@ def test_caches_are_bounded(torch):
         y = cg.activation(x[:length], "relu")
     assert torch.equal(y, x[:-1].relu())
     assert len(dispatch.SHARED.selections.entries) == dispatch.CAPACITY
-    assert len(dispatch.SHARED.shortcuts.entries) == dispatch.CAPACITY
+    assert len(dispatch.SHARED.fast_paths.entries) == dispatch.CAPACITY
 
 
 def test_deterministic_gradients_repeat_their_bits(directions):
@@ -143,12 +143,13 @@ def test_deterministic_gradients_repeat_their_bits(directions):
 
 def test_engines_are_checked_on_the_least_alignment_and_timed_on_the_usual(torch, monkeypatch):
     x, w = torch.ones(2, 8, 9, 9, device="cuda"), torch.ones(8, 8, 3, 3, device="cuda")
-    plan, launches, real = cg.plan(cg.conv, x, w), [], stand_ins._launcher
+    plan, launches, real = cg.plan(cg.conv, x, w), [], trial_operands._launcher
 
-    def launcher(session, program, given):
+    def launcher(session, program, given, scalars):
         launches.append((program.engine, tuple(each % 256 for each in given[:2])))
-        return real(session, program, given)
+        return real(session, program, given, scalars)
 
-    monkeypatch.setattr(stand_ins, "_launcher", launcher)
+    monkeypatch.setattr(trial_operands, "_launcher", launcher)
     best = plan.candidates()[0].engine
-    assert [offsets for engine, offsets in launches if engine == best][-2:] == [(16, 16), (0, 0)]
+    timed, *_, checked = [offsets for engine, offsets in launches if engine == best]
+    assert (timed, checked) == ((0, 0), (16, 16))

@@ -9,7 +9,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 import cudnn_gen as cg
-from cudnn_gen._run import handles
+from cudnn_gen._runtime import handles
 
 pytestmark = pytest.mark.gpu
 
@@ -55,7 +55,7 @@ def test_short_lived_threads_share_handles(torch):
 
     def work(row):
         cg.activation(x, "gelu", out=out[row])
-        used.add(handles.this_thread.lanes[x.get_device()].handle)
+        used.add(handles.this_thread.handles[x.get_device()].cudnn)
 
     for row in range(1000):
         thread = threading.Thread(target=work, args=(row,))

@@ -8,16 +8,16 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 import cudnn_gen as cg
-from cudnn_gen._build import deprecated, trust
-from cudnn_gen._options import current_options
-from cudnn_gen._run import handles, lifetimes
+from cudnn_gen._core.options import current_options
+from cudnn_gen._lowering import deprecated, trust
+from cudnn_gen._runtime import handles, lifetimes
 from tests.operations.test_gpu_cases import near, ones
 
 pytestmark = pytest.mark.gpu
 
 
 def assert_in_stream_order(torch):
-    for _ in range(3):  # the long way, and then the shortcut
+    for _ in range(3):  # the general path, and then the fast one
         a = torch.randn(4096, 4096, device="cuda")
         product = a @ a
         near(cg.softmax(product)[-64:], product[-64:].double().softmax(-1))
@@ -39,11 +39,11 @@ def test_a_handle_is_replaced_after_a_failed_launch(torch):
     rnn = cg.RNN("lstm", 32, 192, algorithm="persist_static_small_h", like=x)
     assert_in_stream_order(torch)
     (y, _, _), saved = rnn.forward_train(x)
-    before = handles.this_thread.lanes[x.get_device()]
+    before = handles.this_thread.handles[x.get_device()]
     with pytest.raises(cg.NotSupportedError):
         rnn.backward(y, saved)
     assert_in_stream_order(torch)
-    assert handles.this_thread.lanes[x.get_device()] is not before
+    assert handles.this_thread.handles[x.get_device()] is not before
 
 
 @pytest.mark.parametrize("beta", [0, 1])

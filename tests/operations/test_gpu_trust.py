@@ -7,8 +7,10 @@ import pytest
 
 import cudnn_gen as cg
 from cudnn_bindings.v9 import Status
-from cudnn_gen._build import conv, trust
-from cudnn_gen._run import tuning, tuning_store
+from cudnn_gen._lowering import trust
+from cudnn_gen._ops.conv import lowering as conv
+from cudnn_gen._runtime import tuning_store
+from cudnn_gen._runtime.tuner import Tuner
 from tests.operations.frameworks import DTYPES
 from tests.operations.test_gpu_cases import near, ones
 
@@ -173,16 +175,16 @@ def test_float64_gelu_is_zero_far_out(torch):
 
 def test_tuning_with_little_memory_happens_once(cp, monkeypatch):
     x, w = cp.ones((16, 64, 64, 64), "e"), cp.ones((64, 3, 3, 64), "e")
-    benches, start = [], tuning.Bench.__init__
-    monkeypatch.setattr(tuning.Bench, "__init__", lambda *a: benches.append(1) or start(*a))
+    tuners, start = [], Tuner.__init__
+    monkeypatch.setattr(Tuner, "__init__", lambda *a: tuners.append(1) or start(*a))
     for share in (2.5, 5, 8):
         cg.clear_caches(disk=True)
-        benches.clear()
+        tuners.clear()
         (pool := cp.cuda.MemoryPool()).set_limit(int(share * x.nbytes))
         with cp.cuda.using_allocator(pool.malloc), cg.options(autotune=True):
             for _ in range(3):
                 assert cg.conv(x, w, channel_axis=-1)[-1, -1, -1, -1] == 576
-        assert len(benches) == 1
+        assert len(tuners) == 1
 
 
 def test_the_fast_softmax_of_ordinary_float16_logits(torch):

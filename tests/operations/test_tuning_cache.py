@@ -5,18 +5,19 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from cudnn_gen._run import tuning_store
+import cudnn_gen as cg
+from cudnn_gen._runtime import tuning_store
 
 
 @pytest.fixture(autouse=True)
 def folder(tmp_path, monkeypatch):
     monkeypatch.setenv("CUDNN_GEN_TUNING_CACHE", str(tmp_path / "tuning"))
     yield tmp_path / "tuning"
-    tuning_store.forget()
+    cg.clear_caches()
 
 
 def from_disk(key):
-    tuning_store.forget()
+    cg.clear_caches()
     return tuning_store.recall(key)
 
 
@@ -39,7 +40,7 @@ def test_the_key_has_the_machine(monkeypatch):
         b"[" * 50_000,
         b"7",
         json.dumps({"format": 1, "key": "a", "choice": 1}).encode(),
-        json.dumps({"format": 3, "key": "other", "choice": 1}).encode(),
+        json.dumps({"format": 4, "key": "other", "choice": 1}).encode(),
     ],
     ids=range(6),
 )

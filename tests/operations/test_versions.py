@@ -8,8 +8,9 @@ import pytest
 import cudnn_gen as cg
 from cudnn_bindings import LibraryError, NotInitializedError
 from cudnn_bindings._runtime.loader import driver
-from cudnn_gen._arrays import core, imported_frameworks, versions
-from cudnn_gen._run import handles, request
+from cudnn_gen._adapters import cuda_core, versions
+from cudnn_gen._adapters.imported import imported_frameworks
+from cudnn_gen._runtime import handles, operands
 
 
 @pytest.mark.parametrize(
@@ -23,7 +24,7 @@ from cudnn_gen._run import handles, request
 def test_an_old_framework(monkeypatch, module, array, version, words):
     kind = type(array, (), {})
     monkeypatch.setitem(sys.modules, module, SimpleNamespace(__version__=version, **{array: kind}))
-    monkeypatch.setattr(request, "require_gpu", lambda: None)
+    monkeypatch.setattr(operands, "require_gpu", lambda: None)
     with pytest.raises(LibraryError, match=f"needs {words} or later, but {version[:5]}"):
         cg.softmax(kind())
     assert words.split()[0] not in [each.name for each in imported_frameworks()]
@@ -33,9 +34,9 @@ def test_an_old_cuda_core(monkeypatch):
     old = SimpleNamespace(__version__="0.7.0")
     for name in ("cuda.core", "cuda.core.utils"):
         monkeypatch.setitem(sys.modules, name, old)
-    monkeypatch.setattr(core, "require_gpu", lambda: None)
+    monkeypatch.setattr(cuda_core, "require_gpu", lambda: None)
     with pytest.raises(LibraryError, match=r"needs cuda-core 1\.0 or later, but 0\.7\.0"):
-        core.cuda_core.__wrapped__()
+        cuda_core.module.__wrapped__()
 
 
 @pytest.mark.parametrize("version", ["2.4.0a0+git1234.nv24.05", "2.10.0", "3.0"])
@@ -50,4 +51,4 @@ def test_a_gpu_that_cudnn_has_dropped(monkeypatch):
     monkeypatch.setattr(handles.cudnn, "get_version", lambda: 9_11_00)
     session = SimpleNamespace(device=63, stream=None, is_capturing=bool, record=bool)
     with pytest.raises(NotInitializedError, match=r"compute capability 7\.5.*Tesla V100"):
-        handles.lane_for(session)
+        handles.handle_for(session)

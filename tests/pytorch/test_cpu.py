@@ -10,10 +10,12 @@ import warnings
 import pytest
 
 import cudnn_gen as cg
+from tests.operations.test_docstrings import gaps
+from tests.operations.test_pickles import ramp, released
 
 torch = pytest.importorskip("torch")
 ct = pytest.importorskip("cudnn_gen.torch")
-adapter = pytest.importorskip("cudnn_gen._arrays.pytorch")
+adapter = pytest.importorskip("cudnn_gen._adapters.pytorch")
 autograd, errors, switches = (
     pytest.importorskip(f"cudnn_gen.torch._{name}") for name in ("autograd", "errors", "switches")
 )
@@ -31,7 +33,7 @@ def test_on_the_cpu_a_module_and_its_copies_are_pytorchs(name):
 
 
 def test_a_cpu_tensor_is_told_to_move(monkeypatch):
-    monkeypatch.setattr("cudnn_gen._run.request.require_gpu", lambda: None)
+    monkeypatch.setattr("cudnn_gen._adapters.driver._has_gpu", True)
     x = torch.ones(1, 1, 3)
     with pytest.raises(TypeError, match="move it to the GPU"):
         cg.softmax(x)
@@ -58,9 +60,9 @@ def test_the_fast_path_has_its_guard():
 @pytest.mark.parametrize("view", [lambda t: t[8:], lambda t: t[1::2], lambda t: t[12].expand(99)])
 def test_the_fast_path_sees_that_storage_has_shrunk(view, size):
     tensor = view(torch.ones(16))
-    assert adapter.SHORTCUTS.address_of(tensor) == tensor.data_ptr()
+    assert adapter.FRAMEWORK.fast_path_hooks.checked_address(tensor) == tensor.data_ptr()
     tensor.untyped_storage().resize_(size)
-    assert not adapter.SHORTCUTS.address_of(tensor)
+    assert not adapter.FRAMEWORK.fast_path_hooks.checked_address(tensor)
 
 
 def test_a_holder_keeps_the_memory_that_a_tensor_gives_up():
@@ -175,3 +177,48 @@ def test_an_old_pytorch_is_named():
 def test_importing_counts_no_gpus():
     program = f"import sys, torch; sys.path += {sys.path}; torch.cuda.device_count = None; "
     subprocess.run([sys.executable, "-c", program + "import cudnn_gen.torch"], check=True)
+
+
+def test_what_the_first_release_pickled_opens():
+    names = released("torch_names")["cudnn_gen.torch"]
+    assert names == {
+        name: getattr(ct, name) for name in ("GRU", "LSTM", "RNN", "batch_norm", "conv")
+    }
+    assert b"._" not in pickle.dumps(names)
+    x = torch.tensor(ramp(3, 2, 1))
+    for module, name in zip(released("torch_modules"), ("RNN", "GRU", "LSTM"), strict=True):
+        theirs = getattr(torch.nn, name)(1, 2)
+        theirs.load_state_dict(
+            {k: torch.tensor(ramp(*v.shape)) for k, v in theirs.state_dict().items()}
+        )
+        assert (type(module), module.algorithm) == (getattr(ct, name), "standard")
+        torch.testing.assert_close(module(x), theirs(x), atol=0, rtol=0)
+
+
+@pytest.mark.parametrize("name", ct.__all__)
+def test_docstrings_are_complete(name):
+    assert gaps(getattr(ct, name)) == []
+
+
+def test_each_private_api_has_a_public_fallback():
+    """The adapter is imported with them hidden, and its stand-ins must give the same answers."""
+    program = f"""if True:
+        import sys, types, torch
+        sys.path += {sys.path}
+        real, torch._C = torch._C, types.SimpleNamespace(_autograd=None)
+        level = vars(torch.autograd.forward_ad).pop("_current_level")
+        from cudnn_gen._adapters import pytorch
+        torch._C, torch.autograd.forward_ad._current_level = real, level
+        pytorch._checker_works = lambda: False
+        torch.backends.cudnn.benchmark = torch.backends.cudnn.deterministic = True
+        assert pytorch.switches("conv") == (torch.backends.cudnn.allow_tf32, True, True)
+        assert pytorch.keeps_graph()
+        x = torch.ones(2, 2)
+        pytorch.FRAMEWORK.note_write(x, None)
+        assert x._version == 1 and pytorch._signature([x]) is None
+        pytorch._dual._current_level = -1
+        describe, _, expected = pytorch._guards([x], 0)[0]
+        matches = [describe(each) == expected for each in (x.clone(), x.T, x.double())]
+        assert matches == [True, False, False]
+    """
+    subprocess.run([sys.executable, "-c", program], check=True)

@@ -116,7 +116,7 @@ def test_a_relu_layer_gets_a_fast_algorithm():
     y, _ = ct.RNN(128, 128, 2, nonlinearity="relu").to("cuda", torch.half)(
         randn(100, 32, 128).half()
     )
-    assert y.grad_fn.trace.mode.algorithms != ("standard",)
+    assert y.grad_fn.trace.route != "standard"
 
 
 def test_y_is_contiguous_wherever_pytorchs_is():

@@ -8,7 +8,7 @@ import pytest
 
 import cudnn_gen as cg
 from cudnn_bindings import v9 as cudnn
-from cudnn_gen._rnn import descriptors, tuning
+from cudnn_gen._ops.rnn import descriptors, tuning
 
 X = np.zeros((5, 3, 4), "f")
 
@@ -52,7 +52,7 @@ def test_refusals(call, words):
 @pytest.mark.parametrize("cell", ["lstm", "gru", "tanh", "relu"])
 def test_the_descriptor_has_the_cell_and_modes(cell):
     settings = layer(cell, bias="recurrent", bidirectional=True)._network.settings
-    found = descriptors.described(
+    found = descriptors.descriptor_of(
         descriptors.Variant(settings, "standard", 1, True, False, None, 0)
     ).get_v8()
     c_name = f"CUDNN_{cell.upper()}" if cell in ("lstm", "gru") else f"CUDNN_RNN_{cell.upper()}"
@@ -83,6 +83,7 @@ def test_a_pickle_of_format_1_opens():
     """The file is as released. Never regenerate it."""
     rnn = pickle.loads((Path(__file__).parent / "gru_format_1.pickle").read_bytes())
     assert "cell='gru', input_size=1, hidden_size=2" in repr(rnn)
+    assert repr(rnn).endswith("dtype=float32, algorithm='auto')")
     assert rnn.weights.tolist() == list(range(30))
     assert rnn.param("new", "recurrent", kind="bias").tolist() == [28, 29]
 

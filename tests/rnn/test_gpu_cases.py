@@ -8,7 +8,8 @@ import pytest
 
 import cudnn_gen as cg
 from cudnn_bindings import v9 as cudnn
-from cudnn_gen._rnn import descriptors, operands, tuning, weights
+from cudnn_gen._ops.rnn import descriptors, operands, weights
+from cudnn_gen._runtime.tuner import Tuner
 from tests.operations.frameworks import DTYPES, FRAMEWORKS
 
 pytestmark = pytest.mark.gpu
@@ -37,7 +38,9 @@ def test_each_gate_lies_where_cudnn_says(torch, settings):
         torch, settings["cell"], 5, 5, 3, **{k: v for k, v in settings.items() if k != "cell"}
     )
     s, handle, size = rnn._network.settings, cudnn.Handle(), rnn.weights.nbytes
-    descriptor = descriptors.described(descriptors.Variant(s, "standard", 1, False, False, None, 0))
+    descriptor = descriptors.descriptor_of(
+        descriptors.Variant(s, "standard", 1, False, False, None, 0)
+    )
     ids = [(gate, source) for source in ("input", "recurrent") for gate in weights.GATES[s.cell]]
     for number in range(3 * s.directions):
         place = {
@@ -211,8 +214,8 @@ def test_states_can_be_updated_in_place_in_inference(torch):
 
 
 def test_what_tuning_depends_on(torch, monkeypatch):
-    timed, time = [], tuning._time
-    monkeypatch.setattr(tuning, "_time", lambda *args: timed.append(1) or time(*args))
+    timed, time = [], Tuner._time
+    monkeypatch.setattr(Tuner, "_time", lambda *args: timed.append(1) or time(*args))
     cg.clear_caches()
     rnn, x = layer(torch, "lstm", 64, 64, algorithm="auto"), torch.randn(60, 9, 64, device="cuda")
 
@@ -254,7 +257,14 @@ def test_threads_share_a_layer(torch, algorithm):
 def test_no_wrong_algorithm_wins_the_tuning(torch, monkeypatch):
     """The persistent algorithms are given zeros for weights, and are the fastest by far."""
     x = torch.randn(30, 4, 64, device="cuda")
-    monkeypatch.setattr(tuning, "_time", lambda step, session, best: min(best / 2, 1))
+    timed = Tuner._timed
+
+    def biased(tuner, contender, best):
+        trial = timed(tuner, contender, best)
+        trial.time *= 1000 if contender.name == "standard" else 1
+        return trial
+
+    monkeypatch.setattr(Tuner, "_timed", biased)
 
     def winner():
         cg.clear_caches(disk=True)

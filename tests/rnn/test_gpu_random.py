@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import cudnn_gen as cg
-from cudnn_gen._rnn import operands
+from cudnn_gen._ops.rnn import operands
 from tests.operations.frameworks import EVERY_KIND, Case, assert_close
 
 pytestmark = pytest.mark.gpu
@@ -55,7 +55,7 @@ def compare(case, cell, lengths, steps, layout, *sizes, **settings):
             else:
                 assert actual is None
 
-    for _ in range(2):  # the second time by any shortcut
+    for _ in range(2):  # the second time by any fast path
         check(rnn(*inputs, lengths=given))
         results, saved = rnn.forward_train(*inputs, lengths=given)
         check(results)
@@ -121,8 +121,8 @@ def test_the_other_algorithms(algorithm, dtype, seed):
         ("persist_dynamic", "lstm", "float64", "packed"),
     ],
 )
-def test_a_sequence_in_stretches(monkeypatch, algorithm, cell, dtype, layout):
-    monkeypatch.setattr(operands, "stretch_length", lambda *arguments: 8)
+def test_a_sequence_in_chunks(monkeypatch, algorithm, cell, dtype, layout):
+    monkeypatch.setattr(operands, "chunk_length", lambda *arguments: 8)
     for seed in range(2):
         compare(
             Case("torch", dtype, seed), cell, [21] * 3, 21, layout, 5, 7, 2, algorithm=algorithm

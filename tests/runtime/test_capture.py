@@ -104,7 +104,6 @@ def test_a_replay_is_ordered_with_a_device_arrays_streams(gpu, cg, cp, x):
     assert launch.is_replay and before.precedes(launch) and all(map(launch.precedes, after))
 
 
-@pytest.mark.xfail(strict=True, reason="a replay waits only for the last writer")
 def test_a_replay_that_writes_a_device_array_waits_for_its_readers(gpu, cg, cp):
     a, out = cg.to_device(np.zeros(8)), cg.to_device(np.zeros(8))
     replay = cg.capture(lambda: cg.softmax(a, out=out))
@@ -121,12 +120,9 @@ def test_a_graph_is_captured_on_its_arrays_gpu(gpu, cg, cp, zeros):
     assert [each.device for each in gpu.captured] == [1] and cp.cuda.Device().id == 0
 
 
-def test_a_graph_is_replayed_on_its_own_gpu_whichever_is_current(gpu, cg, cp, zeros, request):
+def test_a_graph_is_replayed_on_its_own_gpu_whichever_is_current(gpu, cg, cp, zeros):
     with cp.cuda.Device(1):
         x = zeros(8)
-    if type(x) is cp.ndarray:
-        reason = "CuPy's default stream is taken for that of the current GPU"
-        request.applymarker(pytest.mark.xfail(strict=True, reason=reason))
     cg.capture(lambda: cg.softmax(x))()
     faults, gpu.faults = gpu.faults, []
     assert gpu.launches[-1].device == 1 and not faults

@@ -3,15 +3,15 @@
 from collections import Counter
 from functools import partial
 
-from cudnn_gen._build.graph import Graph
-from cudnn_gen._run.cache import Cache
-from cudnn_gen._run.choices import choices
-from cudnn_gen._run.dispatch import ARGUMENTS_ONLY
-from cudnn_gen._run.handles import lane_for
-from cudnn_gen._run.program import Engine
-from cudnn_gen._run.request import Request, session_for
-from cudnn_gen._run.selection import Selection
-from cudnn_gen._run.tuning import MAX_COMPILED
+from cudnn_gen._lowering.graph import Graph
+from cudnn_gen._runtime.choices import choices
+from cudnn_gen._runtime.engine import Engine
+from cudnn_gen._runtime.handles import handle_for
+from cudnn_gen._runtime.operands import session_for
+from cudnn_gen._runtime.plan import PLANNABLE
+from cudnn_gen._runtime.selection import Selection
+from cudnn_gen._runtime.tuner import MAX_COMPILED
+from tests.operations.requests import request_for
 
 _MAX_SCRATCH_BYTES = 2**30  # many processes share the GPU
 
@@ -22,28 +22,28 @@ def forced(function, args, kwargs):
     Of an engine that compiles, it takes as many settings of the knobs as the tuner would. A route
     that comes to the same graph and copies as an earlier one is left out.
     """
-    request = Request(function(*args, **kwargs, stream=ARGUMENTS_ONLY), None, Cache(1))
+    request = request_for(function, *args, **kwargs)
     task, first_routes, compiled = request.selection.task, {}, Counter()
-    with session_for(request.arguments.arrays, None) as session:
-        handle = lane_for(session).handle
+    with session_for(request.arrays, None) as session:
+        handle = handle_for(session).cudnn
     for choice in choices(task, handle, []):
-        route = choice.route.name
-        if choice.option and first_routes.setdefault(_outline(choice.builder), route) != route:
+        route, option = choice.route.name, next(iter(choice.engines), None)
+        if option and first_routes.setdefault(_outline(choice.builder), route) != route:
             continue
-        if choice.option and choice.option.compiles:
-            compiled[route, choice.option.index] += 1
-            if compiled[route, choice.option.index] > MAX_COMPILED:
+        if option and option.compiles:
+            compiled[route, option.index] += 1
+            if compiled[route, option.index] > MAX_COMPILED:
                 continue
-        yield str(choice.engine), partial(_run, request, choice)
+        yield str(choice.engine), partial(_run, request, choice, PLANNABLE[function].finish)
 
 
 def _outline(builder):
     return tuple(tuple(s.operands if isinstance(s, Graph) else s.targets) for s in builder.steps)
 
 
-def _run(request, choice):
+def _run(request, choice, finish):
     # No route has this name, so nothing takes over from the program.
     request.selection = Selection(request.selection.task, Engine("forced"))
-    if (program := choice.program()).scratch_bytes <= _MAX_SCRATCH_BYTES:
+    if (program := choice.program).scratch_bytes <= _MAX_SCRATCH_BYTES:
         request.selection.program = program
-    return request.run()
+    return finish(request.run()) if finish else request.run()

@@ -4,7 +4,7 @@ import math
 
 import torch
 
-from cudnn_gen._arrays import pytorch
+from cudnn_gen._adapters import pytorch
 
 DEVICE = "cuda"
 _MARGIN = 64  # elements before and after

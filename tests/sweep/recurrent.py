@@ -6,8 +6,8 @@ from functools import partial
 import torch
 
 import cudnn_gen as cg
-from cudnn_gen._rnn.settings import ALGORITHMS
-from cudnn_gen._rnn.weights import parts, weight_count
+from cudnn_gen._ops.rnn.settings import ALGORITHMS
+from cudnn_gen._ops.rnn.weights import parts, weight_count
 from tests.rnn.reference import packing
 from tests.sweep import references
 from tests.sweep.references import with_gradients

@@ -1,1 +1,0 @@
-"""Checks shapes, types and parameters, and works out the results. All of it is pure."""

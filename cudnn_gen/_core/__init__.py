@@ -1,0 +1,1 @@
+"""What all else stands on: types, layouts, options and operations. Nothing here needs a GPU."""

@@ -1,0 +1,69 @@
+"""The engines that cuDNN's heuristics offer for a backend graph."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from contextlib import suppress
+from functools import cached_property
+
+from cudnn_bindings import v9 as cudnn
+from cudnn_bindings.v9 import BackendHeurMode, backend
+from cudnn_bindings.v9 import BackendNumericalNote as Note
+
+from .._core.dtypes import FLOAT32, DType
+from .._core.options import Options
+
+
+class EngineOption:
+    """An engine with its knobs set, as the heuristics offer it."""
+
+    def __init__(
+        self, graph: backend.OperationGraph, config: backend.EngineConfig, is_fallback: bool
+    ) -> None:
+        self.is_fallback = is_fallback
+        self._graph, self._config, self._engine = graph, config, config.engine
+        self.notes = frozenset(self._engine.numerical_note)
+        self._plan: backend.ExecutionPlan | None = None
+
+    def __str__(self) -> str:
+        return str(self.index)
+
+    @cached_property
+    def index(self) -> int:
+        return self._engine.global_index
+
+    @cached_property
+    def knobs(self) -> tuple[tuple[str, int], ...]:
+        choices = self._config.knob_choices
+        return tuple(sorted((each.knob_type.name, each.knob_value) for each in choices))
+
+    @property
+    def compiles(self) -> bool:
+        return cudnn.BackendBehaviorNote.RUNTIME_COMPILATION in self._engine.behavior_note
+
+    def plan(self, handle: cudnn.Handle) -> backend.ExecutionPlan:
+        if self._plan is None:
+            self._plan = backend.ExecutionPlan(handle=handle, engine_config=self._config)
+        return self._plan
+
+
+def offered(graph: backend.OperationGraph, with_fallback: bool) -> Iterator[EngineOption]:
+    """From the likeliest to be fastest to the slowest."""
+    for mode in (BackendHeurMode.A, BackendHeurMode.FALLBACK)[: 1 + with_fallback]:
+        configs = []
+        with suppress(cudnn.NotSupportedError):
+            configs = backend.EngineHeuristics(mode=mode, operation_graph=graph).results
+        # Else why they passed over other engines would head the text of some later error.
+        cudnn.get_last_error_string()
+        for config in configs:
+            yield EngineOption(graph, config, mode is BackendHeurMode.FALLBACK)
+
+
+def why_not_allowed(notes: frozenset[Note], dtype: DType, options: Options) -> str | None:
+    if Note.DOWN_CONVERT_INPUTS in notes:
+        return "it rounds its inputs to a narrower type"
+    if Note.NONDETERMINISTIC in notes and options.deterministic:
+        return "it is not deterministic"
+    if Note.TENSOR_CORE in notes and dtype is FLOAT32 and not options.tf32:
+        return "it uses TF32, which is off"
+    return None

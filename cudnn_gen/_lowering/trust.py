@@ -1,0 +1,205 @@
+"""What cuDNN's engines may be given. The builders copy or split all else until it fits.
+
+That cuDNN accepts a problem does not mean that it computes it rightly, so these rules are narrower
+than its own checks. Each names the fault that it keeps out. Widen one only if `make sweep` agrees.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+from cudnn_bindings import v9 as cudnn
+from cudnn_bindings.v9 import BackendNumericalNote as Note
+
+from .._core.axes import Axis, Role
+from .._core.dtypes import BFLOAT16, FLOAT16, FLOAT32, INT8, DType
+from .._core.layout import FULL_ALIGNMENT, MAX_ELEMENTS, Layout, Order, Shape, c_order
+from .._core.scalars import OVERWRITE, Blend
+from .engines import EngineOption
+from .tiling import halved
+
+# Layouts and alignment
+
+
+class Kernel(NamedTuple):
+    takes_gaps: bool
+
+
+DENSE = Kernel(takes_gaps=False)  # every graph's operand, and every output
+STRIDED = Kernel(takes_gaps=True)  # the input of a few classic calls
+
+
+def why_not_taken(kernel: Kernel, layout: Layout, order: Order) -> str | None:
+    """All operands of a call lie in one order, and start at a multiple of 16 bytes.
+
+    Fused engines accept mixed orders, gaps and any alignment, and then read the wrong elements.
+    Many classic calls ignore strides, and fault on a pointer short of 16 bytes. Only copies take
+    any layout.
+    """
+    if layout.is_ordered(order) if kernel.takes_gaps else layout.is_dense(order):
+        is_aligned = layout.alignment == FULL_ALIGNMENT
+        return None if is_aligned else f"it does not start at a multiple of {FULL_ALIGNMENT} bytes"
+    if not layout.is_plain:
+        return "it is flipped, broadcast or spread too far"
+    if layout.is_ordered(order):
+        return "it has gaps"
+    return "its axes lie in another order than the kernel needs"
+
+
+# Padding
+
+
+def takes_padding(computed: Role, axes: Sequence[Axis]) -> bool:
+    """Engines for both gradients accept unequal padding, and compute another sum."""
+    if computed == "y":
+        return all(axis.after is not None for axis in axes)
+    return all(axis.after == axis.before for axis in axes)
+
+
+# Sizes
+
+# Kernels round the count up to whole blocks in 32 bits, and then fail, or leave outputs unwritten.
+MAX_LAUNCH = 2**30
+# Pooling and batch norm's inference put the batch or the channels on such an axis of CUDA's grid.
+# The limit is 65,535, less what keeps each part aligned.
+MAX_GRID = 65528
+# The copy call fails to launch for some orders of a longer axis.
+MAX_PERMUTED = 2**18
+_MAX_TRANSPOSED = 2**21  # the longest at which its kernels for a plain transposition are tested
+# Pooling gives an output up to one thread for each element of its window. Where the count of
+# threads passes 32 bits, it leaves outputs unwritten.
+MAX_POOLING_THREADS = 2**30
+
+
+def pooling_tile(x: Shape, y: Shape, window: Shape) -> Shape:
+    """The largest part of y, as N, C, spatial, that one call may pool."""
+    work = max(math.prod(window), math.prod(x[2:]) // math.prod(y[2:]))  # for each output
+    tile = (*(min(size, MAX_GRID) for size in y[:2]), *y[2:])
+    return halved(tile, c_order(len(y)), MAX_POOLING_THREADS // work)
+
+
+def inference_tile(shape: Shape, order: Order) -> Shape:
+    """The largest part of N, C, spatial that one call of batch norm's inference may take."""
+    return halved((min(shape[0], MAX_GRID), *shape[1:]), order, MAX_LAUNCH)
+
+
+def sums_serially(dy: Layout) -> bool:
+    """Whether the bias gradient's own kernel may do it. Its threads add one term after another."""
+    return dy.shape[0] * -(-math.prod(dy.shape[2:]) // 256) < 2**14
+
+
+def takes_persistent(steps: int, batch: int, gate_units: int) -> bool:
+    """The persistent RNN algorithms index a layer's gates with 32 bits, and fault past that."""
+    return steps * batch * gate_units <= MAX_ELEMENTS
+
+
+def trains_small(hidden_size: int, gates: int) -> bool:
+    """The algorithm for small layers runs wider ones forward, and then fails backward."""
+    return hidden_size <= (256 if gates == 1 else 128)
+
+
+# Copies, between coalesced layouts
+
+
+def takes_copy(target: Layout, source: Layout) -> bool:
+    """Whether one call can do it, given that the spans and the number of axes fit."""
+    if target.size > MAX_LAUNCH:
+        return False
+    if target.order == source.order or max(target.shape) <= MAX_PERMUTED:
+        return True
+    return copies_by_adding(target, source) or _is_transposition(target, source)
+
+
+def copies_by_adding(target: Layout, source: Layout) -> bool:
+    """cuDNN's addition is up to 18 times as fast as its copy, unless that has a special kernel."""
+    if target.dtype is not source.dtype or target.dtype is INT8 or target.ndim > 5:
+        return False
+    is_flat = target.is_dense(target.order) and source.is_dense(target.order)
+    return source.is_plain and not is_flat and not _is_transposition(target, source)
+
+
+def _is_transposition(target: Layout, source: Layout) -> bool:
+    return (
+        {target.order, source.order} in ({(0, 1), (1, 0)}, {(0, 1, 2), (0, 2, 1)})
+        and all(each.is_dense(each.order) for each in (target, source))
+        and target.dtype is source.dtype
+        and max(target.shape) <= _MAX_TRANSPOSED
+    )
+
+
+# Types
+
+
+def takes_fast_softmax(dtype: DType) -> bool:
+    """It stores the exponentials in the data's type, so float16 overflows from 11.1."""
+    return dtype is not FLOAT16
+
+
+def takes_atomic_pooling(dtype: DType, window: Shape, stride: Shape) -> bool:
+    """The quick gradient of max pooling adds up overlapping windows in the data's own type."""
+    overlaps = math.prod(-(-length // step) for length, step in zip(window, stride, strict=True))
+    return overlaps <= {BFLOAT16: 4, FLOAT16: 32}.get(dtype, overlaps)
+
+
+def bias_gradient_dtype(dtype: DType) -> DType:
+    """cuDNN refuses bfloat16 only at the launch, which would cost a handle for each shape."""
+    return FLOAT32 if dtype is BFLOAT16 else dtype
+
+
+# Engines
+
+_ATOMIC_IN_16_BITS = frozenset([Note.REDUCED_PRECISION_REDUCTION, Note.NONDETERMINISTIC])
+
+
+class Convolution(NamedTuple):
+    """As an engine is given it."""
+
+    computed: Role
+    tensors: Mapping[Role, Layout]
+    axes: Sequence[Axis]
+    order: Order
+    blend: Blend
+
+    def why_distrusted(self, engine: EngineOption) -> str | None:
+        if self._is_inaccurate(engine):
+            return "it is inaccurate"
+        if Note.TENSOR_CORE not in engine.notes:
+            return None
+        # The engines that compile take channels first for last if y has one pixel, and ignore
+        # alpha and beta. Those of last resort also read memory that is not theirs, or fault.
+        is_usual = self.order[-1] == 1 and self.blend == OVERWRITE and not engine.is_fallback
+        if not is_usual and engine.compiles:
+            return "compiled engines are trusted only with channels last, and no alpha or beta"
+        if not _takes_tensor_cores(self):
+            return "this release's tensor-core engines get such 3-D convolutions wrong"
+        return None
+
+    def _is_inaccurate(self, engine: EngineOption) -> bool:
+        """Atomic sums in 16 bits are off by 20%, and Winograd's largest tiles by up to 0.4%."""
+        if engine.notes >= _ATOMIC_IN_16_BITS or Note.WINOGRAD_TILE_13x13 in engine.notes:
+            return True
+        # Engines that use those tiles for a 5 x 5 window lack the note, but have this one knob.
+        return self.tensors["w"].shape[2:] == (5, 5) and dict(engine.knobs).keys() == {"WORKSPACE"}
+
+
+# Releases
+
+
+def _takes_tensor_cores(conv: Convolution) -> bool:
+    """From 9.8 to 9.15, they fail on two kinds of 3-D convolution.
+
+    Past 2 GiB they compute wrong values, and the data's gradient can fault if it has both a stride
+    and a dilation.
+    """
+    if len(conv.axes) < 3 or not 9_08_00 <= cudnn.get_version() < 9_16_00:
+        return True
+    has_both = max(a.stride for a in conv.axes) > 1 and max(a.dilation for a in conv.axes) > 1
+    is_large = any(each.extent[1] >= 2**31 for each in conv.tensors.values())
+    return not (is_large or (conv.computed == "x" and has_both))
+
+
+def recurrent_dtype(dtype: DType) -> DType:
+    """The type that an RNN runs in. Before 9.13, cuDNN has none in bfloat16."""
+    return FLOAT32 if dtype is BFLOAT16 and cudnn.get_version() < 9_13_00 else dtype

@@ -1,0 +1,1 @@
+"""One module or folder for each family of operations, with all that there is to it."""

@@ -1,0 +1,1 @@
+"""Convolution in one to three dimensions, and its gradients."""

@@ -1,0 +1,1 @@
+"""Recurrent layers: ReLU, tanh, LSTM and GRU."""

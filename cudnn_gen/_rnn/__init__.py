@@ -1,1 +1,0 @@
-"""Recurrent networks: settings, weights, checks, steps and the choice of algorithm."""

@@ -1,1 +1,0 @@
-"""Chooses, caches and launches programs."""

@@ -1,0 +1,109 @@
+"""Where every operation goes: by the fast path if it has one, and else by the general path."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Hashable
+from typing import Any
+
+from .._adapters import FAST_PATH_HOOKS
+from .._core.cache import Cache, clear_all
+from .._core.operation import Operation
+from .._core.options import Options, local_options, process
+from . import handles, lifetimes, tuning_store
+from .arguments import Arguments, frozen, have_types_of
+from .engine import Engine
+from .fast_path import FastPath, fast_path
+from .request import Request
+from .selection import Selection
+
+CAPACITY = 1024
+
+
+class Caches:
+    def __init__(self, capacity: int, *, clearable: bool = False) -> None:
+        self.selections: Cache[Selection] = Cache(capacity, clearable=clearable)
+        self.fast_paths: Cache[FastPath] = Cache(capacity, clearable=clearable)
+        # The fast path last taken under a key that is quicker to make. It checks the rest itself.
+        self.recent: Cache[tuple[FastPath, Arguments]] = Cache(capacity, clearable=clearable)
+
+    def run(
+        self,
+        arguments: Arguments,
+        arrays: tuple[Any, ...],
+        stream: object,
+        quick_key: Hashable | None,
+        engine: Engine | None = None,
+        check: Callable[[tuple[Any, ...]], None] | None = None,
+    ) -> Any:
+        """Take the fast path for exactly these arrays; else the general one, which leaves one."""
+        hooks = FAST_PATH_HOOKS.get(type(arrays[0])) if stream is None else None
+        signature = hooks and hooks.signature(arrays)
+        key = (arguments.key, len(arguments.given), signature)
+        run = self.fast_paths.get(key) if signature else None
+        if run and (result := run(arrays, arguments.scalars, None, None, True)) is not None:
+            if quick_key is not None:
+                self.recent.add(quick_key, (run, arguments))
+            return result
+        if check:
+            check(arrays)
+        request = Request(arguments, arrays, stream, self.selections, engine)
+        result = request.run()
+        if hooks and signature and not run and request.may_be_repeated:
+            self.fast_paths.add(key, fast_path(request, hooks, signature))
+        return result
+
+
+SHARED = Caches(CAPACITY, clearable=True)
+
+
+def dispatch(
+    operation: Operation,
+    parameters: tuple[Any, ...],
+    arrays: tuple[Any, ...],
+    stream: object = None,
+    options: Options | None = None,
+    caches: Caches = SHARED,
+) -> Any:
+    """The result, or an Outcome if the operation has several.
+
+    `parameters` is the operation's record, or a plain tuple of its first fields, since making the
+    record would add 3% to a small call. `arrays` are the inputs and then the outputs, with None for
+    each that is absent.
+    """
+    options, key = options or local_options() or process.options, None
+    if stream is None and type(arrays[0]) in FAST_PATH_HOOKS:
+        try:
+            key = (operation, parameters, options, arrays[0].shape)
+            entry = caches.recent.entries.get(key)
+        except TypeError:  # a list among the parameters
+            entry = None
+        if entry:
+            entry.used = True
+            run, known = entry.value
+            if (result := run(arrays, known.scalars, parameters, known.given, False)) is not None:
+                return result
+            if have_types_of(parameters, known.given):  # so only the arrays are others
+                return caches.run(known, arrays, stream, key)
+    # Only frozen parameters are stored, but most need no freezing.
+    if (settled := frozen(parameters, operation.name)) is not parameters:
+        return dispatch(operation, settled, arrays, stream, options, caches)
+    return caches.run(Arguments.of(operation, parameters, options), arrays, stream, key)
+
+
+def clear_caches(*, disk: bool = False) -> None:
+    """Forget every problem's choice of engine, and free the workspace that is kept for reuse.
+
+    A `Plan` and a `Replay` keep their own.
+
+    Args:
+        disk: Whether to delete the tuning results on disk too. Otherwise they are read again.
+
+    Examples:
+        >>> cg.clear_caches()
+    """
+    if disk:
+        tuning_store.erase()
+    clear_all()
+    lifetimes.release_finished(None)
+    for handle in handles.this_thread.handles.values():
+        handle.workspaces.clear()

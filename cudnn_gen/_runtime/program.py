@@ -1,0 +1,93 @@
+"""A program is a list of cuDNN calls that runs on any addresses of the right layouts."""
+
+from __future__ import annotations
+
+import threading
+from collections.abc import Callable, Collection, Sequence
+from typing import Any
+
+from cudnn_bindings import v9 as cudnn
+
+from .._core.cache import Cache
+from .._core.layout import Layout
+from .._core.scalars import Scalar, Scalars
+from .._lowering.builder import Builder
+from .._lowering.steps import SCRATCH_SLOT, WORKSPACE, Bound, Step
+from .engine import Engine
+from .handles import ThreadHandle
+
+Addresses = tuple[int, ...]  # the arrays', the reserve's, and the scratch memory's
+MAX_BINDINGS = 32
+
+
+class Program:
+    def __init__(
+        self, engine: Engine, steps: Sequence[Step], builder: Builder, workspace_bytes: int
+    ) -> None:
+        self.engine = engine
+        self.workspace_bytes = workspace_bytes
+        self.scratch_bytes = builder.temporary_bytes + workspace_bytes
+        self.reserve = builder.reserve
+        self.copies = builder.copies
+        # Allocators hand out the same few addresses again and again, so binding is rare.
+        self.bindings: Cache[list[Bound]] = Cache(MAX_BINDINGS)
+        self._lock = threading.RLock()  # cuDNN does not promise that a plan is thread-safe
+        self._steps = steps
+        self._workspace_offset = builder.temporary_bytes
+
+    def bind(self, handle: ThreadHandle, addresses: Addresses, scalars: Scalars) -> list[Bound]:
+        """The calls, with all their arguments."""
+        cast = cudnn.ffi.cast
+
+        def resolve(operand: Any) -> Any:
+            if type(operand) is Layout:
+                return cast("void *", addresses[operand.slot] + operand.offset)
+            if operand is WORKSPACE:
+                start = addresses[SCRATCH_SLOT] + self._workspace_offset
+                return cast("void *", start if self.workspace_bytes else 0)
+            return scalars[operand.index] if type(operand) is Scalar else operand.pointer(scalars)
+
+        calls = (step.bind(resolve) for step in self._steps)
+        return [(function, (handle.pointer, *rest), name) for function, rest, name in calls]
+
+    def bound(self, handle: ThreadHandle, addresses: Addresses, scalars: Scalars) -> list[Bound]:
+        """The same, but cached."""
+        calls = self.bindings.get(key := (handle, addresses, scalars))
+        return self.bindings.add(key, self.bind(*key)).value if calls is None else calls
+
+    def launch(
+        self,
+        calls: Sequence[Bound],
+        handle: ThreadHandle,
+        stream: int,
+        settle: Callable[[], None],
+        kept: Collection[int] = (),
+    ) -> None:
+        """The one launcher: all of the operations' work reaches the GPU from here.
+
+        `settle` waits for the GPU after a failure. `kept` are the written slots whose old values
+        another program would need in order to take over.
+        """
+        if handle.stream != stream:
+            handle.switch_to(stream)
+        try:
+            with self._lock:
+                for function, arguments, name in calls:
+                    if status := function(*arguments):
+                        handle.fail()
+                        cudnn.check(status, name)
+        except cudnn.CudnnError as error:
+            settle()
+            if self._has_written(kept, calls, arguments):
+                raise cudnn.CudnnError(
+                    "cuDNN failed after it had begun to update an array in place, so no other "
+                    f"engine can take over; restore that array. {error}",
+                    error.status,
+                    error.function,
+                ) from error
+            raise
+
+    def _has_written(self, slots: Collection[int], calls: Sequence[Bound], failed: object) -> bool:
+        """Whether a step before the one with the `failed` arguments writes any of the slots."""
+        done = next(place for place, call in enumerate(calls) if call[1] is failed)
+        return any(each.slot in slots for step in self._steps[:done] for each in step.targets)

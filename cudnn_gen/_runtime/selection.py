@@ -1,0 +1,129 @@
+"""Picks the program for a task, and the next one when that fails."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from typing import TypeVar
+
+from cudnn_bindings import v9 as cudnn
+
+from .._adapters.base import Session
+from .._core.log import log
+from .._core.scalars import Scalars
+from .choices import FAILURES, choices, choices_named, refuse
+from .engine import Engine
+from .engine_tuning import fastest_program
+from .handles import handle_for
+from .program import Program
+from .task import Task
+
+T = TypeVar("T")
+
+
+class Selection:
+    """A task, and what is known of how to run it."""
+
+    def __init__(self, task: Task, engine: Engine | None = None) -> None:
+        self.task = task
+        self.program: Program | None = None  # the last that was launched, or is about to be
+        self._engine = engine
+        self._is_proven = False
+        self._unsupported: str | None = None
+
+    def prepare(self, session: Session, scalars: Scalars) -> Program:
+        """Choose a program, and write none of the user's arrays."""
+        return self.run(lambda program: program, session, scalars, proves=False)
+
+    def run(
+        self,
+        launch: Callable[[Program], T],
+        session: Session,
+        scalars: Scalars,
+        *,
+        proves: bool = True,
+    ) -> T:
+        """Call `launch` with one program after another, until one works."""
+        if self._unsupported:
+            raise cudnn.NotSupportedError(self._unsupported, cudnn.Status.NOT_SUPPORTED)
+        refusals: list[Exception] = []
+        too_large = None
+        first_out_of_memory: tuple[type[MemoryError], str] | None = None
+        for program, is_final in self._programs(session, scalars, refusals):
+            if too_large is not None and program.scratch_bytes >= too_large > 0:
+                continue
+            try:
+                result = launch(program)
+            except MemoryError as error:
+                too_large = program.scratch_bytes
+                first_out_of_memory = first_out_of_memory or (type(error), str(error))
+                self._log(program, f"has no room for its {too_large:,} bytes")
+            except FAILURES as refusal:
+                if self._is_proven and program is self.program:
+                    raise
+                refuse(self.task, program.engine, refusal, refusals)
+            else:
+                if program is not self.program:
+                    self._log_choice(program)
+                # A choice that lack of memory or a capture has forced is not the one to keep.
+                if is_final and first_out_of_memory is None:
+                    self.program, self._is_proven = program, self._is_proven or proves
+                return result
+        raise self._failure(refusals, first_out_of_memory)
+
+    def _programs(
+        self, session: Session, scalars: Scalars, refusals: list[Exception]
+    ) -> Iterator[tuple[Program, bool]]:
+        """Each program to try, and whether it may be kept."""
+        task, engine, is_final = self.task, self._engine, True
+        if self.program is not None:
+            yield self.program, True
+        else:
+            log.debug("planning %s", task)
+            if task.options.autotune and not task.options.deterministic and engine is None:
+                best, is_final = fastest_program(task, session, scalars)
+                if best:
+                    yield best, is_final
+        scope = (task, handle_for(session).cudnn, refusals)
+        for choice in choices(*scope) if engine is None else choices_named(engine, *scope):
+            try:
+                program = choice.program
+            except FAILURES as refusal:
+                refuse(task, choice.engine, refusal, refusals)
+                continue
+            if task.fits(program.workspace_bytes):
+                yield program, is_final
+            else:
+                self._log(program, f"needs {program.workspace_bytes:,} bytes, over workspace_limit")
+
+    def _log(self, program: Program, words: str) -> None:
+        log.debug("%s: '%s' %s", self.task.operation.name, program.engine, words)
+
+    def _log_choice(self, program: Program) -> None:
+        self._log(program, f"runs, with {program.workspace_bytes:,} bytes of workspace")
+        operation = self.task.operation
+        for slot, reason in sorted(program.copies.items()):
+            log.debug("%s: %s is copied, since %s", operation.name, operation.arrays[slot], reason)
+
+    def _failure(
+        self, refusals: list[Exception], out_of_memory: tuple[type[MemoryError], str] | None
+    ) -> Exception:
+        name, options = self.task.operation.name, self.task.options
+        if out_of_memory is not None:
+            status = cudnn.Status.INTERNAL_ERROR_DEVICE_ALLOCATION_FAILED
+            kind, words = out_of_memory  # a framework's class also says what it is to the framework
+            kind = kind if issubclass(kind, cudnn.OutOfMemoryError) else cudnn.OutOfMemoryError
+            return kind(f"no engine for {name} fits in memory: {words}", status)
+        # A failed launch says nothing lasting of the problem: the GPU may be in a bad state.
+        if failed := [each for each in refusals if isinstance(each, cudnn.ExecutionFailedError)]:
+            return failed[0]
+        limits = ["deterministic=True"] * options.deterministic
+        limits += [f"workspace_limit={options.workspace_limit}"] * (
+            options.workspace_limit is not None
+        )
+        limits += [f"the engine '{self._engine}'"] * (self._engine is not None)
+        message = f"cuDNN has no engine for {self.task}"
+        message += f" with {' and '.join(limits)}" * bool(limits)
+        message += f". Its last word: {refusals[-1]}" if refusals else "."
+        if not any(isinstance(each, cudnn.InternalError) for each in refusals):
+            self._unsupported = message
+        return cudnn.NotSupportedError(message, cudnn.Status.NOT_SUPPORTED)
