@@ -143,12 +143,18 @@ class Runtime(ABC):
     def session(self, device: int, stream: Stream) -> AbstractContextManager[Session]: ...
 
 
-class Guard(NamedTuple):
-    """Holds while `function` gives `expected`, for the arrays at those places among the given."""
+# How the fast path reads a value: by calling a function, or by what follows the dot, such as
+# "data.ptr", which is quicker than any function.
+Reader = Callable[..., Any] | str
 
-    function: Callable[..., object]
-    places: Sequence[int]  # none, for a guard on the framework's own state
+
+class Guard(NamedTuple):
+    """Holds while `read` gives `expected`, for the arrays at those places among the given ones."""
+
+    read: Reader
     expected: object
+    places: Sequence[int] = ()  # none, for a guard on the framework's own state
+    owner: object = None  # of the attribute, in that case
 
 
 class FastPathHooks(NamedTuple):
@@ -164,10 +170,10 @@ class FastPathHooks(NamedTuple):
     # Takes a call's arrays and device. Gives quick tests of whether another call is like it.
     guards: Callable[[Sequence[Any], int], list[Guard]]
     current_stream: Callable[[int], Any]  # of a device
-    stream_address: Callable[[Any], int]  # of what that gives
+    stream_address: Reader | None  # of what that gives, unless it is the address already
     is_capturing: Callable[[int], object]  # takes the current stream's address
     allocator: Callable[[Layout], Callable[[], Any]]
-    address: Callable[[Any], int]
+    address: Reader
     checked_address: Callable[[Any], int]  # 0 if the array's memory is gone
     note_writes: Callable[[tuple[Any, ...]], None] | None = None
 

@@ -88,9 +88,12 @@ def _signature(arrays: Sequence[Any]) -> Hashable | None:
 
 
 def _guards(arrays: Sequence[Any], device: int) -> list[Guard]:
-    describe = attrgetter("__class__", "shape", "strides", "dtype")
-    guards = [Guard(describe, [place], describe(each)) for place, each in enumerate(arrays)]
-    return guards + [Guard(_cuda.getDevice, [], device)] * (_cuda.getDeviceCount() > 1)
+    guards = [
+        Guard(name, getattr(array, name), [place])
+        for place, array in enumerate(arrays)
+        for name in ("__class__", "shape", "strides", "dtype")
+    ]
+    return guards + [Guard(_cuda.getDevice, device)] * (_cuda.getDeviceCount() > 1)
 
 
 def _allocator(layout: Layout) -> Callable[[], Any]:
@@ -110,10 +113,10 @@ class CuPy(Framework, Runtime):
         signature=_signature,
         guards=_guards,
         current_stream=_current_stream,
-        stream_address=attrgetter("ptr"),
+        stream_address="ptr",
         is_capturing=_cuda.streamIsCapturing,
         allocator=_allocator,
-        address=attrgetter("data.ptr"),
+        address="data.ptr",
         checked_address=attrgetter("data.ptr"),
     )
 

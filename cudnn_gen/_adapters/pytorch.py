@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import cache, partial
-from operator import index
 from types import SimpleNamespace
 from typing import Any
 
@@ -217,14 +216,14 @@ def _signature(arrays: Sequence[Any]) -> Hashable | None:
 def _guards(tensors: Sequence[Any], device: int) -> list[Guard]:
     places = range(len(tensors))
     guards = [
-        Guard(_checker(*tensors), places, True)
+        Guard(_checker(*tensors), True, places)
         if _checker_works()
-        else Guard(lambda *others: _signature(others), places, _signature(tensors)),
-        Guard(partial(getattr, _dual, "_current_level"), [], -1),
+        else Guard(lambda *others: _signature(others), _signature(tensors), places),
+        Guard("_current_level", -1, owner=_dual),
     ]
     if any(each.requires_grad for each in tensors):
-        guards.append(Guard(torch.is_grad_enabled, [], False))
-    return guards + [Guard(_raw_device, [], device)] * (torch.cuda.device_count() > 1)
+        guards.append(Guard(torch.is_grad_enabled, False))
+    return guards + [Guard(_raw_device, device)] * (torch.cuda.device_count() > 1)
 
 
 def _allocator(layout: Layout) -> Callable[[], Any]:
@@ -239,10 +238,10 @@ class PyTorch(Framework, Runtime):
         signature=_signature,
         guards=_guards,
         current_stream=_raw_stream,
-        stream_address=index,
+        stream_address=None,
         is_capturing=lambda stream: _is_capturing(),
         allocator=_allocator,
-        address=torch.Tensor.data_ptr,
+        address="data_ptr()",
         checked_address=_address,
         note_writes=_bump_versions,
     )

@@ -62,14 +62,8 @@ def _types_of(values: tuple[Any, ...]) -> tuple[Any, ...]:
     return tuple([_types_of(each) if type(each) is tuple else type(each) for each in values])
 
 
-def have_types_of(values: tuple[Any, ...], equal: tuple[Any, ...]) -> bool:
-    """The same test, but quick, since a repeated call mostly passes the very same objects."""
-    for given, known in zip(values, equal):  # noqa: B905
-        if given is known:
-            continue
-        if type(known) is not tuple:
-            if type(given) is not type(known):
-                return False
-        elif not (all(map(is_, given, known)) or have_types_of(given, known)):
-            return False
-    return True
+def has_type_of(value: Any, equal: Any) -> bool:
+    """The same test, of a value and a frozen one that it equals."""
+    if not isinstance(equal, tuple):
+        return type(value) is type(equal)
+    return all(map(is_, value, equal)) or all(map(has_type_of, value, equal))

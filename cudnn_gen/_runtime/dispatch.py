@@ -10,7 +10,7 @@ from .._core.cache import Cache, clear_all
 from .._core.operation import Operation
 from .._core.options import Options, local_options, process
 from . import handles, lifetimes, tuning_store
-from .arguments import Arguments, frozen, have_types_of
+from .arguments import Arguments, frozen, has_type_of
 from .engine import Engine
 from .fast_path import FastPath, fast_path
 from .request import Request
@@ -40,7 +40,7 @@ class Caches:
         signature = hooks and hooks.signature(arrays)
         key = (arguments.key, len(arguments.given), signature)
         run = self.fast_paths.get(key) if signature else None
-        if run and (result := run(arrays, arguments.scalars, None, None, True)) is not None:
+        if run and (result := run(arrays, arguments.scalars, None, True)) is not None:
             if quick_key is not None:
                 self.recent.add(quick_key, (run, arguments))
             return result
@@ -80,9 +80,9 @@ def dispatch(
         if entry:
             entry.used = True
             run, known = entry.value
-            if (result := run(arrays, known.scalars, parameters, known.given, False)) is not None:
+            if (result := run(arrays, known.scalars, parameters, False)) is not None:
                 return result
-            if have_types_of(parameters, known.given):  # so only the arrays are others
+            if has_type_of(parameters, known.given):  # so only the arrays are others
                 return caches.run(known, arrays, stream, key)
     # Only frozen parameters are stored, but most need no freezing.
     if (settled := frozen(parameters, operation.name)) is not parameters:

@@ -1,9 +1,9 @@
 """The fast path, for a call like one that has run: one framework, on its current stream.
 
-It is the one piece of source text in this package. Each pattern of present and absent arrays gets
-a function with no loops, written out as `dataclasses` writes an `__init__`, since a closure that
-loops over the arrays is measurably slower (see docs/performance.md). Only slot numbers enter the
-text, and all that it calls is ordinary code.
+It is the one piece of source text in this package. Each pattern of present and absent arrays gets a
+function with no loops, written out as `dataclasses` writes an `__init__`, since a closure that
+loops over them is slower; docs/performance.md has the figure. Only slot numbers and the adapters'
+names of attributes enter the text.
 """
 
 from __future__ import annotations
@@ -12,7 +12,7 @@ from collections.abc import Hashable, Iterable, Sequence
 from types import CodeType, FunctionType
 from typing import Any, Protocol
 
-from .._adapters.base import FastPathHooks, Guard, Memory
+from .._adapters.base import FastPathHooks, Guard, Memory, Reader
 from .._core.cache import Cache, Entry, memoized
 from .._core.dtypes import UINT8
 from .._core.layout import dense
@@ -20,7 +20,7 @@ from .._core.operation import Operation, Outcome
 from .._core.outputs import touching, written_slots
 from .._core.scalars import Scalars
 from .._lowering.steps import Bound
-from .arguments import have_types_of
+from .arguments import has_type_of
 from .handles import ThreadHandle, this_thread
 from .lifetimes import in_flight, release_finished
 from .program import MAX_BINDINGS
@@ -33,12 +33,11 @@ class FastPath(Protocol):
         arrays: Sequence[Any],
         scalars: Scalars,
         parameters: Any,
-        known: Any,
         arrays_are_known: bool,
     ) -> Any:
         """The result, or None where the call must take the general path after all.
 
-        `parameters` equal the `known` ones, which have been checked, but may have other types.
+        `parameters` equal those that were checked, but may have other types. None stands for those.
         """
 
 
@@ -46,18 +45,13 @@ class FastPath(Protocol):
 _KEPT_SCRATCH_BYTES = 2**15
 
 _SOURCE = """
-def run(arrays, scalars, parameters, known, arrays_are_known):
-    if parameters is not known:
-        [{parameters}], [{known}] = parameters, known
-        if not ({identical} or have_types_of(parameters, known)):
-            return None
-    {every} = arrays
-    try:
-        if not (arrays_are_known or ({arrays_match})) or {state_differs}:
-            return None
-    except AttributeError:  # it is no array of this framework
+def run(arrays, scalars, parameters, arrays_are_known):
+    if parameters and not ({same_types}):
         return None
-    handle, stream = this_thread.fast_handles.get(device), stream_address(current_stream(device))
+    {every} = arrays
+    if not ((arrays_are_known or ({arrays_match})) {state_matches}):
+        return None
+    handle, stream = this_thread.fast_handles.get(device), {stream}
     if handle is None or handle.has_failed or (stream and is_capturing(stream)):
         return None
     if in_flight:
@@ -72,7 +66,7 @@ def run(arrays, scalars, parameters, known, arrays_are_known):
         return None
     binding.used = True
     {note_writes}
-    launch(binding.value[0], handle, stream, settle)
+    launch(binding.value[0], handle, stream, settle, ())
     return {result}
 """
 
@@ -95,7 +89,7 @@ def fast_path(request: Request, hooks: FastPathHooks, signature: Hashable) -> Fa
         "bind": binder.bind,
         "bindings": binder.bindings.entries,
         "device": task.device,
-        "have_types_of": have_types_of,
+        "has_type_of": has_type_of,
         "in_flight": in_flight,
         "launch": program.launch,
         "new_tuple": tuple.__new__,
@@ -106,9 +100,16 @@ def fast_path(request: Request, hooks: FastPathHooks, signature: Hashable) -> Fa
     }
     scope |= {f"allocate{slot}": hooks.allocator(each) for slot, each in allocated.items()}
     for number, guard in enumerate(guards):
-        scope |= {f"guard{number}": guard.function, f"expected{number}": guard.expected}
-    parameter_count = len(request.arguments.given)
-    source = _source(task.operation, [*given], [*allocated], guards, hooks, parameter_count)
+        scope |= {f"{name}{number}": value for name, value in guard._asdict().items()}
+    # 1.0 equals 1, but is no stride. What equals a float or a string will do in its place.
+    operation, fields = task.operation, task.operation.parameters._fields
+    known = {
+        place: value
+        for place, value in enumerate(request.arguments.given)
+        if isinstance(value, (int, tuple)) and fields[place] not in operation.scalars
+    }
+    scope |= {f"known{place}": value for place, value in known.items()}
+    source = _source(operation, [*given], [*allocated], guards, hooks, [*known])
     # A copy of the code, since Python tunes a code object's look-ups to one set of globals.
     return FunctionType(_compiled(source).replace(), scope)
 
@@ -119,22 +120,21 @@ def _source(
     allocated: list[int],
     guards: list[Guard],
     hooks: FastPathHooks,
-    parameter_count: int,
+    typed: list[int],
 ) -> str:
-    """The array at slot 3 is `a3`. `given` and `allocated` are slots."""
-    slots, count, fields = (
-        range(len(operation.arrays)),
-        len(operation.inputs),
-        range(parameter_count),
-    )
+    """The array at slot 3 is `a3`. `given` and `allocated` are slots.
+
+    `typed` are the places of the parameters whose types matter.
+    """
+    slots, count = range(len(operation.arrays)), len(operation.inputs)
+    same_type = "(parameters[{0}] is known{0} or has_type_of(parameters[{0}], known{0}))"
     matches = [f"a{slot} is None" for slot in slots if slot not in given]
-    differences = []
-    for number, (_, places, _) in enumerate(guards):
-        call = f"guard{number}({_names(given[place] for place in places)})"
-        if places:
-            matches.append(f"{call} == expected{number}")
-        else:
-            differences.append(f"{call} != expected{number}")
+    states: list[str] = []
+    for number, guard in enumerate(guards):
+        owner = f"owner{number}" if guard.owner else ""
+        subject = ", ".join(f"a{given[place]}" for place in guard.places) or owner
+        test = f"{_read(guard.read, f'read{number}', subject)} == expected{number}"
+        (matches if guard.places else states).append(test)
     result = f"a{count}"
     if len(operation.outputs) > 1:
         reserve = f"a{len(slots)}" if len(slots) in allocated else None
@@ -144,21 +144,29 @@ def _source(
         result = f"new_tuple(Outcome, ({fields_of_outcome}))"
     written = _names(slot for slot in given if slot >= count)
     return _SOURCE.format(
-        parameters=_names(fields, "p"),
-        known=_names(fields, "k"),
-        identical=" and ".join(f"p{each} is k{each}" for each in fields) or True,
+        same_types=" and ".join(map(same_type.format, typed)) or True,
         every=_names(slots),
         arrays_match=" and ".join(matches),
-        state_differs=" or ".join(differences) or False,
+        state_matches="".join(f"and {each} " for each in states),
+        stream=_read(hooks.stream_address, "stream_address", "current_stream(device)"),
         allocations="; ".join(f"a{slot} = allocate{slot}()" for slot in allocated) or "pass",
-        addresses=", ".join(f"address(a{slot})" for slot in given + allocated),
+        addresses=", ".join(
+            _read(hooks.address, "address", f"a{slot}") for slot in given + allocated
+        ),
         note_writes=f"note_writes(({written}))" if written and hooks.note_writes else "",
         result=result,
     )
 
 
-def _names(numbers: Iterable[int], letter: str = "a") -> str:
-    return "".join(f"{letter}{each}, " for each in numbers)
+def _read(reader: Reader | None, name: str, subject: str) -> str:
+    """`name` is the reader's own in the scope."""
+    if reader is None:
+        return subject
+    return f"{subject}.{reader}" if isinstance(reader, str) else f"{name}({subject})"
+
+
+def _names(slots: Iterable[int]) -> str:
+    return "".join(f"a{slot}, " for slot in slots)
 
 
 class _Binder:
@@ -207,7 +215,7 @@ class _Binder:
     def _kept_scratch(self, handle: ThreadHandle, stream: int) -> Memory:
         def allocate() -> Memory:
             array = self._hooks.allocator(dense([_KEPT_SCRATCH_BYTES], UINT8))()
-            return Memory(array, self._hooks.address(array))
+            return Memory(array, self._hooks.checked_address(array))
 
         return handle.workspaces.get_or_make((self._runtime, stream), allocate)
 

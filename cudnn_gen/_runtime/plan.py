@@ -135,10 +135,7 @@ class Plan:
             every = self._arrays(arrays, named, out)
         # There is never an entry if a stream was planned.
         entry = self._recent(out is None) if stream is None else None
-        if (
-            entry is None
-            or (result := entry.value[0](every, self._scalars, None, None, False)) is None
-        ):
+        if entry is None or (result := entry.value[0](every, self._scalars, None, False)) is None:
             result = self._caches.run(
                 self._arguments,
                 every,

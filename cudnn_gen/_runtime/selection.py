@@ -74,17 +74,17 @@ class Selection:
         self, session: Session, scalars: Scalars, refusals: list[Exception]
     ) -> Iterator[tuple[Program, bool]]:
         """Each program to try, and whether it may be kept."""
-        task, engine, is_final = self.task, self._engine, True
-        if self.program is not None:
-            yield self.program, True
-        else:
+        task, engine, best, is_final = self.task, self._engine, self.program, True
+        if best is None:
             log.debug("planning %s", task)
             if task.options.autotune and not task.options.deterministic and engine is None:
                 best, is_final = fastest_program(task, session, scalars)
-                if best:
-                    yield best, is_final
+        if best:
+            yield best, is_final
         scope = (task, handle_for(session).cudnn, refusals)
         for choice in choices(*scope) if engine is None else choices_named(engine, *scope):
+            if best and choice.engine == best.engine:
+                continue
             try:
                 program = choice.program
             except FAILURES as refusal:

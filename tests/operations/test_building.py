@@ -20,7 +20,7 @@ from cudnn_gen._lowering.engines import why_not_allowed
 from cudnn_gen._ops.pool import lowering as pool
 from cudnn_gen._ops.pool.functions import MAX_POOL
 from cudnn_gen._runtime import operands
-from cudnn_gen._runtime.arguments import have_types_of
+from cudnn_gen._runtime.arguments import has_type_of
 from cudnn_gen._runtime.choices import lowered
 from tests.operations.frameworks import scattered
 from tests.operations.requests import request_for
@@ -223,9 +223,9 @@ def test_a_parameter_that_only_equals_a_checked_one_is_checked_too(requested, st
 
 def test_the_fast_path_tells_equal_parameters_of_other_types_apart():
     known = (1, (1, (2, 3)), 0.5)
-    assert have_types_of((1, (1, (2, 3)), float("0.5")), known)
+    assert has_type_of((1, (1, (2, 3)), float("0.5")), known)
     for other in ((1.0, *known[1:]), (1, (1, (2, 3.0)), 0.5), (True, *known[1:])):
-        assert not have_types_of(other, known)
+        assert not has_type_of(other, known)
 
 
 @pytest.mark.parametrize("seed", range(100))

@@ -217,7 +217,7 @@ def test_each_private_api_has_a_public_fallback():
         pytorch.FRAMEWORK.note_write(x, None)
         assert x._version == 1 and pytorch._signature([x]) is None
         pytorch._dual._current_level = -1
-        describe, _, expected = pytorch._guards([x], 0)[0]
+        describe, expected, *_ = pytorch._guards([x], 0)[0]
         matches = [describe(each) == expected for each in (x.clone(), x.T, x.double())]
         assert matches == [True, False, False]
     """

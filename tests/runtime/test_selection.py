@@ -228,3 +228,9 @@ def test_a_machine_that_cannot_run_says_why(gpu, cg, x, machine, words):
     with pytest.raises(cg.CudnnError, match=words):
         cg.softmax(x)
     assert not gpu.handles
+
+
+def test_a_prepared_engine_that_fails_is_not_launched_again(gpu, cg, x, w):
+    gpu.engines[0].fails = "NOT_SUPPORTED"
+    cg.plan(cg.conv, x, w)(x, w)
+    assert engines(gpu.launches) == [1, 2]
