@@ -11,7 +11,7 @@ from itertools import takewhile
 from typing import Any
 
 _PACKAGE = __name__.partition(".")[0]
-_REFERENCE = re.compile(r"^( +)([\w*, ]+): As in (?:every operation|`([\w.]+)`)\.$", re.MULTILINE)
+_REFERENCE = re.compile(r"^( ++)([\w*, ]++): As in (?:every operation|`([\w.]+)`)\.$", re.MULTILINE)
 
 
 def publish(module: str) -> None:
@@ -39,7 +39,7 @@ def expanded(docstring: str) -> str:
         text = expanded(owner.__doc__)
         return "\n".join(textwrap.indent(_entry(text, name), indent) for name in names.split(", "))
 
-    return _REFERENCE.sub(entries, docstring)
+    return _REFERENCE.sub(entries, docstring) if ": As in " in docstring else docstring
 
 
 def _entry(docstring: str, name: str) -> str:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-import statistics
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
@@ -171,7 +170,8 @@ class Tuner:
 
         def score(trial: Trial[C]) -> float:
             margin = 1.0 if trial is trials[0] else trial.contender.margin
-            return statistics.median(times[trial] or [trial.time]) * margin
+            rounds = sorted(times[trial] or [trial.time])
+            return rounds[len(rounds) // 2] * margin
 
         winner = min(filter(self._passes, finalists), key=score, default=None)
         return winner.contender if winner else None
