@@ -1,9 +1,10 @@
 """The private names that pickles of the first release hold.
 
-Pickles of today name only what `cudnn_gen` exports. Each private module of that release is entered
-in `sys.modules`, where `pickle` looks first, with just the names that a pickle can hold.
+Each private module of that release is entered in `sys.modules`, where `pickle` looks first. Its
+classes keep their former `__module__` too, since `torch.load` allows a class by that name.
 """
 
+import inspect
 import sys
 from collections.abc import Mapping
 from types import ModuleType, SimpleNamespace
@@ -27,7 +28,7 @@ _PUBLIC = {
     "_api.conv": "conv conv_backward_bias conv_backward_data conv_backward_filter conv_transpose",
     "_api.plan": "Plan plan",
     "_api.pool": "avg_pool avg_pool_backward max_pool max_pool_backward",
-    "_api.rnn": "RNNGradients RNNResult RNNSaved RNNTrainingResult",
+    "_api.rnn": "RNN RNNGradients RNNResult RNNSaved RNNTrainingResult",
     "_api.softmax": "log_softmax log_softmax_backward softmax softmax_backward",
     "_arrays.device_array": "DeviceArray",
     "_options": "options set_options",
@@ -49,9 +50,15 @@ _PRIVATE: dict[str, dict[str, Any]] = {
 
 
 def install(exports: Mapping[str, Any]) -> None:
-    for path in {*_PUBLIC, *_PRIVATE}:
-        module = sys.modules[f"{__package__}.{path}"] = ModuleType(f"{__package__}.{path}")
-        vars(module).update({name: exports[name] for name in _PUBLIC.get(path, "").split()})
-        vars(module).update(_PRIVATE.get(path, {}))
-    for folder in ("_api", "_arrays", "_checks", "_run"):
-        sys.modules[f"{__package__}.{folder}"] = ModuleType(f"{__package__}.{folder}")
+    for path in {"_api", "_arrays", "_checks", "_run", *_PUBLIC, *_PRIVATE}:
+        former = f"{__package__}.{path}"
+        names = {name: exports[name] for name in _PUBLIC.get(path, "").split()}
+        names |= _PRIVATE.get(path, {})
+        module = sys.modules[former] = ModuleType(former)
+        for value in filter(inspect.isclass, names.values()):
+            if value.__module__.startswith(f"{__package__}._") and value is not _Tuple:
+                # `inspect` and `typing` look in a class's module for its file and its globals.
+                home = vars(sys.modules[value.__module__])
+                vars(module).update({k: v for k, v in home.items() if k not in vars(module)})
+                value.__module__ = former
+        vars(module).update(names)

@@ -94,7 +94,11 @@ class Session(ABC):
         """Wait for all of its streams."""
 
     def release_cached(self) -> None:  # noqa: B027
-        """After tuning ran short of memory: its freed blocks would fragment what is left."""
+        """Give back what tuning has freed.
+
+        If memory was short, those blocks would fragment what is left. And a capture can neither use
+        the memory of the tuner's dead graphs, nor free it.
+        """
 
     def synchronize(self) -> None:
         """Wait for the stream."""

@@ -158,8 +158,8 @@ class DeviceArray:
             stream: The stream to copy on. By default it is one that last wrote either array.
 
         Raises:
-            ValueError: If the shapes differ, or the types of two device arrays.
-            TypeError: If the values would lose their kind, as floats do in an array of ints.
+            ValueError: If the shapes differ, or two device arrays have floats of different types.
+            TypeError: If the values are of another kind, as floats are for an array of ints.
         """
         DeviceArray._copy_into(self, source, stream)
 

@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 import sys
+from collections.abc import Callable
 from importlib import import_module
+from typing import Any
 
-from .base import Framework
+from .base import Framework, T
 from .versions import is_supported
 
 # By their module: the class of their arrays, and their adapter.
@@ -24,3 +26,21 @@ def imported_frameworks() -> list[Framework]:
         for name in FULL_FRAMEWORKS
         if (module := sys.modules.get(name)) and is_supported(name) and module.cuda.is_available()
     ]
+
+
+_untraced_call: Callable[..., Any] | None = None
+
+
+def untraced(function: Callable[..., T], *arguments: Any) -> T:
+    """Call it with torch.compile off, which would trace each function of ours, and some wrongly."""
+    global _untraced_call
+    if "torch._dynamo" not in sys.modules:
+        return function(*arguments)
+    if _untraced_call is None:
+        _untraced_call = sys.modules["torch"].compiler.disable(_call)
+    result: T = _untraced_call(function, arguments)
+    return result
+
+
+def _call(function: Callable[..., T], arguments: tuple[Any, ...]) -> T:
+    return function(*arguments)

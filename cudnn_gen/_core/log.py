@@ -1,4 +1,4 @@
-"""The `cudnn_gen` logger. It hears of planning and tuning; a repeated call logs nothing."""
+"""The `cudnn_gen` logger. The fast path logs nothing, to stay fast."""
 
 import logging
 

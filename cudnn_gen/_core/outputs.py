@@ -23,7 +23,7 @@ def check_outputs(operation: Operation, problem: Problem, layouts: Sequence[Layo
         elif result is None:
             raise ValueError(f"this call has no {name}; pass None in its place")
         elif (out.shape, out.dtype) != (result.shape, result.dtype):
-            raise ValueError(
+            raise (ValueError if out.dtype.is_float == result.dtype.is_float else TypeError)(
                 f"{name} is {out.dtype} of shape {out.shape}, "
                 f"but the result is {result.dtype} of shape {result.shape}"
             )

@@ -1,4 +1,4 @@
-"""Gives exported names their public module, and fills in the shared parts of their docstrings."""
+"""Gives exported functions their public module, and fills in what docstrings share."""
 
 from __future__ import annotations
 
@@ -15,15 +15,15 @@ _REFERENCE = re.compile(r"^( ++)([\w*, ]++): As in (?:every operation|`([\w.]+)`
 
 
 def publish(module: str) -> None:
-    """Afterwards a pickle of anything in the module's `__all__` names no private module."""
+    """For all in the module's `__all__`, so that no pickled function names a private module."""
     exports = vars(sys.modules[module])
     for value in (exports[name] for name in exports["__all__"]):
-        if value.__module__.startswith(f"{_PACKAGE}."):
-            value.__module__ = module
-            methods = vars(value).values() if inspect.isclass(value) else ()
-            for each in (value, *filter(inspect.isfunction, methods)):
-                if each.__doc__:
-                    each.__doc__ = expanded(each.__doc__)
+        methods = vars(value).values() if inspect.isclass(value) else ()
+        for each in (value, *filter(inspect.isfunction, methods)):
+            if each.__module__.partition(".")[0] == _PACKAGE:
+                each.__doc__ = each.__doc__ and expanded(each.__doc__)
+                if inspect.isfunction(each):
+                    each.__module__ = module
 
 
 def expanded(docstring: str) -> str:

@@ -84,6 +84,7 @@ class Builder:
             for part in copying.broadcast_copies(target, source):
                 self.copy(*part)
         else:
+            self.note_copy(source, "it is broadcast")
             self.copy(target, self.copied(source, target.order), blend)
 
     def copied(self, source: Layout, order: Order, dtype: DType | None = None) -> Layout:

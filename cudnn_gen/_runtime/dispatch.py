@@ -6,6 +6,7 @@ from collections.abc import Callable, Hashable
 from typing import Any
 
 from .._adapters import FAST_PATH_HOOKS
+from .._adapters.imported import untraced
 from .._core.cache import Cache, clear_all
 from .._core.operation import Operation
 from .._core.options import Options, local_options, process
@@ -83,7 +84,19 @@ def dispatch(
             if (result := run(arrays, known.scalars, parameters, False)) is not None:
                 return result
             if has_type_of(parameters, known.given):  # so only the arrays are others
-                return caches.run(known, arrays, stream, key)
+                return untraced(caches.run, known, arrays, stream, key)
+    return untraced(_dispatch_anew, operation, parameters, arrays, stream, options, caches, key)
+
+
+def _dispatch_anew(
+    operation: Operation,
+    parameters: tuple[Any, ...],
+    arrays: tuple[Any, ...],
+    stream: object,
+    options: Options,
+    caches: Caches,
+    key: Hashable | None,
+) -> Any:
     # Only frozen parameters are stored, but most need no freezing.
     if (settled := frozen(parameters, operation.name)) is not parameters:
         return dispatch(operation, settled, arrays, stream, options, caches)

@@ -58,8 +58,6 @@ class Candidate(NamedTuple):
 class Candidates(list[Candidate]):
     """A list that prints as a table."""
 
-    __module__ = "cudnn_gen._run.tuning"  # pickles name it so; see `_pickles.py`
-
     def __repr__(self) -> str:
         rows = [("status", "time (ms)", "workspace", "determinism", "math", "engine")]
         rows += [

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import replace
@@ -11,7 +12,7 @@ from typing import Any
 from cudnn_bindings.v9 import BackendNumericalNote, Determinism, MathType
 
 from .._adapters.base import Session
-from .._core.scalars import Blend, Scalar, Scalars
+from .._core.scalars import Blend, Number, Scalar, Scalars
 from .choices import FAILURES, Choice, choices, choices_named
 from .engine import Candidate, Candidates, Engine
 from .handles import handle_for
@@ -89,12 +90,16 @@ def candidates(task: Task, session: Session, scalars: Scalars) -> Candidates:
 
 def _description(task: Task) -> tuple[object, ...]:
     """A convolution's plan fixes alpha and beta, but the best engine does not depend on them."""
-    blends = tuple(
-        Blend(*(factor if factor in (0, 1) else Scalar(0) for factor in blend))
-        for blend in task.problem.blends
-    )
+    blends = tuple(Blend(*map(_magnitude, blend)) for blend in task.problem.blends)
     problem = replace(task.problem, blends=blends)
     return task.operation.name, problem, task.layouts, task.aliased, task.options
+
+
+def _magnitude(factor: Number) -> Number:
+    """A power of 256 near it. A check at a factor that underflows must not vouch for others."""
+    if isinstance(factor, Scalar) or factor in (0, 1):
+        return factor
+    return math.ldexp(0.5, math.frexp(factor)[1] // 8 * 8)
 
 
 def _candidate(trial: Trial[EngineContender]) -> Candidate:

@@ -9,10 +9,12 @@ names of attributes enter the text.
 from __future__ import annotations
 
 from collections.abc import Hashable, Iterable, Sequence
+from functools import partial
 from types import CodeType, FunctionType
 from typing import Any, Protocol
 
 from .._adapters.base import FastPathHooks, Guard, Memory, Reader
+from .._adapters.imported import untraced
 from .._core.cache import Cache, Entry, memoized
 from .._core.dtypes import UINT8
 from .._core.layout import dense
@@ -86,7 +88,7 @@ def fast_path(request: Request, hooks: FastPathHooks, signature: Hashable) -> Fa
     scope = hooks._asdict() | {
         "__builtins__": __builtins__,
         "Outcome": Outcome,
-        "bind": binder.bind,
+        "bind": partial(untraced, binder.bind),
         "bindings": binder.bindings.entries,
         "device": task.device,
         "has_type_of": has_type_of,

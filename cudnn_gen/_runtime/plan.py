@@ -9,6 +9,7 @@ from typing import Any, NamedTuple, TypeVar
 
 from .._adapters import view_of
 from .._adapters.base import DEFAULT_STREAM
+from .._adapters.imported import untraced
 from .._core.arguments import Array, outputs
 from .._core.operation import Operation, Outcome
 from .._core.options import Options, current_options
@@ -136,13 +137,14 @@ class Plan:
         # There is never an entry if a stream was planned.
         entry = self._recent(out is None) if stream is None else None
         if entry is None or (result := entry.value[0](every, self._scalars, None, False)) is None:
-            result = self._caches.run(
+            result = untraced(
+                self._caches.run,
                 self._arguments,
                 every,
                 self._stream if stream is None else stream,
                 out is None,
-                engine=self._engine,
-                check=self._require_planned_shapes,
+                self._engine,
+                self._require_planned_shapes,
             )
         return result if self._finish is None else self._finish(result)
 
@@ -190,7 +192,7 @@ class Plan:
     def _require_planned_shapes(self, arrays: tuple[Any, ...]) -> None:
         task = self._first.task
         for name, array, planned in zip(task.operation.inputs, arrays, task.layouts, strict=False):
-            if planned is not None:
+            if planned is not None and name != "reserve":  # its form is cuDNN's own affair
                 actual = view_of(array, name).layout
                 if (actual.shape, actual.dtype) != (planned.shape, planned.dtype):
                     raise ValueError(
@@ -232,10 +234,12 @@ def plan(
         >>> fastest = cg.plan(cg.conv, x, w, padding=1, engine=padded.candidates()[0])
     """
     if not (inspect.isfunction(function) and function in PLANNABLE):
+        cure = ", which wraps one; plan the operation itself" * hasattr(function, "__wrapped__")
         raise TypeError(
-            f"plan takes one of cudnn_gen's stateless operations, such as conv, not {function!r}"
+            "plan takes one of cudnn_gen's stateless operations, such as conv, "
+            f"not {function!r}{cure}"
         )
     engine = engine.engine if isinstance(engine, Candidate) else engine
     if engine is not None and not isinstance(engine, Engine):
         raise TypeError(f"engine must come from a plan's candidates(), not be {engine!r}")
-    return Plan(PLANNABLE[function], by_name(function, *args, **kwargs), engine)
+    return untraced(Plan, PLANNABLE[function], by_name(function, *args, **kwargs), engine)

@@ -10,6 +10,7 @@ from .._adapters import numpy
 from .._adapters.base import Session
 from .._adapters.driver import require_gpu
 from .._core.cache import Cache
+from .._core.log import log
 from .._core.operation import Outcome, Trace
 from . import capture_state, lifetimes, streams
 from .arguments import Arguments
@@ -158,12 +159,14 @@ class Request:
 
     def _stage(self, session: Session) -> tuple[dict[int, numpy.Staged], list[int]]:
         """Copy the host arrays to the GPU, and list every array's address there."""
-        staged = {}
+        staged, operation = {}, self.arguments.operation
         addresses = [view.address if view else 0 for view in self.operands.views]
         for slot, view in enumerate(self.operands.views):
             if view and view.on_host:
                 staged[slot] = numpy.FRAMEWORK.stage(view, session, with_values=self._is_read(slot))
                 addresses[slot] = staged[slot].memory.address
+                name = operation.arrays[slot]
+                log.debug("%s: %s is copied, since it is on the host", operation.name, name)
         return staged, addresses
 
     def _is_read(self, slot: int) -> bool:

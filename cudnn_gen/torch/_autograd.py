@@ -16,6 +16,7 @@ from .._core.options import Options
 from .._runtime.arguments import frozen
 from .._runtime.dispatch import SHARED, Caches, dispatch
 from ._errors import with_pytorchs_errors
+from ._switches import outside_compiler
 
 
 class _NoSecondDerivative(torch.autograd.Function):
@@ -66,6 +67,7 @@ def save(ctx: Any, operation: Operation, outcome: Sequence[Any], *others: Any) -
     ctx.save_for_backward(*map(arrays.__getitem__, names), *others)
 
 
+@outside_compiler
 def differentiate(
     ctx: Any,
     saved: Sequence[Any],
@@ -109,7 +111,11 @@ class _Differentiated(torch.autograd.Function):
 
 def with_gradients(operation: Operation, parameters: Any, options: Options, *inputs: Any) -> Any:
     """Run any operation that has a gradient rule, and have autograd follow it."""
-    return _Differentiated.apply((operation, parameters, options), *inputs)
+    tensors = list(inputs)
+    for slot in map(operation.inputs.index, operation.updated):
+        if getattr(tensors[slot], "requires_grad", False):  # running statistics are no part of y
+            tensors[slot] = tensors[slot].detach()
+    return _Differentiated.apply((operation, parameters, options), *tensors)
 
 
 def needs_gradient(*tensors: Any) -> bool:

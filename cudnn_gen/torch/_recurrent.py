@@ -9,6 +9,7 @@ import torch
 from torch.nn.utils.rnn import PackedSequence
 
 from .._core.cache import Cache
+from .._core.log import log
 from .._ops.rnn.network import Network
 from .._ops.rnn.operations import TRAIN
 from .._ops.rnn.settings import checked_settings
@@ -59,6 +60,7 @@ class _Runner:
             self._block = addresses, (block := first.detach().as_strided((self.count,), (1,)))
             return block
         self.forget_block()
+        log.debug("RNN: the parameters are copied, since they do not lie in one block")
         return torch.cat([each.detach().reshape(-1) for each in parameters])
 
     def flatten(self, parameters: list[Any]) -> None:
@@ -272,6 +274,8 @@ class RNN(_Recurrent, torch.nn.RNN):
         (torch.Size([5, 8, 4]), torch.Size([2, 8, 4]))
     """
 
+    __module__ = "cudnn_gen.torch"
+
 
 class LSTM(_Recurrent, torch.nn.LSTM):
     """A `torch.nn.LSTM` that runs the fastest of cuDNN's algorithms. On the CPU it is PyTorch's.
@@ -290,6 +294,8 @@ class LSTM(_Recurrent, torch.nn.LSTM):
         (torch.Size([5, 8, 4]), torch.Size([2, 8, 4]))
     """
 
+    __module__ = "cudnn_gen.torch"
+
 
 class GRU(_Recurrent, torch.nn.GRU):
     """A `torch.nn.GRU` that runs the fastest of cuDNN's algorithms. On the CPU it is PyTorch's.
@@ -307,3 +313,5 @@ class GRU(_Recurrent, torch.nn.GRU):
         >>> y.shape, h.shape
         (torch.Size([5, 8, 4]), torch.Size([2, 8, 4]))
     """
+
+    __module__ = "cudnn_gen.torch"

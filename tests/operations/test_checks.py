@@ -1,5 +1,6 @@
 """Bad calls are named in the user's terms, before any GPU is needed."""
 
+import functools
 import itertools
 import os
 import subprocess
@@ -54,6 +55,12 @@ HUGE = np.broadcast_to(a(1, dtype="e"), (2049, 1, 1024, 1024))
         (lambda: cg.conv(X, W, activation="relu", beta=1), ValueError, "beta cannot go with"),
         (lambda: cg.conv(X, W, beta=1), ValueError, "pass that array in `out`"),
         (lambda: cg.conv(X, W, out=a(2, 6, 4, 5)), ValueError, "but the result is"),
+        (lambda: cg.conv(X, W, out=a(2, 6, 4, 4, dtype="i")), TypeError, "out is int32"),
+        (
+            lambda: cg.plan(functools.wraps(cg.conv)(lambda: 0)),
+            TypeError,
+            "plan the operation itself",
+        ),
         (lambda: cg.conv(X, W, out=READ_ONLY), ValueError, "out is read-only"),
         (lambda: cg.conv(X, a(4, 4, 1, 1), out=X), ValueError, "out overlaps x"),
         (lambda: cg.conv(X, W, channel_axis=2), ValueError, "channel_axis must be 1 or -1"),

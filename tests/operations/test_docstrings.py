@@ -9,7 +9,7 @@ import pytest
 
 import cudnn_gen as cg
 
-OURS = [name for name in cg.__all__ if getattr(cg, name).__module__ == "cudnn_gen"]
+OURS = [name for name in cg.__all__ if getattr(cg, name).__module__.startswith("cudnn_gen")]
 # These cannot be given a wrong argument.
 NEVER_RAISE = {"clear_caches", "Plan.candidates", "DeviceArray.to_numpy", "RNN.state_dict"}
 

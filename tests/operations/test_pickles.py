@@ -1,11 +1,13 @@
 """What the first release pickled, on a GPU, still opens. Never regenerate the files in data/."""
 
 import copy
+import inspect
 import os
 import pickle
 import pickletools
 import subprocess
 import sys
+import typing
 from pathlib import Path
 
 import numpy as np
@@ -44,6 +46,18 @@ def test_functions_and_classes():
     names = released("names")["cudnn_gen"]
     assert len(names) == 41
     assert names == {name: getattr(cg, name) for name in names}
+
+
+def test_methods():
+    assert pickle.loads(b"\x80\x04ccudnn_gen._api.rnn\nRNN.backward\n.") is cg.RNN.backward
+    for method in (cg.RNN.backward, cg.Plan.candidates, cg.DeviceArray.to_numpy):
+        assert b"._" not in pickle.dumps(method)
+
+
+@pytest.mark.parametrize("kind", [cg.Candidate, cg.DeviceArray, cg.Plan, cg.RNNResult])
+def test_a_class_under_its_former_module_can_be_inspected(kind):
+    assert f"class {kind.__name__}" in Path(inspect.getfile(kind)).read_text()
+    assert typing.get_type_hints(kind).keys() == inspect.get_annotations(kind).keys()
 
 
 def test_engines_and_candidates():
@@ -92,7 +106,8 @@ def test_rnn_results():
 def test_todays_pickles_name_no_module_that_may_move(name):
     again = pickle.dumps(released(name))
     texts = {text for _, text, _ in pickletools.genops(again) if isinstance(text, str)}
-    assert {each for each in texts if each.startswith("cudnn_gen.")} <= {"cudnn_gen._run.tuning"}
+    modules = {each for each in texts if each.startswith("cudnn_gen.")}
+    assert all(each.encode() in (DATA / f"{name}.pickle").read_bytes() for each in modules)
     assert type(pickle.loads(again)) is type(released(name))
 
 
@@ -128,6 +143,9 @@ def test_a_released_saved_still_gives_gradients(name, axes, eps, dtype, again):
     assert_close(gradients.dscale, (passed * unit).sum(axes), dtype)
     if dtype == "float16":
         assert_close(gradients.dresidual, passed, dtype)
+        x, settings = ramp(*y.shape, dtype=dtype), {"activation": "relu", "channel_axis": -1}
+        fresh = cg.batch_norm_train(x, ramp(4) + 2, ramp(4), residual=x**2, **settings).saved
+        assert_close(cg.plan(cg.batch_norm_backward, dy, saved)(dy, fresh).dx, dx, dtype)
 
 
 @pytest.mark.gpu

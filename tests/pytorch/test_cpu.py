@@ -222,3 +222,12 @@ def test_each_private_api_has_a_public_fallback():
         assert matches == [True, False, False]
     """
     subprocess.run([sys.executable, "-c", program], check=True)
+
+
+@pytest.mark.skipif(not hasattr(torch.serialization, "safe_globals"), reason="needs PyTorch 2.5")
+def test_torch_load_allows_a_result_by_the_name_that_it_was_saved_under():
+    torch.save(cg.RNNResult(torch.ones(1), torch.ones(1), None), file := io.BytesIO())
+    assert b"cudnn_gen._api.rnn\nRNNResult" in file.getvalue()  # as the first release wrote it
+    file.seek(0)
+    with torch.serialization.safe_globals([cg.RNNResult]):
+        assert type(torch.load(file, weights_only=True)) is cg.RNNResult

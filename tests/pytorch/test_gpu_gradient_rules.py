@@ -59,3 +59,15 @@ def test_a_new_operation_gets_autograd_from_its_rule():
     keep, parameters = x.detach() > 0, MASKED_SCALE.parameters(3.0)
     autograd.with_gradients(MASKED_SCALE, parameters, current_options(), x, keep).sum().backward()
     assert torch.equal(x.grad, 3.0 * keep)
+
+
+def test_running_statistics_stay_out_of_the_graph():
+    batch_norm = pytest.importorskip("cudnn_gen.torch").batch_norm
+    x, w = torch.randn(8, 4, device="cuda"), torch.ones(4, device="cuda", requires_grad=True)
+    mean, var = torch.ones(2, 4, device="cuda").unbind()
+    for _ in range(2):
+        mean = mean * (x * w).mean(0)
+        batch_norm(x * w, mean, var, training=True).square().sum().backward()
+    mean = torch.nn.Parameter(torch.zeros(4, device="cuda"))
+    assert not batch_norm(x, mean, var, training=True).requires_grad
+    torch.testing.assert_close(mean.detach(), 0.1 * x.mean(0))

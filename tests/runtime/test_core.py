@@ -74,6 +74,9 @@ def test_a_convolution_is_not_tuned_again_for_a_new_alpha(gpu, cg, x, w, store):
         cg.conv(x, w, alpha=3)
     ((launch,), files) = gpu.take(), list(store.iterdir())
     assert (launch.engine.number, launch.graph[0]["alpha"], len(files)) == (2, 3, 1)
+    with cg.options(autotune=True):
+        cg.conv(x, w, alpha=1e-30)
+    assert was_tuned(gpu.take())
 
 
 def test_each_graph_of_a_route_is_tuned(gpu, cg, cp):

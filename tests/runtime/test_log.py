@@ -2,6 +2,7 @@
 
 import logging
 
+import numpy as np
 import pytest
 
 from tests.runtime.recording import Engine
@@ -50,6 +51,12 @@ def test_the_route_and_engine_are_told_once(gpu, cg, x, w, told):
 def test_each_copy_is_told_with_its_reason(cg, x, w, told, call, line):
     call(cg, x, w)
     assert line in "\n".join(told())
+
+
+def test_a_numpy_array_is_told_at_each_call(cg, told):
+    for _ in REPEATS:
+        cg.softmax(np.ones(3))
+        assert "softmax: x is copied, since it is on the host" in told()
 
 
 def test_each_refusal_is_told_with_its_reason(gpu, cg, x, w, told):

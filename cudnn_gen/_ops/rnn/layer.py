@@ -72,6 +72,8 @@ class RNN:
         True
     """
 
+    __module__ = "cudnn_gen"  # pickles name it, so they must not name a private module
+
     def __init__(
         self,
         cell: str,

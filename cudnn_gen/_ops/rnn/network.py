@@ -8,6 +8,7 @@ from contextlib import contextmanager
 from typing import Any
 
 from ..._adapters import shape_of
+from ..._adapters.imported import untraced
 from ..._core.cache import Cache
 from ..._core.operation import Outcome
 from ..._core.options import Options
@@ -94,7 +95,7 @@ class Network:
         self, inputs: tuple[Any, ...], shared: tuple[Any, ...], options: Options, stream: object
     ) -> tuple[str, ...]:
         """The algorithms to try. `shared` are the call's parameters before those."""
-        settings, _, lengths, training, _ = shared
+        settings, descriptors, lengths, training, dropout = shared
         if settings.algorithm != "auto":
             return (settings.algorithm,)
         shape = shape_of(inputs[0], "x")
@@ -107,8 +108,11 @@ class Network:
         if (algorithms := self._algorithms.get(key)) is None:
             with self._lock:
                 if (algorithms := self._algorithms.get(key)) is None:
-                    standard = RNNParameters._make((*shared, (STANDARD,), True, False, 0.0))
-                    best, may_be_kept = tuning.fastest(inputs, standard, key[1], options, stream)
+                    standard = RNNParameters(
+                        settings, descriptors, lengths, training, dropout, (STANDARD,)
+                    )
+                    problem = (inputs, standard, key[1], options, stream)
+                    best, may_be_kept = untraced(tuning.fastest, *problem)
                     algorithms = tuple(dict.fromkeys((best, STANDARD)))
                     if may_be_kept:
                         self._algorithms.add(key, algorithms)

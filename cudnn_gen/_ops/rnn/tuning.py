@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 from typing import Any
 
 from ..._adapters import shape_of
+from ..._adapters.base import Session
 from ..._core.cache import Cache
 from ..._core.options import Options
 from ..._lowering import trust
@@ -25,14 +27,18 @@ _LENGTH_CLASSES = (4, 24)
 class Algorithm(Contender):
     fault_is_general = False  # it may come from rounding in a chaotic network
 
-    def __init__(self, name: str, trials: Trials, p: RNNParameters, for_graph: bool) -> None:
-        self.name, self._trials, self._for_graph = name, trials, for_graph
+    def __init__(
+        self, name: str, trials: Trials, p: RNNParameters, for_graph: bool, session: Session
+    ) -> None:
+        self.name, self._trials, self._for_graph, self._session = name, trials, for_graph, session
         self._step = partial(trials.step, p._replace(algorithms=(name,)))
         self.margin = 1.15 if name == DYNAMIC else 1.03  # that one compiles for each batch size
 
     def launcher(self) -> Launcher:
-        # In a graph the standard algorithm's many launches cost next to nothing.
-        step = capture(self._step) if self._for_graph else self._step
+        step: Callable[[], object] = self._step
+        if self._for_graph:  # there the standard algorithm's many launches cost next to nothing
+            self._session.release_cached()
+            step = capture(step)
 
         def launch(repeats: int) -> None:
             for _ in range(repeats):
@@ -58,7 +64,7 @@ def fastest(
     trials = Trials(inputs, p, options, stream)
 
     def recall(name: Any) -> Algorithm | None:
-        return Algorithm(name, trials, p, for_graph) if name in ALGORITHMS else None
+        return Algorithm(name, trials, p, for_graph, session) if name in ALGORITHMS else None
 
     def race(tuner: Tuner) -> Algorithm | None:
         if not trials.can_check():
@@ -67,7 +73,11 @@ def fastest(
         if p.dropout:  # timing must not use up the layer's own random masks
             dropout = Dropout(p.settings.dropout, 0, session)
             timed = p._replace(dropout=dropout, descriptors=Cache(MAX_DESCRIPTORS))
-        return tuner.fastest(Algorithm(name, trials, timed, for_graph) for name in _contenders(p))
+        entered = (Algorithm(name, trials, timed, for_graph, session) for name in _contenders(p))
+        winner = tuner.fastest(entered)
+        if for_graph:
+            session.release_cached()
+        return winner
 
     with session_for(inputs, stream) as session, capture_state.noting_in(None):
         settings = replace(p.settings, dropout=float(bool(p.dropout)))
