@@ -21,7 +21,8 @@ class EngineOption:
         self, graph: backend.OperationGraph, config: backend.EngineConfig, is_fallback: bool
     ) -> None:
         self.is_fallback = is_fallback
-        self._graph, self._config, self._engine = graph, config, config.engine
+        self._graph = graph  # cuDNN does not say that a configuration outlives it
+        self._config, self._engine = config, config.engine
         self.notes = frozenset(self._engine.numerical_note)
         self._plan: backend.ExecutionPlan | None = None
 

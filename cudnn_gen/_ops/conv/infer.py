@@ -5,7 +5,7 @@ Each operation relates an x, a w and a y, and computes one of them from the othe
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -17,6 +17,7 @@ from ..._core.operation import Problem
 from ..._core.scalars import Number
 from ..activation.infer import Activation, check_kind
 
+Roles = tuple[Role, Role, Role]
 _RANKS = range(3, 6)
 _AXES = "batch, channels, and 1 to 3 spatial ones"
 
@@ -45,7 +46,7 @@ class BiasParameters(NamedTuple):
 
 @dataclass(frozen=True, kw_only=True)
 class ConvProblem(Problem):
-    roles: tuple[Role, Role, Role]  # of the first two inputs, and of the output
+    roles: Roles  # of the first two inputs, and of the output
     axes: tuple[Axis, ...]
     flip: bool
     channels: Channels
@@ -82,32 +83,24 @@ def infer_transposed(x: Layout, w: Layout, bias: Layout | None, p: ConvParameter
     return _problem(("y", "w", "x"), (x, w), shape, axes, p, channels, bias is not None)
 
 
-def infer_transposed_backward_data(dy: Layout, w: Layout, p: ConvParameters) -> ConvProblem:
+def infer_backward_data(
+    dy: Layout, w: Layout, p: ConvParameters, *, transposed: bool = False
+) -> ConvProblem:
     x = dense(checks.shape_argument(p.x_shape, "x_shape"), checks.same_dtype(dy=dy, w=w))
     channels = _channels(p, dy=dy, w=w, x_shape=x)
-    axes = _check_gradient(_transposed, dy, x, w, p, channels)
-    return _problem(("x", "w", "y"), (dy, w), channels.first(x).shape, axes, p, channels)
+    axes = _check_gradient(dy, x, w, p, channels, transposed)
+    roles: Roles = ("x", "w", "y") if transposed else ("y", "w", "x")
+    return _problem(roles, (dy, w), channels.first(x).shape, axes, p, channels)
 
 
-def infer_transposed_backward_filter(dy: Layout, x: Layout, p: ConvParameters) -> ConvProblem:
+def infer_backward_filter(
+    dy: Layout, x: Layout, p: ConvParameters, *, transposed: bool = False
+) -> ConvProblem:
     w = dense(checks.shape_argument(p.w_shape, "w_shape"), checks.same_dtype(dy=dy, x=x))
     channels = _channels(p, dy=dy, x=x, w_shape=w)
-    axes = _check_gradient(_transposed, dy, x, w, p, channels)
-    return _problem(("x", "y", "w"), (x, dy), channels.first(w).shape, axes, p, channels)
-
-
-def infer_backward_data(dy: Layout, w: Layout, p: ConvParameters) -> ConvProblem:
-    x = dense(checks.shape_argument(p.x_shape, "x_shape"), checks.same_dtype(dy=dy, w=w))
-    channels = _channels(p, dy=dy, w=w, x_shape=x)
-    axes = _check_gradient(_forward, dy, x, w, p, channels)
-    return _problem(("y", "w", "x"), (dy, w), channels.first(x).shape, axes, p, channels)
-
-
-def infer_backward_filter(dy: Layout, x: Layout, p: ConvParameters) -> ConvProblem:
-    w = dense(checks.shape_argument(p.w_shape, "w_shape"), checks.same_dtype(dy=dy, x=x))
-    channels = _channels(p, dy=dy, x=x, w_shape=w)
-    axes = _check_gradient(_forward, dy, x, w, p, channels)
-    return _problem(("y", "x", "w"), (x, dy), channels.first(w).shape, axes, p, channels)
+    axes = _check_gradient(dy, x, w, p, channels, transposed)
+    roles: Roles = ("x", "y", "w") if transposed else ("y", "x", "w")
+    return _problem(roles, (x, dy), channels.first(w).shape, axes, p, channels)
 
 
 def infer_backward_bias(dy: Layout, p: BiasParameters) -> BiasProblem:
@@ -185,13 +178,9 @@ def _transposed(x: Shape, w: Shape, p: ConvParameters) -> tuple[Shape, list[Axis
 
 
 def _check_gradient(
-    forward: Callable[[Shape, Shape, ConvParameters], tuple[Shape, list[Axis]]],
-    dy: Layout,
-    x: Layout,
-    w: Layout,
-    p: ConvParameters,
-    channels: Channels,
+    dy: Layout, x: Layout, w: Layout, p: ConvParameters, channels: Channels, transposed: bool
 ) -> list[Axis]:
+    forward = _transposed if transposed else _forward
     y_shape, axes = forward(channels.first(x).shape, channels.first(w).shape, p)
     checks.require_shape(dy, channels.user_shape(y_shape), "dy", "this convolution's result has")
     return axes
@@ -242,7 +231,7 @@ def _check_bias(bias: Layout | None, result: Shape) -> None:
 
 
 def _problem(
-    roles: tuple[Role, Role, Role],
+    roles: Roles,
     leaders: tuple[Layout, Layout],
     shape: Shape,
     axes: list[Axis],

@@ -81,12 +81,12 @@ CONV = Operation(
 _TRANSPOSED_DATA = replace(
     BACKWARD_DATA,
     name="conv_transpose_backward_data",
-    infer_problem=infer.infer_transposed_backward_data,
+    infer_problem=partial(infer.infer_backward_data, transposed=True),
 )
 _TRANSPOSED_FILTER = replace(
     BACKWARD_FILTER,
     name="conv_transpose_backward_filter",
-    infer_problem=infer.infer_transposed_backward_filter,
+    infer_problem=partial(infer.infer_backward_filter, transposed=True),
 )
 TRANSPOSED = Operation(
     name="conv_transpose",
