@@ -85,8 +85,9 @@ test-torch-range:
 test-all-releases: $(READY)
 	CUDNN_GEN_TEST_ALL_RELEASES=1 $(BIN)/pytest tests/codegen
 
+# The generator's tests use no GPU, and importing them would need all of its dependencies.
 test-gpu: $(if $(filter $(BIN)/python,$(GPU_PYTHON)),$(READY))
-	$(CHECKOUT) $(GPU_PYTHON) -m pytest -m gpu --require-gpu
+	$(CHECKOUT) $(GPU_PYTHON) -m pytest -m gpu --require-gpu --ignore tests/codegen
 
 # Every operation on every engine, against float64. `make sweep SWEEP=--help` lists its options.
 sweep:
