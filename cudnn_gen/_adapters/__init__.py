@@ -12,7 +12,6 @@ from cudnn_bindings._runtime.addresses import cuda_object_address
 from . import device_array, jax, numba, numpy, protocols
 from .base import DEFAULT_STREAM, FastPathHooks, Framework, Stream, View
 from .imported import FULL_FRAMEWORKS, adapter_of
-from .versions import require_supported
 
 # By the exact type of an array.
 FAST_PATH_HOOKS: dict[type, FastPathHooks] = {}
@@ -49,7 +48,6 @@ def framework_named(name: str) -> Framework:
     """By its `name`, as a pickle has it. This alone imports a framework that the user has not."""
     if module := {"PyTorch": "torch", "CuPy": "cupy"}.get(name):
         import_module(module)
-        require_supported(module)
         return adapter_of(module)
     others = (numpy.FRAMEWORK, jax.FRAMEWORK, numba.FRAMEWORK)
     return next((each for each in others if each.name == name), device_array.FRAMEWORK)
@@ -66,7 +64,6 @@ def _is_instance(array: Any, module: str, class_name: str) -> bool:
 def _by_class(array: Any) -> Framework | None:
     for module, (class_name, _) in FULL_FRAMEWORKS.items():
         if _is_instance(array, module, class_name):
-            require_supported(module)
             framework = adapter_of(module)
             if hooks := framework.fast_path_hooks:
                 FAST_PATH_HOOKS.update(dict.fromkeys(hooks.types, hooks))

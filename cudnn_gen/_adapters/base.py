@@ -146,6 +146,11 @@ class Runtime(ABC):
     @abstractmethod
     def session(self, device: int, stream: Stream) -> AbstractContextManager[Session]: ...
 
+    def settle(self, device: int, stream: Stream) -> None:
+        """`Session.settle`, for a launch that was made outside any session."""
+        with self.session(device, stream) as session:
+            session.settle()
+
 
 # How the fast path reads a value: by calling a function, or by what follows the dot, such as
 # "data.ptr", which is quicker than any function.

@@ -8,13 +8,14 @@ from importlib import import_module
 from typing import Any
 
 from .base import Framework, T
-from .versions import is_supported
+from .versions import is_supported, require_supported
 
 # By their module: the class of their arrays, and their adapter.
 FULL_FRAMEWORKS = {"torch": ("Tensor", ".pytorch"), "cupy": ("ndarray", ".cupy")}
 
 
 def adapter_of(module: str) -> Framework:
+    require_supported(module)
     framework: Framework = import_module(FULL_FRAMEWORKS[module][1], __package__).FRAMEWORK
     return framework
 

@@ -13,8 +13,7 @@ from .._core.layout import Layout, dense
 from .._core.operation import Operation
 from .._core.options import Options
 from .._core.outputs import aliased_inputs
-from .._core.scalars import Scalars
-from .arguments import frozen
+from .arguments import Arguments
 from .handles import ThreadHandle, handle_for, this_thread
 from .program import Addresses
 from .selection import Selection
@@ -41,14 +40,14 @@ class Executable:
     ) -> None:
         """`layouts` are the inputs', and may go on with the outputs'. `runtime` serves tuning."""
         self._operation, self._runtime, self._device = operation, runtime, device
-        self._parameters, self._scalars = self._split(parameters)
+        self._arguments = arguments = Arguments.of(operation, parameters, options)
         every = (*layouts, *[None] * (len(operation.arrays) - len(layouts)))
         self._task = Task.of(
-            operation, every, self._parameters, options, device, keeps_order=keeps_order
+            operation, every, arguments.parameters, options, device, keeps_order=keeps_order
         )
         require_gpu()
         with runtime.session(device, DEFAULT_STREAM) as session:
-            self._program = Selection(self._task).prepare(session, self._scalars)
+            self._program = Selection(self._task).prepare(session, arguments.scalars)
         self.results = self._task.layouts[len(operation.inputs) :]
         self.reserve, self.scratch_bytes = self._program.reserve, self._program.scratch_bytes
         self.route = self._program.engine.route
@@ -59,19 +58,17 @@ class Executable:
         `addresses` are those of the inputs, the results, the reserve and the scratch memory, with 0
         for each that is absent. `parameters` may differ from the planned ones in their scalars.
         """
-        scalars = self._scalars
+        planned = given = self._arguments
         if parameters is not None:
-            fixed, scalars = self._split(parameters)
-            if fixed != self._parameters:
+            given = Arguments.of(self._operation, parameters, planned.options)
+            if given.parameters != planned.parameters:
                 raise ValueError(f"{parameters} needs other steps than were planned; plan again")
-        handle = self._handle(stream)
+        handle, scalars = self._handle(stream), given.scalars
         if (handle, addresses, scalars) not in self._program.bindings.entries:
             self._check(addresses)
         calls = self._program.bound(handle, addresses, scalars)
-        self._program.launch(calls, handle, stream, partial(self._settle, stream))
-
-    def _split(self, parameters: Any) -> tuple[Any, Scalars]:
-        return self._operation.without_scalars(frozen(parameters, self._operation.name))
+        settle = partial(self._runtime.settle, self._device, Stream(stream))
+        self._program.launch(calls, handle, stream, settle)
 
     def _handle(self, stream: int) -> ThreadHandle:
         if (handle := this_thread.handles.get(self._device)) and not handle.has_failed:
@@ -79,10 +76,6 @@ class Executable:
         require_gpu()
         with self._runtime.session(self._device, Stream(stream)) as session:
             return handle_for(session)
-
-    def _settle(self, stream: int) -> None:
-        with self._runtime.session(self._device, Stream(stream)) as session:
-            session.settle()
 
     def _check(self, addresses: Addresses) -> None:
         """What the layouts have promised, and only the addresses can show."""

@@ -210,9 +210,7 @@ class _Binder:
         return self.bindings.add(key, (self._program.bind(handle, tuple(addresses), scalars), kept))
 
     def settle(self) -> None:
-        stream = self._runtime.current_stream(self._device)
-        with self._runtime.session(self._device, stream) as session:
-            session.settle()
+        self._runtime.settle(self._device, self._runtime.current_stream(self._device))
 
     def _kept_scratch(self, handle: ThreadHandle, stream: int) -> Memory:
         def allocate() -> Memory:
