@@ -100,6 +100,11 @@ def trains_small(hidden_size: int, gates: int) -> bool:
     return hidden_size <= (256 if gates == 1 else 128)
 
 
+def trains_static(cell: str, dtype: DType, hidden_size: int, batch: int) -> bool:
+    """For a few sequences of such a float16 LSTM, the backward pass gives NaN every other time."""
+    return not (cell == "lstm" and dtype is FLOAT16 and hidden_size % 16 == 8 and batch < 8)
+
+
 # Copies, between coalesced layouts
 
 
@@ -150,7 +155,9 @@ def bias_gradient_dtype(dtype: DType) -> DType:
 
 # Engines
 
-_ATOMIC_IN_16_BITS = frozenset([Note.REDUCED_PRECISION_REDUCTION, Note.NONDETERMINISTIC])
+# Tensor cores truncate as they add, so an unsplit sum of this many terms can lose 0.2%.
+_MAX_UNSPLIT_TERMS = 2**18
+_MAX_PARTS_IN_16_BITS = 4  # of a split sum; with a hundred, it is off by 1% in float16
 
 
 class Convolution(NamedTuple):
@@ -174,14 +181,43 @@ class Convolution(NamedTuple):
             return "compiled engines are trusted only with channels last, and no alpha or beta"
         if not _takes_tensor_cores(self):
             return "this release's tensor-core engines get such 3-D convolutions wrong"
+        if self._has_unpaired_group():
+            return "tensor-core engines write past the gradient of an odd number of such groups"
+        if self._terms() > _MAX_UNSPLIT_TERMS and _parts(engine) == 1:
+            return "it would add up so many terms on tensor cores in one run"
         return None
+
+    def _has_unpaired_group(self) -> bool:
+        """For the filter's gradient, they take groups of 4 channels and 4 filters two at a time."""
+        filters, channels = self.tensors["w"].shape[:2]
+        groups = self.tensors["x"].shape[1] // channels
+        is_odd = groups > 1 and groups % 2 == 1
+        return self.computed == "w" and is_odd and channels == filters // groups == 4
+
+    def _terms(self) -> int:
+        """Of the sum for one element of the result, on average."""
+        products = self.tensors["y"].size * math.prod(self.tensors["w"].shape[1:])
+        return products // self.tensors[self.computed].size
 
     def _is_inaccurate(self, engine: EngineOption) -> bool:
         """Atomic sums in 16 bits are off by 20%, and Winograd's largest tiles by up to 0.4%."""
-        if engine.notes >= _ATOMIC_IN_16_BITS or Note.WINOGRAD_TILE_13x13 in engine.notes:
+        if Note.REDUCED_PRECISION_REDUCTION in engine.notes and (
+            Note.NONDETERMINISTIC in engine.notes or (_parts(engine) or 0) > _MAX_PARTS_IN_16_BITS
+        ):
+            return True
+        if Note.WINOGRAD_TILE_13x13 in engine.notes:
             return True
         # Engines that use those tiles for a 5 x 5 window lack the note, but have this one knob.
         return self.tensors["w"].shape[2:] == (5, 5) and dict(engine.knobs).keys() == {"WORKSPACE"}
+
+
+def _parts(engine: EngineOption) -> int | None:
+    """How many parts it splits each sum into, or None if it chooses that for itself."""
+    knobs = dict(engine.knobs)
+    if "WORKSPACE" in knobs:
+        # Splitting needs workspace. Where that is the only knob 0 forbids it, and else 1 does.
+        return 1 if knobs["WORKSPACE"] == (0 if len(knobs) == 1 else 1) else None
+    return max(knobs.get("SPLIT_K", 1), knobs.get("SPLIT_K_SLC", 1), 1)
 
 
 # Releases

@@ -31,7 +31,8 @@ def on_each_engine(function, *arrays, **settings):
     for row in cg.plan(function, *arrays, **settings).candidates():
         assert row.status is not Status.EXECUTION_FAILED
         if row.status is Status.SUCCESS:
-            yield cg.plan(function, *arrays, **settings, engine=row)(*arrays)
+            plan = cg.plan(function, *arrays, **settings, engine=row)
+            yield plan(*arrays, out=settings.get("out"))
 
 
 def test_the_filters_gradient_with_unequal_padding(torch):
@@ -113,6 +114,57 @@ def test_every_engine_sums_a_filters_gradient_accurately(torch):
         expected = torch.nn.grad.conv2d_weight(wide, settings["w_shape"], wide, 1, window // 2)
         for dw in on_each_engine(cg.conv_backward_filter, x, x, **settings):
             near(dw, expected, dtype)
+
+
+@pytest.mark.parametrize("dtype", ["float16", "float32"])
+@pytest.mark.parametrize(("groups", "window"), [(3, (1, 3, 3)), (33, (3, 3))])
+def test_no_engine_writes_past_the_gradient_of_an_odd_number_of_groups(
+    torch, dtype, groups, window
+):
+    x = ones(torch, 2, *[5] * len(window), 4 * groups, dtype=dtype).movedim(-1, 1)
+    dy = ones(torch, 2, *[6 - n for n in window], 4 * groups, dtype=dtype).movedim(-1, 1)
+    buffer = math.nan * ones(torch, 4 * groups + 8, *window, 4, dtype=dtype)
+    out = buffer[: 4 * groups].movedim(-1, 1)
+    settings = {"w_shape": out.shape, "groups": groups, "out": out}
+    with cg.options(tf32=True):
+        near(cg.conv_backward_filter(dy, x, **settings), dy[:, 0].sum().expand(out.shape))
+        for dw in on_each_engine(cg.conv_backward_filter, dy, x, **settings):
+            near(dw, dy[:, 0].sum().expand(out.shape))
+    assert buffer[4 * groups :].isnan().all()
+
+
+@pytest.mark.parametrize("dtype", ["float16", "bfloat16", "float32"])
+def test_every_engine_adds_up_a_million_terms_of_one_sign(torch, dtype):
+    torch.manual_seed(0)
+    x = ones(torch, 16, 256, 256, 8, dtype=dtype).uniform_(0.5, 1.5).movedim(-1, 1)
+    dy, w_shape = x.flip(0) / 1024, (8, 8, 1, 1)
+    expected = torch.einsum("nkhw,nchw->kc", dy.double(), x.double()).view(w_shape)
+    with cg.options(tf32=True):
+        results = list(on_each_engine(cg.conv_backward_filter, dy, x, w_shape=w_shape))
+        with cg.options(deterministic=True, workspace_limit=0):
+            results.append(cg.conv_backward_filter(dy, x, w_shape))
+    errors = [(dw / expected - 1).abs().max().item() for dw in results]
+    assert max(errors) < (8e-3 if dtype == "bfloat16" else 3e-3)
+
+
+@pytest.mark.parametrize("batch", [1, 4, 7, 8, 9])
+@pytest.mark.parametrize("hidden", [192, 200])
+def test_a_few_sequences_of_a_float16_lstm_always_get_their_gradients(torch, hidden, batch):
+    x = torch.randn(26, batch, 16, device="cuda").half()
+
+    def gradient(rnn):
+        (y, _, _), saved = rnn.forward_train(x)
+        return rnn.backward(y, saved).dx
+
+    standard, static = (
+        cg.RNN("lstm", 16, hidden, dtype="float16", algorithm=algorithm, seed=0, like=x)
+        for algorithm in ("standard", "persist_static")
+    )
+    near(
+        torch.stack([gradient(static) for _ in range(20)]),
+        gradient(standard).expand(20, *x.shape),
+        "float16",
+    )
 
 
 @pytest.mark.parametrize("dtype", ["float16", "float32", "float64"])

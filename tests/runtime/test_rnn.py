@@ -277,3 +277,27 @@ def test_a_pickled_layer_returns_to_its_framework_and_gpu(gpu, cp, layer, kind):
     copy = pickle.loads(pickle.dumps(rnn))
     assert type(copy.weights) is type(rnn.weights) and repr(copy) == repr(rnn)
     assert gpu.launches[-1].writes(copy.weights) and gpu.launches[-1].device == 1
+
+
+@pytest.mark.parametrize(
+    ("cell", "dtype", "hidden", "batch", "trains_by"),
+    [
+        ("lstm", "float16", 24, 3, "standard"),
+        ("lstm", "float16", 24, 8, "persist_static"),
+        ("lstm", "float16", 32, 3, "persist_static"),
+        ("lstm", "float32", 24, 3, "persist_static"),
+        ("gru", "float16", 24, 3, "persist_static"),
+    ],
+)
+def test_the_standard_algorithm_stands_in_where_a_persistent_gradient_can_be_nan(
+    gpu, cg, cp, cell, dtype, hidden, batch, trains_by
+):
+    x = cp.empty((5, batch, 4), dtype)
+    rnn = cg.RNN(cell, 4, hidden, dtype=dtype, algorithm="persist_static", like=x)
+    rnn(x)
+    result, saved = rnn.forward_train(x)
+    rnn.backward(result.y, saved)
+    inference, *training = (each for each in gpu.take() if "RNN" in each.function)
+    assert inference.arguments["rnnDesc"]["algo"].endswith("PERSIST_STATIC")
+    assert all(each.arguments["rnnDesc"]["algo"].endswith(trains_by.upper()) for each in training)
+    assert len(training) == 3 and saved.algorithm == trains_by

@@ -164,6 +164,45 @@ def test_some_releases_run_a_huge_3d_convolution_without_tensor_cores(gpu, cg, c
     assert engines(gpu.launches) == [engine]
 
 
+@pytest.mark.parametrize(
+    ("groups", "channels", "engine"), [(3, 4, 2), (33, 4, 2), (1, 4, 1), (6, 4, 1), (3, 8, 1)]
+)
+def test_an_odd_number_of_small_groups_goes_without_tensor_cores(
+    gpu, cg, cp, groups, channels, engine
+):
+    gpu.engines[0].notes = ["TENSOR_CORE"]
+    x = cp.empty((2, groups * channels, 5, 5), "float16")
+    w = cg.conv_backward_filter(x, x, (x.shape[1], channels, 1, 1), groups=groups)
+    cg.conv(x, w, groups=groups)
+    assert engines(gpu.launches) == [engine, 1]
+
+
+@pytest.mark.parametrize(
+    ("batch", "note", "knobs", "is_used"),
+    [
+        (4, "TENSOR_CORE", {}, True),
+        (5, "TENSOR_CORE", {}, False),
+        (5, "TENSOR_CORE", {"SPLIT_K": 1}, False),
+        (5, "TENSOR_CORE", {"SPLIT_K": 9}, True),
+        (5, "TENSOR_CORE", {"SPLIT_K_SLC": 9}, True),
+        (5, "TENSOR_CORE", {"WORKSPACE": 0}, False),
+        (5, "TENSOR_CORE", {"WORKSPACE": 1}, True),
+        (5, "TENSOR_CORE", {"WORKSPACE": 0, "TILE_SIZE": 5}, True),
+        (5, "TENSOR_CORE", {"WORKSPACE": 1, "TILE_SIZE": 5}, False),
+        (5, "FFT", {}, True),
+        (1, "REDUCED_PRECISION_REDUCTION", {"SPLIT_K": 4}, True),
+        (1, "REDUCED_PRECISION_REDUCTION", {"SPLIT_K": 5}, False),
+    ],
+)
+def test_how_an_engine_splits_a_sum_decides_whether_it_is_used(
+    gpu, cg, cp, batch, note, knobs, is_used
+):
+    gpu.engines[0].notes, gpu.engines[0].knobs = [note], tuple(knobs.items())
+    x = cp.empty((batch, 8, 256, 256), "float16")
+    cg.conv_backward_filter(x, x, (8, 8, 1, 1))
+    assert engines(gpu.launches) == [1 if is_used else 2]
+
+
 def test_no_engine_takes_over_an_update_that_is_half_done(gpu, cg, cp, x, w):
     bias, out = cp.empty((4,), "float32"), cp.empty((2, 4, 4, 4), "float32")
     fail(gpu, "AddTensor")

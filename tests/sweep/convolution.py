@@ -14,6 +14,9 @@ class Geometry:
         self.p, spatial = p, p.pick(1, 2, 2, 2, 3)
         if p.chance(0.12):  # depthwise
             groups, channels, filters = p.pick(3, 8, 32, 33), 1, p.pick(1, 1, 2)
+        elif p.chance(0.12):  # as in ResNeXt, whose engines take several groups at a time
+            groups, channels = p.pick(2, 3, 5, 6, 32), p.pick(2, 4, 4, 8, 16)
+            filters = channels
         else:
             # Tensor cores want multiples of 4 or 8.
             counts = p.pick((1, 2, 3, 4, 7, 8, 16, 17), (4, 8, 16, 32, 64))

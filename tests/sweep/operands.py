@@ -4,20 +4,8 @@ import math
 
 import torch
 
-from cudnn_gen._adapters import pytorch
-
 DEVICE = "cuda"
 _MARGIN = 64  # elements before and after
-
-
-def poison_new_memory():
-    """Else a result that is never written could hold the right values from the run before."""
-    empty = pytorch._empty
-
-    def poisoned(shape, strides, dtype):
-        return empty(shape, strides, dtype).fill_(255 if dtype is torch.uint8 else math.nan)
-
-    pytorch._empty = poisoned
 
 
 def orders(ndim):

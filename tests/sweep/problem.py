@@ -10,7 +10,7 @@ import torch
 from torch.utils._pytree import tree_leaves, tree_map
 
 import cudnn_gen as cg
-from tests.sweep import engines
+from tests.sweep import allocations, engines
 from tests.sweep.operands import DEVICE, Operand, orders
 
 # The largest error allowed, as a share of the reference's largest value, or of 1 if that is less.
@@ -164,6 +164,10 @@ class Problem:
                 each.restore()
         result = call()
         self.counts["runs"] += 1
+        if (changed := allocations.stray_writes()) is not None:
+            self._errors.append(
+                (f"{self.stage} wrote past a result or its workspace", 2.0 * changed)
+            )
         return result
 
     @contextmanager

@@ -13,7 +13,7 @@ from tests.sweep import references
 from tests.sweep.references import with_gradients
 
 # Both sides of the widths that the persistent algorithms hold, forward and backward.
-_WIDTHS = (5, 8, 24, 64, 128, 129, 160, 192, 193, 256, 257, 384, 385)
+_WIDTHS = (5, 8, 24, 64, 72, 128, 129, 160, 192, 193, 200, 256, 257, 384, 385)
 _SLACK = 5  # rounding adds up over the steps
 
 
@@ -46,7 +46,7 @@ def _settings(p):
 
 def layer(p):
     settings = _settings(p)
-    steps, batch = p.pick(1, 2, 5, 9, 9, 26), p.pick(1, 3, 8, 17, 33)
+    steps, batch = p.pick(1, 2, 5, 9, 9, 26), p.pick(1, 3, 4, 6, 8, 17, 33)
     lengths = p.pick(None, None, None, [max(steps - 1, 1)] * batch, p.ints(0, steps, batch))
     is_packed = lengths is not None and any(lengths) and p.chance(0.4)
     like = p.values([1]).to(p.dtype)

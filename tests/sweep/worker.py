@@ -38,11 +38,11 @@ def serve(pipe, families):
     version = cudnn_bindings.load().get_version()  # before PyTorch, so CUDNN_GEN_LIBRARY decides
     import torch
 
-    from tests.sweep.operands import poison_new_memory
+    from tests.sweep import allocations
 
     torch.set_num_threads(1)
     torch.autograd.set_multithreading_enabled(False)
-    poison_new_memory()
+    allocations.poison()
     pipe.send(f"{torch.cuda.get_device_name()}, cuDNN {version}, PyTorch {torch.__version__}")
     while True:
         pipe.send(run(pipe.recv(), families))

@@ -5,7 +5,6 @@ from collections.abc import Sequence
 from ..._core.arguments import Array, Padding, PerAxis
 from ..._runtime.dispatch import dispatch
 from ..._runtime.plan import plannable
-from .infer import ConvParameters
 from .operations import BACKWARD_BIAS, BACKWARD_DATA, BACKWARD_FILTER, CONV, TRANSPOSED
 
 
@@ -116,18 +115,8 @@ def conv_transpose(
         >>> cg.conv_transpose(np.array([[[1.0, 2.0]]]), np.array([[[1.0, 10.0]]]), stride=2)
         array([[[ 1., 10.,  2., 20.]]])
     """
-    parameters = ConvParameters(
-        stride,
-        padding,
-        dilation,
-        groups,
-        flip,
-        channel_axis,
-        alpha,
-        beta,
-        output_padding=output_padding,
-    )
-    return dispatch(TRANSPOSED, parameters, (x, w, bias, out), stream)
+    shared = (stride, padding, dilation, groups, flip, channel_axis, alpha, beta)
+    return dispatch(TRANSPOSED, (*shared, None, output_padding), (x, w, bias, out), stream)
 
 
 @plannable(BACKWARD_DATA)
@@ -169,10 +158,8 @@ def conv_backward_data(
         >>> cg.conv_backward_data(np.ones((1, 1, 2)), np.array([[[1.0, 10.0]]]), (1, 1, 3))
         array([[[ 1., 11., 10.]]])
     """
-    parameters = ConvParameters(
-        stride, padding, dilation, groups, flip, channel_axis, alpha, beta, x_shape=x_shape
-    )
-    return dispatch(BACKWARD_DATA, parameters, (dy, w, out), stream)
+    shared = (stride, padding, dilation, groups, flip, channel_axis, alpha, beta)
+    return dispatch(BACKWARD_DATA, (*shared, None, 0, x_shape), (dy, w, out), stream)
 
 
 @plannable(BACKWARD_FILTER)
@@ -213,10 +200,8 @@ def conv_backward_filter(
         >>> cg.conv_backward_filter(np.ones((1, 1, 2)), np.array([[[1.0, 2.0, 4.0]]]), (1, 1, 2))
         array([[[3., 6.]]])
     """
-    parameters = ConvParameters(
-        stride, padding, dilation, groups, flip, channel_axis, alpha, beta, w_shape=w_shape
-    )
-    return dispatch(BACKWARD_FILTER, parameters, (dy, x, out), stream)
+    shared = (stride, padding, dilation, groups, flip, channel_axis, alpha, beta)
+    return dispatch(BACKWARD_FILTER, (*shared, None, 0, None, w_shape), (dy, x, out), stream)
 
 
 @plannable(BACKWARD_BIAS)

@@ -23,6 +23,8 @@ _AXES = "batch, channels, and 1 to 3 spatial ones"
 
 
 class ConvParameters(NamedTuple):
+    """The public functions pass these by position, which is quicker."""
+
     stride: PerAxis = 1
     padding: Padding = 0
     dilation: PerAxis = 1

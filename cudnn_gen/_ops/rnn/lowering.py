@@ -10,6 +10,7 @@ from cudnn_bindings.v9 import WgradMode
 
 from ..._core.dtypes import UINT8
 from ..._core.layout import Layout
+from ..._core.log import log
 from ..._core.options import Options
 from ..._core.routes import AS_IS, WIDENED, Route, Routes
 from ..._core.scalars import OVERWRITE, Blend
@@ -19,6 +20,7 @@ from ..activation import lowering as activation
 from ..activation.infer import Activation
 from .infer import RNNProblem
 from .operands import Operands
+from .settings import STANDARD, STATIC
 
 
 def routes(lower: Callable[..., None]) -> Routes:
@@ -27,10 +29,20 @@ def routes(lower: Callable[..., None]) -> Routes:
         form = AS_IS if trust.recurrent_dtype(dtype) is dtype else WIDENED
         return [
             Route(algorithm, algorithm, form, partial(lower, problem, algorithm))
-            for algorithm in problem.parameters.algorithms
+            for algorithm in _trusted_algorithms(problem)
         ]
 
     return by_algorithm
+
+
+def _trusted_algorithms(problem: RNNProblem) -> tuple[str, ...]:
+    p, s = problem.parameters, problem.parameters.settings
+    batch = sum(map(bool, problem.lengths))
+    is_trusted = not p.training or trust.trains_static(s.cell, s.dtype, s.hidden_size, batch)
+    if is_trusted or STATIC not in p.algorithms:
+        return p.algorithms
+    log.debug("RNN: '%s' stands in for '%s', whose gradients could be NaN", STANDARD, STATIC)
+    return (STANDARD,)
 
 
 def lower_forward(

@@ -16,8 +16,9 @@ GATES = {
     "tanh": ("hidden",),
     "relu": ("hidden",),
 }
-STANDARD, SMALL, DYNAMIC = "standard", "persist_static_small_h", "persist_dynamic"
-ALGORITHMS = (STANDARD, "persist_static", SMALL, DYNAMIC)
+STANDARD, STATIC = "standard", "persist_static"
+SMALL, DYNAMIC = "persist_static_small_h", "persist_dynamic"
+ALGORITHMS = (STANDARD, STATIC, SMALL, DYNAMIC)
 SOURCES = ("input", "recurrent")
 
 
