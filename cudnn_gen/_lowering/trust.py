@@ -101,8 +101,9 @@ def trains_small(hidden_size: int, gates: int) -> bool:
 
 
 def trains_static(cell: str, dtype: DType, hidden_size: int, batch: int) -> bool:
-    """For a few sequences of such a float16 LSTM, the backward pass gives NaN every other time."""
-    return not (cell == "lstm" and dtype is FLOAT16 and hidden_size % 16 == 8 and batch < 8)
+    """For these, the backward pass of "persist_static" gives NaN in some runs and not in others."""
+    is_faulty_size = hidden_size % 16 == 8 and batch in (1, 3, 5, 7)
+    return not (cell == "lstm" and dtype is FLOAT16 and is_faulty_size)
 
 
 # Copies, between coalesced layouts
@@ -157,7 +158,7 @@ def bias_gradient_dtype(dtype: DType) -> DType:
 
 # Tensor cores truncate as they add, so an unsplit sum of this many terms can lose 0.2%.
 _MAX_UNSPLIT_TERMS = 2**18
-_MAX_PARTS_IN_16_BITS = 4  # of a split sum; with a hundred, it is off by 1% in float16
+_MAX_PARTS_IN_16_BITS = 4  # of a split sum; with 90, it can be off by 5% in bfloat16
 
 
 class Convolution(NamedTuple):
@@ -183,8 +184,8 @@ class Convolution(NamedTuple):
             return "this release's tensor-core engines get such 3-D convolutions wrong"
         if self._has_unpaired_group():
             return "tensor-core engines write past the gradient of an odd number of such groups"
-        if self._terms() > _MAX_UNSPLIT_TERMS and _parts(engine) == 1:
-            return "it would add up so many terms on tensor cores in one run"
+        if (parts := _parts(engine)) and self._terms() > parts * _MAX_UNSPLIT_TERMS:
+            return "it would add up too many terms in a row on tensor cores"
         return None
 
     def _has_unpaired_group(self) -> bool:
@@ -201,7 +202,9 @@ class Convolution(NamedTuple):
 
     def _is_inaccurate(self, engine: EngineOption) -> bool:
         """Atomic sums in 16 bits are off by 20%, and Winograd's largest tiles by up to 0.4%."""
-        if Note.REDUCED_PRECISION_REDUCTION in engine.notes and (
+        # The filter gradient's engine 47 has the note in float16, but lacks it in bfloat16.
+        is_unnoted = (self.computed, engine.index, self.tensors["w"].dtype) == ("w", 47, BFLOAT16)
+        if (is_unnoted or Note.REDUCED_PRECISION_REDUCTION in engine.notes) and (
             Note.NONDETERMINISTIC in engine.notes or (_parts(engine) or 0) > _MAX_PARTS_IN_16_BITS
         ):
             return True
@@ -214,10 +217,11 @@ class Convolution(NamedTuple):
 def _parts(engine: EngineOption) -> int | None:
     """How many parts it splits each sum into, or None if it chooses that for itself."""
     knobs = dict(engine.knobs)
-    if "WORKSPACE" in knobs:
-        # Splitting needs workspace. Where that is the only knob 0 forbids it, and else 1 does.
-        return 1 if knobs["WORKSPACE"] == (0 if len(knobs) == 1 else 1) else None
-    return max(knobs.get("SPLIT_K", 1), knobs.get("SPLIT_K_SLC", 1), 1)
+    if parts := knobs.get("SPLIT_K") or knobs.get("SPLIT_K_SLC"):
+        return max(parts, 1)
+    # Splitting needs workspace. Where that is the only knob 0 forbids it, and else 1 does.
+    forbidding = 0 if len(knobs) == 1 else 1
+    return 1 if knobs.get("WORKSPACE", forbidding) == forbidding else None
 
 
 # Releases

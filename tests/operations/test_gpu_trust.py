@@ -147,7 +147,7 @@ def test_every_engine_adds_up_a_million_terms_of_one_sign(torch, dtype):
     assert max(errors) < (8e-3 if dtype == "bfloat16" else 3e-3)
 
 
-@pytest.mark.parametrize("batch", [1, 4, 7, 8, 9])
+@pytest.mark.parametrize("batch", [1, 4, 7, 9])
 @pytest.mark.parametrize("hidden", [192, 200])
 def test_a_few_sequences_of_a_float16_lstm_always_get_their_gradients(torch, hidden, batch):
     x = torch.randn(26, batch, 16, device="cuda").half()

@@ -283,7 +283,8 @@ def test_a_pickled_layer_returns_to_its_framework_and_gpu(gpu, cp, layer, kind):
     ("cell", "dtype", "hidden", "batch", "trains_by"),
     [
         ("lstm", "float16", 24, 3, "standard"),
-        ("lstm", "float16", 24, 8, "persist_static"),
+        ("lstm", "float16", 24, 4, "persist_static"),
+        ("lstm", "float16", 24, 9, "persist_static"),
         ("lstm", "float16", 32, 3, "persist_static"),
         ("lstm", "float32", 24, 3, "persist_static"),
         ("gru", "float16", 24, 3, "persist_static"),

@@ -56,6 +56,15 @@ def test_training_checks_the_backward_pass_too(gpu, rnn, x):
     assert engines(gpu.launches)[-1] == STATIC
 
 
+def test_an_algorithm_that_is_not_trusted_with_this_batch_is_not_entered(gpu, cg, cp, monkeypatch):
+    """Else the one that stands in would be checked in its place, and win it the whole bucket."""
+    x, checked = cp.empty((10, 7, 4), "float16"), []
+    entered = "cudnn_gen._ops.rnn.tuning.Algorithm.launcher"
+    monkeypatch.setattr(entered, lambda self: checked.append(self.name) or (lambda repeats: None))
+    cg.RNN("lstm", 4, 24, dtype="float16", like=x).forward_train(x)
+    assert set(checked) == {STANDARD, SMALL, DYNAMIC}
+
+
 def test_a_failure_of_the_standard_algorithm_is_raised(gpu, cg, rnn, x):
     gpu.algorithms[STANDARD].fails = "EXECUTION_FAILED"
     with pytest.raises(cg.CudnnError, match="EXECUTION_FAILED"):

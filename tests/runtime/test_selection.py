@@ -183,7 +183,8 @@ def test_an_odd_number_of_small_groups_goes_without_tensor_cores(
         (4, "TENSOR_CORE", {}, True),
         (5, "TENSOR_CORE", {}, False),
         (5, "TENSOR_CORE", {"SPLIT_K": 1}, False),
-        (5, "TENSOR_CORE", {"SPLIT_K": 9}, True),
+        (8, "TENSOR_CORE", {"SPLIT_K": 2}, True),
+        (9, "TENSOR_CORE", {"SPLIT_K": 2}, False),
         (5, "TENSOR_CORE", {"SPLIT_K_SLC": 9}, True),
         (5, "TENSOR_CORE", {"WORKSPACE": 0}, False),
         (5, "TENSOR_CORE", {"WORKSPACE": 1}, True),
@@ -201,6 +202,14 @@ def test_how_an_engine_splits_a_sum_decides_whether_it_is_used(
     x = cp.empty((batch, 8, 256, 256), "float16")
     cg.conv_backward_filter(x, x, (8, 8, 1, 1))
     assert engines(gpu.launches) == [1 if is_used else 2]
+
+
+@pytest.mark.parametrize(("dtype", "engine"), [("bfloat16", 2), ("float32", 47)])
+def test_an_engine_that_sums_in_bfloat16_without_a_note_is_left_out(gpu, cg, cp, dtype, engine):
+    gpu.engines[0] = Engine(47, (("SPLIT_K", 90),))
+    x = cp.empty((2, 8, 6, 6), dtype)
+    cg.conv_backward_filter(x, x, (8, 8, 1, 1))
+    assert engines(gpu.launches) == [engine]
 
 
 def test_no_engine_takes_over_an_update_that_is_half_done(gpu, cg, cp, x, w):

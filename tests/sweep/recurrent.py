@@ -46,7 +46,7 @@ def _settings(p):
 
 def layer(p):
     settings = _settings(p)
-    steps, batch = p.pick(1, 2, 5, 9, 9, 26), p.pick(1, 3, 4, 6, 8, 17, 33)
+    steps, batch = p.pick(1, 2, 5, 9, 9, 26), p.pick(1, 3, 4, 7, 8, 17, 33)
     lengths = p.pick(None, None, None, [max(steps - 1, 1)] * batch, p.ints(0, steps, batch))
     is_packed = lengths is not None and any(lengths) and p.chance(0.4)
     like = p.values([1]).to(p.dtype)

@@ -111,7 +111,7 @@ class Network:
                     standard = RNNParameters(
                         settings, descriptors, lengths, training, dropout, (STANDARD,)
                     )
-                    problem = (inputs, standard, key[1], options, stream)
+                    problem = (inputs, standard, batch, options, stream)
                     best, may_be_kept = untraced(tuning.fastest, *problem)
                     algorithms = tuple(dict.fromkeys((best, STANDARD)))
                     if may_be_kept:

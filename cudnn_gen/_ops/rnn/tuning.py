@@ -18,7 +18,7 @@ from ..._runtime.operands import session_for
 from ..._runtime.tuner import Contender, Launcher, Tuner, Undecided, tuned
 from .descriptors import MAX_DESCRIPTORS, Dropout
 from .infer import RNNParameters
-from .settings import ALGORITHMS, DYNAMIC, GATES, SMALL, STANDARD
+from .settings import ALGORITHMS, DYNAMIC, GATES, SMALL, STANDARD, STATIC
 from .trials import Trials
 
 _LENGTH_CLASSES = (4, 24)
@@ -56,7 +56,7 @@ def bucket(batch: int) -> int:
 
 
 def fastest(
-    inputs: tuple[Any, ...], p: RNNParameters, batch_bucket: int, options: Options, stream: object
+    inputs: tuple[Any, ...], p: RNNParameters, batch: int, options: Options, stream: object
 ) -> tuple[str, bool]:
     """The algorithm, and whether that answer may be kept."""
     for_graph = capture_state.current.state is not None
@@ -73,7 +73,9 @@ def fastest(
         if p.dropout:  # timing must not use up the layer's own random masks
             dropout = Dropout(p.settings.dropout, 0, session)
             timed = p._replace(dropout=dropout, descriptors=Cache(MAX_DESCRIPTORS))
-        entered = (Algorithm(name, trials, timed, for_graph, session) for name in _contenders(p))
+        entered = (
+            Algorithm(name, trials, timed, for_graph, session) for name in _contenders(p, batch)
+        )
         winner = tuner.fastest(entered)
         if for_graph:
             session.release_cached()
@@ -84,12 +86,15 @@ def fastest(
         # A layer keeps its choice for any length, but a one-step trial must not bind other runs.
         steps = max(p.lengths) if p.lengths else shape_of(inputs[0], "x")[settings.batch_first]
         length_class = sum(steps > limit for limit in _LENGTH_CLASSES)
-        problem = (settings, p.training, batch_bucket, length_class, options, for_graph)
+        problem = (settings, p.training, bucket(batch), length_class, options, for_graph)
         winner, may_be_kept = tuned(session, problem, recall, race)
     return winner.name if winner else STANDARD, may_be_kept
 
 
-def _contenders(p: RNNParameters) -> list[str]:
+def _contenders(p: RNNParameters, batch: int) -> list[str]:
     s = p.settings
-    is_too_wide = p.training and not trust.trains_small(s.hidden_size, len(GATES[s.cell]))
-    return [each for each in ALGORITHMS if not (each == SMALL and is_too_wide)]
+    trains = {
+        SMALL: trust.trains_small(s.hidden_size, len(GATES[s.cell])),
+        STATIC: trust.trains_static(s.cell, s.dtype, s.hidden_size, batch),
+    }
+    return [each for each in ALGORITHMS if not p.training or trains.get(each, True)]
