@@ -14,6 +14,7 @@ from . import handles, lifetimes, tuning_store
 from .arguments import Arguments, frozen, has_type_of
 from .engine import Engine
 from .fast_path import FastPath, fast_path
+from .rehearsal import Rehearsal
 from .request import Request
 from .selection import Selection
 
@@ -100,7 +101,10 @@ def _dispatch_anew(
     # Only frozen parameters are stored, but most need no freezing.
     if (settled := frozen(parameters, operation.name)) is not parameters:
         return dispatch(operation, settled, arrays, stream, options, caches)
-    return caches.run(Arguments.of(operation, parameters, options), arrays, stream, key)
+    arguments = Arguments.of(operation, parameters, options)
+    if isinstance(stream, Rehearsal):
+        return stream.note(arguments, arrays)
+    return caches.run(arguments, arrays, stream, key)
 
 
 def clear_caches(*, disk: bool = False) -> None:

@@ -17,6 +17,7 @@ from .arguments import Arguments
 from .dispatch import Caches
 from .engine import Candidate, Engine
 from .engine_tuning import candidates
+from .rehearsal import Rehearsal
 from .request import Request
 
 F = TypeVar("F", bound=Callable[..., Any])
@@ -82,12 +83,12 @@ class Plan:
         array([[[-0., -2.]]])
     """
 
-    def __init__(self, kind: Plannable, given: dict[str, Any], engine: Engine | None) -> None:
+    def __init__(
+        self, kind: Plannable, given: dict[str, Any], options: Options, engine: Engine | None
+    ) -> None:
         operation, self._call, self._finish = kind
-        parameters, arrays, options = self._call(given)
-        self._arguments = arguments = Arguments.of(
-            operation, parameters, options or current_options()
-        )
+        parameters, arrays, own_options = self._call(given)
+        self._arguments = arguments = Arguments.of(operation, parameters, own_options or options)
         self._engine, self._stream = engine, given["stream"]
         self._caches = Caches(_MAX_VARIANTS)
         self._array_names = [
@@ -214,6 +215,7 @@ def plan(
 
     Args:
         function: Any operation of this package that takes `alpha` and `out`, such as `conv`.
+            If a decorator has wrapped it, the wrapper runs once, now, to set its arguments.
         *args: Its arguments. Of the arrays, only the shapes, dtypes, strides and device are read.
         engine: A row of `Plan.candidates()`, or its `engine` field, to use that engine alone.
         **kwargs: Its keyword arguments.
@@ -233,13 +235,19 @@ def plan(
         array([[[4., 6., 6., 4.]]])
         >>> fastest = cg.plan(cg.conv, x, w, padding=1, engine=padded.candidates()[0])
     """
-    if not (inspect.isfunction(function) and function in PLANNABLE):
-        cure = ", which wraps one; plan the operation itself" * hasattr(function, "__wrapped__")
+    inner = inspect.unwrap(function) if inspect.isfunction(function) else None
+    if not (inspect.isfunction(inner) and inner in PLANNABLE):
         raise TypeError(
-            "plan takes one of cudnn_gen's stateless operations, such as conv, "
-            f"not {function!r}{cure}"
+            f"plan takes one of cudnn_gen's stateless operations, such as conv, not {function!r}"
         )
     engine = engine.engine if isinstance(engine, Candidate) else engine
     if engine is not None and not isinstance(engine, Engine):
         raise TypeError(f"engine must come from a plan's candidates(), not be {engine!r}")
-    return untraced(Plan, PLANNABLE[function], by_name(function, *args, **kwargs), engine)
+    kind, given, options = PLANNABLE[inner], by_name(inner, *args, **kwargs), current_options()
+    if function is not inner:  # a decorator's wrapper, which may change the settings or the options
+        rehearsal = Rehearsal()
+        result = function(*args, **kwargs | {"stream": rehearsal})
+        arguments = rehearsal.only_call(kind.operation, kind.call(given).arrays, result)
+        passed = zip(kind.operation.parameters._fields, arguments.given, strict=False)
+        given, options = given | {k: v for k, v in passed if k in given}, arguments.options
+    return untraced(Plan, kind, given, options, engine)

@@ -57,7 +57,7 @@ HUGE = np.broadcast_to(a(1, dtype="e"), (2049, 1, 1024, 1024))
         (lambda: cg.conv(X, W, out=a(2, 6, 4, 5)), ValueError, "but the result is"),
         (lambda: cg.conv(X, W, out=a(2, 6, 4, 4, dtype="i")), TypeError, "out is int32"),
         (
-            lambda: cg.plan(functools.wraps(cg.conv)(lambda: 0)),
+            lambda: cg.plan(functools.wraps(cg.conv)(lambda *a, **k: 0), X, W),
             TypeError,
             "plan the operation itself",
         ),

@@ -1,5 +1,7 @@
 """What a call launches, the first time and when it is repeated."""
 
+import functools
+
 import numpy as np
 import pytest
 
@@ -238,3 +240,42 @@ def test_a_plan_keeps_none_of_the_arrays_that_it_was_shown(gpu, cg, cp):
         plan(x)
     del x
     assert block.freed
+
+
+def test_a_plan_of_a_decorated_operation_has_the_wrappers_settings_and_options(gpu, cg, x, w):
+    @functools.wraps(cg.conv)
+    def padded(*args, **kwargs):
+        with cg.options(tf32=True):
+            return cg.conv(*args, padding=1, **kwargs)
+
+    gpu.engines[0].notes = ["TENSOR_CORE"]
+    plan = cg.plan(padded, x, w, stride=2)
+    assert not gpu.launches
+    assert plan(x, w).shape == plan(x, w=w).shape == (2, 4, 3, 3)
+    assert [each.engine.number for each in gpu.launches] == [1, 1]
+
+
+def test_a_decorated_operation_with_several_results_can_be_planned(gpu, cg, cp, x):
+    def decorated(function):
+        return functools.wraps(function)(lambda *args, **kwargs: function(*args, **kwargs))
+
+    arrays = (x, cp.empty((8,), "float32"), cp.empty((8,), "float32"))
+    y, saved = cg.plan(decorated(cg.batch_norm_train), *arrays)(*arrays)
+    dx = cg.plan(decorated(cg.batch_norm_backward), y, saved)(y, saved).dx
+    assert any(each.writes(dx) for each in gpu.launches)
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        lambda cg, x, stream: cg.softmax(x),
+        lambda cg, x, stream: cg.softmax(x[:1], stream=stream),
+        lambda cg, x, stream: cg.log_softmax(x, stream=stream),
+        lambda cg, x, stream: [cg.softmax(x, stream=stream)],
+        lambda cg, x, stream: cg.softmax(x, stream=stream) and cg.softmax(x, stream=stream),
+    ],
+)
+def test_a_wrapper_that_a_plan_cannot_stand_for_is_refused(cg, x, body):
+    wrapper = functools.wraps(cg.softmax)(lambda x, stream: body(cg, x, stream))
+    with pytest.raises(TypeError, match="plan the operation itself"):
+        cg.plan(wrapper, x)
