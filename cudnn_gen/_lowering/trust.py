@@ -183,17 +183,16 @@ class Convolution(NamedTuple):
         if not _takes_tensor_cores(self):
             return "this release's tensor-core engines get such 3-D convolutions wrong"
         if self._has_unpaired_group():
-            return "tensor-core engines write past the gradient of an odd number of such groups"
+            return "tensor-core engines read and write past an odd number of such groups"
         if (parts := _parts(engine)) and self._terms() > parts * _MAX_UNSPLIT_TERMS:
             return "it would add up too many terms in a row on tensor cores"
         return None
 
     def _has_unpaired_group(self) -> bool:
-        """For the filter's gradient, they take groups of 4 channels and 4 filters two at a time."""
+        """Tensor-core engines take groups of 4 channels and 4 filters two at a time."""
         filters, channels = self.tensors["w"].shape[:2]
         groups = self.tensors["x"].shape[1] // channels
-        is_odd = groups > 1 and groups % 2 == 1
-        return self.computed == "w" and is_odd and channels == filters // groups == 4
+        return groups > 1 and groups % 2 == 1 and channels == filters // groups == 4
 
     def _terms(self) -> int:
         """Of the sum for one element of the result, on average."""

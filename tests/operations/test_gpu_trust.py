@@ -133,6 +133,13 @@ def test_no_engine_writes_past_the_gradient_of_an_odd_number_of_groups(
     assert buffer[4 * groups :].isnan().all()
 
 
+def test_no_engine_reads_past_an_odd_number_of_groups(torch):
+    dy, w = (math.nan * ones(torch, 256, dtype="bfloat16") for _ in range(2))
+    dy, w = dy[:12].fill_(1).view(1, 12, 1, 1), w[:144].fill_(1).view(12, 4, 3, 1)
+    for dx in on_each_engine(cg.conv_backward_data, dy, w, x_shape=(1, 12, 3, 1), groups=3):
+        assert (dx == 4).all()
+
+
 @pytest.mark.parametrize("dtype", ["float16", "bfloat16", "float32"])
 def test_every_engine_adds_up_a_million_terms_of_one_sign(torch, dtype):
     torch.manual_seed(0)

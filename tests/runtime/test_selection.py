@@ -174,7 +174,8 @@ def test_an_odd_number_of_small_groups_goes_without_tensor_cores(
     x = cp.empty((2, groups * channels, 5, 5), "float16")
     w = cg.conv_backward_filter(x, x, (x.shape[1], channels, 1, 1), groups=groups)
     cg.conv(x, w, groups=groups)
-    assert engines(gpu.launches) == [engine, 1]
+    cg.conv_backward_data(x, w, x.shape, groups=groups)
+    assert engines(gpu.launches) == [engine] * 3
 
 
 @pytest.mark.parametrize(
