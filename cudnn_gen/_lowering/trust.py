@@ -182,17 +182,22 @@ class Convolution(NamedTuple):
             return "compiled engines are trusted only with channels last, and no alpha or beta"
         if not _takes_tensor_cores(self):
             return "this release's tensor-core engines get such 3-D convolutions wrong"
-        if self._has_unpaired_group():
-            return "tensor-core engines read and write past an odd number of such groups"
+        if self._overruns_groups():
+            return "tensor-core engines read or write past the last of such groups"
         if (parts := _parts(engine)) and self._terms() > parts * _MAX_UNSPLIT_TERMS:
             return "it would add up too many terms in a row on tensor cores"
         return None
 
-    def _has_unpaired_group(self) -> bool:
-        """Tensor-core engines take groups of 4 channels and 4 filters two at a time."""
-        filters, channels = self.tensors["w"].shape[:2]
-        groups = self.tensors["x"].shape[1] // channels
-        return groups > 1 and groups % 2 == 1 and channels == filters // groups == 4
+    def _overruns_groups(self) -> bool:
+        """Tensor-core engines take narrow groups several at a time, and can touch one too many.
+
+        They do with an odd number of groups of 4 channels and 4 filters, and with other widths if
+        the whole batch is one pixel.
+        """
+        x, w, y = self.tensors["x"], self.tensors["w"], self.tensors["y"]
+        groups = x.shape[1] // w.shape[1]
+        is_unpaired = groups % 2 == 1 and w.shape[1] == w.shape[0] // groups == 4
+        return groups > 1 and (is_unpaired or x.size == x.shape[1] or y.size == y.shape[1])
 
     def _terms(self) -> int:
         """Of the sum for one element of the result, on average."""

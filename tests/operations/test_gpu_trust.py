@@ -133,11 +133,15 @@ def test_no_engine_writes_past_the_gradient_of_an_odd_number_of_groups(
     assert buffer[4 * groups :].isnan().all()
 
 
-def test_no_engine_reads_past_an_odd_number_of_groups(torch):
-    dy, w = (math.nan * ones(torch, 256, dtype="bfloat16") for _ in range(2))
-    dy, w = dy[:12].fill_(1).view(1, 12, 1, 1), w[:144].fill_(1).view(12, 4, 3, 1)
-    for dx in on_each_engine(cg.conv_backward_data, dy, w, x_shape=(1, 12, 3, 1), groups=3):
-        assert (dx == 4).all()
+@pytest.mark.parametrize("channels", [2, 4])
+def test_no_engine_reads_or_writes_past_one_pixel_of_groups(torch, channels):
+    buffer = math.nan * ones(torch, 64, dtype="bfloat16")
+    y, w = buffer[:20].view(1, 20, 1, 1), ones(torch, 20, channels, 1, 3, dtype="bfloat16")
+    x = ones(torch, 1, 5 * channels, 1, 3, dtype="bfloat16")
+    for each in on_each_engine(cg.conv, x, w, groups=5, out=y):
+        assert (each == 3 * channels).all() and buffer[20:].isnan().all()
+    for dx in on_each_engine(cg.conv_backward_data, y, w, x_shape=x.shape, groups=5):
+        assert (dx == 12 * channels).all()
 
 
 @pytest.mark.parametrize("dtype", ["float16", "bfloat16", "float32"])

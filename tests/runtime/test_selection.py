@@ -179,6 +179,17 @@ def test_an_odd_number_of_small_groups_goes_without_tensor_cores(
 
 
 @pytest.mark.parametrize(
+    ("batch", "size", "groups", "engine"),
+    [(1, 3, 5, 2), (1, 1, 5, 2), (2, 3, 5, 1), (1, 5, 5, 1), (1, 3, 1, 1)],
+)
+def test_one_pixel_of_groups_goes_without_tensor_cores(gpu, cg, cp, batch, size, groups, engine):
+    gpu.engines[0].notes = ["TENSOR_CORE"]
+    x, w = cp.empty((batch, 2 * groups, size), "float16"), cp.empty((20, 2, 3), "float16")
+    cg.conv(x, w, groups=groups, padding=2 if size == 1 else 0)
+    assert engines(gpu.launches) == [engine]
+
+
+@pytest.mark.parametrize(
     ("batch", "note", "knobs", "is_used"),
     [
         (4, "TENSOR_CORE", {}, True),

@@ -16,7 +16,7 @@ class Geometry:
             groups, channels, filters = p.pick(3, 8, 32, 33), 1, p.pick(1, 1, 2)
         elif p.chance(0.12):  # as in ResNeXt, whose engines take several groups at a time
             groups, channels = p.pick(2, 3, 5, 6, 32), p.pick(2, 4, 4, 8, 16)
-            filters = channels
+            filters = p.pick(channels, channels, 2 * channels, channels // 2)
         else:
             # Tensor cores want multiples of 4 or 8.
             counts = p.pick((1, 2, 3, 4, 7, 8, 16, 17), (4, 8, 16, 32, 64))
