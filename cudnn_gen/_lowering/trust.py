@@ -100,10 +100,31 @@ def trains_small(hidden_size: int, gates: int) -> bool:
     return hidden_size <= (256 if gates == 1 else 128)
 
 
-def trains_static(cell: str, dtype: DType, hidden_size: int, batch: int) -> bool:
-    """For these, the backward pass of "persist_static" gives NaN in some runs and not in others."""
-    is_faulty_size = hidden_size % 16 == 8 and batch in (1, 3, 5, 7)
-    return not (cell == "lstm" and dtype is FLOAT16 and is_faulty_size)
+# The persistent RNN algorithms
+
+
+class Recurrence(NamedTuple):
+    """Their float16 kernels accept some sizes that they get wrong."""
+
+    gates: int
+    dtype: DType
+    hidden_size: int
+    bidirectional: bool
+    batch: int
+    training: bool
+
+    def suits_static(self) -> bool:
+        """An LSTM's gradients are NaN in some runs, and right in others."""
+        is_faulty_size = self.hidden_size % 16 == 8 and self.batch in (1, 3, 5, 7)
+        return not (self.dtype is FLOAT16 and self.gates == 4 and self.training and is_faulty_size)
+
+    def suits_small(self) -> bool:
+        """On tensor cores, a gated cell's y or a plain one's gradients can be far off."""
+        if self.dtype is not FLOAT16 or self.batch % 8 or self.hidden_size % 8:
+            return True
+        if self.gates > 1:
+            return self.hidden_size <= 32 or self.hidden_size % 32 == 0
+        return not (self.training and self.bidirectional and self.hidden_size % 32 == 0)
 
 
 # Copies, between coalesced layouts

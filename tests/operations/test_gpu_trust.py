@@ -178,6 +178,32 @@ def test_a_few_sequences_of_a_float16_lstm_always_get_their_gradients(torch, hid
     )
 
 
+@pytest.mark.parametrize("cell", ["lstm", "gru", "tanh"])
+def test_the_algorithm_for_small_layers_is_right_at_every_width_for_tensor_cores(torch, cell):
+    x = torch.randn(5, 16, 8, device="cuda").half()
+
+    def results(hidden, algorithm):
+        rnn = cg.RNN(
+            cell,
+            8,
+            hidden,
+            bidirectional=True,
+            dtype="float16",
+            algorithm=algorithm,
+            seed=0,
+            like=x,
+        )
+        (y, _, _), saved = rnn.forward_train(x)
+        return rnn(x).y, y, rnn.backward(y, saved).dhx
+
+    for hidden in range(8, 129, 8):
+        pairs = zip(
+            *(results(hidden, a) for a in ("persist_static_small_h", "standard")), strict=True
+        )
+        for small, standard in pairs:
+            assert (small - standard).abs().max() < 0.02 * standard.abs().max(), hidden
+
+
 @pytest.mark.parametrize("dtype", ["float16", "float32", "float64"])
 @pytest.mark.parametrize("fault", [2.0, math.nan])
 def test_the_tuner_lets_no_wrong_engine_win(torch, monkeypatch, dtype, fault):

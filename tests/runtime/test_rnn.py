@@ -279,26 +279,38 @@ def test_a_pickled_layer_returns_to_its_framework_and_gpu(gpu, cp, layer, kind):
     assert gpu.launches[-1].writes(copy.weights) and gpu.launches[-1].device == 1
 
 
+STATIC, SMALL = "persist_static", "persist_static_small_h"
+
+
 @pytest.mark.parametrize(
-    ("cell", "dtype", "hidden", "batch", "trains_by"),
+    ("algorithm", "cell", "dtype", "hidden", "directions", "batch", "infers", "trains"),
     [
-        ("lstm", "float16", 24, 3, "standard"),
-        ("lstm", "float16", 24, 4, "persist_static"),
-        ("lstm", "float16", 24, 9, "persist_static"),
-        ("lstm", "float16", 32, 3, "persist_static"),
-        ("lstm", "float32", 24, 3, "persist_static"),
-        ("gru", "float16", 24, 3, "persist_static"),
+        (STATIC, "lstm", "float16", 24, 1, 3, True, False),
+        (STATIC, "lstm", "float16", 24, 1, 4, True, True),
+        (STATIC, "lstm", "float16", 24, 1, 9, True, True),
+        (STATIC, "lstm", "float16", 32, 1, 3, True, True),
+        (STATIC, "lstm", "float32", 24, 1, 3, True, True),
+        (STATIC, "gru", "float16", 24, 1, 3, True, True),
+        (SMALL, "lstm", "float16", 40, 1, 8, False, False),
+        (SMALL, "gru", "float16", 80, 2, 24, False, False),
+        (SMALL, "gru", "float16", 80, 2, 12, True, True),
+        (SMALL, "gru", "float32", 80, 2, 8, True, True),
+        (SMALL, "gru", "float16", 24, 2, 8, True, True),
+        (SMALL, "gru", "float16", 50, 2, 8, True, True),
+        (SMALL, "lstm", "float16", 96, 2, 8, True, True),
+        (SMALL, "tanh", "float16", 96, 2, 8, True, False),
+        (SMALL, "relu", "float16", 96, 1, 8, True, True),
+        (SMALL, "relu", "float16", 80, 2, 8, True, True),
     ],
 )
-def test_the_standard_algorithm_stands_in_where_a_persistent_gradient_can_be_nan(
-    gpu, cg, cp, cell, dtype, hidden, batch, trains_by
+def test_the_standard_algorithm_stands_in_where_a_persistent_one_can_be_wrong(
+    gpu, cg, cp, algorithm, cell, dtype, hidden, directions, batch, infers, trains
 ):
-    x = cp.empty((5, batch, 4), dtype)
-    rnn = cg.RNN(cell, 4, hidden, dtype=dtype, algorithm="persist_static", like=x)
+    x, settings = cp.empty((5, batch, 4), dtype), {"dtype": dtype, "algorithm": algorithm}
+    rnn = cg.RNN(cell, 4, hidden, bidirectional=directions == 2, like=x, **settings)
     rnn(x)
     result, saved = rnn.forward_train(x)
     rnn.backward(result.y, saved)
-    inference, *training = (each for each in gpu.take() if "RNN" in each.function)
-    assert inference.arguments["rnnDesc"]["algo"].endswith("PERSIST_STATIC")
-    assert all(each.arguments["rnnDesc"]["algo"].endswith(trains_by.upper()) for each in training)
-    assert len(training) == 3 and saved.algorithm == trains_by
+    expected = [algorithm if is_used else "standard" for is_used in (infers, *[trains] * 3)]
+    assert engines(each for each in gpu.take() if "RNN" in each.function) == expected
+    assert saved.algorithm == expected[-1]

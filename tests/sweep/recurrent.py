@@ -13,7 +13,7 @@ from tests.sweep import references
 from tests.sweep.references import with_gradients
 
 # Both sides of the widths that the persistent algorithms hold, forward and backward.
-_WIDTHS = (5, 8, 24, 64, 72, 128, 129, 160, 192, 193, 200, 256, 257, 384, 385)
+_WIDTHS = (5, 8, 24, 64, 128, 129, 160, 192, 193, 256, 257, 384, 385)
 _SLACK = 5  # rounding adds up over the steps
 
 
@@ -21,7 +21,9 @@ def _settings(p):
     # The gradient of ReLU and of clipping jumps, so with few bits rounding alone could fail it.
     is_exact = p.dtype is torch.float64 or (p.dtype is torch.float32 and not p.options["tf32"])
     cell = p.pick("lstm", "lstm", "gru", "tanh", "relu" if is_exact else "gru")
-    hidden, skips = p.pick(*_WIDTHS), p.chance(0.15)
+    # Tensor cores have a kernel for each few multiples of 8, and their faults differ.
+    hidden = p.pick(p.pick(*_WIDTHS), 8 * p.random.randint(1, p.pick(16, 32)))
+    skips = p.chance(0.15)
     settings = {
         "cell": cell,
         "input_size": hidden if skips else p.pick(1, 6, 16, 32),
@@ -46,7 +48,7 @@ def _settings(p):
 
 def layer(p):
     settings = _settings(p)
-    steps, batch = p.pick(1, 2, 5, 9, 9, 26), p.pick(1, 3, 4, 7, 8, 17, 33)
+    steps, batch = p.pick(1, 2, 5, 9, 9, 26), p.pick(1, 3, 4, 7, 8, 16, 17, 32, 33)
     lengths = p.pick(None, None, None, [max(steps - 1, 1)] * batch, p.ints(0, steps, batch))
     is_packed = lengths is not None and any(lengths) and p.chance(0.4)
     like = p.values([1]).to(p.dtype)

@@ -18,9 +18,9 @@ from ..._lowering import deprecated, trust
 from ..._lowering.builder import Builder
 from ..activation import lowering as activation
 from ..activation.infer import Activation
-from .infer import RNNProblem
+from .infer import RNNParameters, RNNProblem
 from .operands import Operands
-from .settings import STANDARD, STATIC
+from .settings import GATES, SMALL, STANDARD, STATIC
 
 
 def routes(lower: Callable[..., None]) -> Routes:
@@ -35,13 +35,20 @@ def routes(lower: Callable[..., None]) -> Routes:
     return by_algorithm
 
 
+def distrusted(p: RNNParameters, batch: int) -> list[str]:
+    """The algorithms that would run such a call, and could get it wrong."""
+    s = p.settings
+    call = trust.Recurrence(
+        len(GATES[s.cell]), s.dtype, s.hidden_size, s.bidirectional, batch, p.training
+    )
+    return [STATIC] * (not call.suits_static()) + [SMALL] * (not call.suits_small())
+
+
 def _trusted_algorithms(problem: RNNProblem) -> tuple[str, ...]:
-    p, s = problem.parameters, problem.parameters.settings
-    batch = sum(map(bool, problem.lengths))
-    is_trusted = not p.training or trust.trains_static(s.cell, s.dtype, s.hidden_size, batch)
-    if is_trusted or STATIC not in p.algorithms:
+    p = problem.parameters
+    if p.algorithms[0] not in distrusted(p, sum(map(bool, problem.lengths))):
         return p.algorithms
-    log.debug("RNN: '%s' stands in for '%s', whose gradients could be NaN", STANDARD, STATIC)
+    log.debug("RNN: '%s' stands in for '%s', which can get this wrong", STANDARD, p.algorithms[0])
     return (STANDARD,)
 
 

@@ -18,7 +18,8 @@ from ..._runtime.operands import session_for
 from ..._runtime.tuner import Contender, Launcher, Tuner, Undecided, tuned
 from .descriptors import MAX_DESCRIPTORS, Dropout
 from .infer import RNNParameters
-from .settings import ALGORITHMS, DYNAMIC, GATES, SMALL, STANDARD, STATIC
+from .lowering import distrusted
+from .settings import ALGORITHMS, DYNAMIC, GATES, SMALL, STANDARD
 from .trials import Trials
 
 _LENGTH_CLASSES = (4, 24)
@@ -93,8 +94,6 @@ def fastest(
 
 def _contenders(p: RNNParameters, batch: int) -> list[str]:
     s = p.settings
-    trains = {
-        SMALL: trust.trains_small(s.hidden_size, len(GATES[s.cell])),
-        STATIC: trust.trains_static(s.cell, s.dtype, s.hidden_size, batch),
-    }
-    return [each for each in ALGORITHMS if not p.training or trains.get(each, True)]
+    is_too_wide = p.training and not trust.trains_small(s.hidden_size, len(GATES[s.cell]))
+    left_out = distrusted(p, batch) + [SMALL] * is_too_wide
+    return [each for each in ALGORITHMS if each not in left_out]
