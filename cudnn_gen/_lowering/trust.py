@@ -90,6 +90,9 @@ def sums_serially(dy: Layout) -> bool:
     return dy.shape[0] * -(-math.prod(dy.shape[2:]) // 256) < 2**14
 
 
+# The persistent RNN algorithms
+
+
 def takes_persistent(steps: int, batch: int, gate_units: int) -> bool:
     """The persistent RNN algorithms index a layer's gates with 32 bits, and fault past that."""
     return steps * batch * gate_units <= MAX_ELEMENTS
@@ -100,11 +103,8 @@ def trains_small(hidden_size: int, gates: int) -> bool:
     return hidden_size <= (256 if gates == 1 else 128)
 
 
-# The persistent RNN algorithms
-
-
 class Recurrence(NamedTuple):
-    """Their float16 kernels accept some sizes that they get wrong."""
+    """One call of an RNN. In float16, two algorithms accept some sizes that they get wrong."""
 
     gates: int
     dtype: DType
