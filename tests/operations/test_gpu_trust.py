@@ -50,6 +50,16 @@ def test_the_datas_gradient_with_unequal_padding(torch):
         near(dx, expected, "float16")
 
 
+@pytest.mark.parametrize("dtype", ["bfloat16", "float32"])
+def test_a_gradient_with_a_stride_on_one_axis_and_a_dilation_on_the_other(torch, dtype):
+    dy, w = (ones(torch, *s, dtype=dtype).normal_() for s in ((8, 4, 3, 37), (4, 8, 3, 7)))
+    shape, settings = (8, 8, 3, 19), {"stride": (2, 1), "dilation": (1, 3), "padding": (2, 18)}
+    expected = torch.nn.grad.conv2d_input(shape, w.double().cpu(), dy.double().cpu(), **settings)
+    with cg.options(tf32=True):
+        for dx in on_each_engine(cg.conv_backward_data, dy, w, x_shape=shape, **settings):
+            near(dx, expected, "bfloat16")
+
+
 def test_a_3d_gradient_with_a_stride_and_a_dilation(torch):
     dy, w = (
         torch.randn(s, device="cuda").movedim(-1, 1) for s in ((2, 4, 3, 5, 32), (32, 3, 3, 3, 16))

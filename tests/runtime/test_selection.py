@@ -224,6 +224,19 @@ def test_an_engine_that_sums_in_bfloat16_without_a_note_is_left_out(gpu, cg, cp,
     assert engines(gpu.launches) == [engine]
 
 
+@pytest.mark.parametrize(
+    ("stride", "dilation", "engine"), [((2, 1), (1, 3), 2), (2, 1, 73), (1, 3, 73)]
+)
+def test_a_gradient_with_a_stride_and_a_dilation_avoids_one_engine(
+    gpu, cg, cp, stride, dilation, engine
+):
+    gpu.engines[0] = Engine(73, notes=("TENSOR_CORE",))
+    x, w = cp.empty((2, 8, 9, 9), "float16"), cp.empty((4, 8, 3, 3), "float16")
+    y = cg.conv(x, w, stride=stride, dilation=dilation)
+    cg.conv_backward_data(y, w, x.shape, stride=stride, dilation=dilation)
+    assert engines(gpu.launches) == [73, engine]
+
+
 def test_no_engine_takes_over_an_update_that_is_half_done(gpu, cg, cp, x, w):
     bias, out = cp.empty((4,), "float32"), cp.empty((2, 4, 4, 4), "float32")
     fail(gpu, "AddTensor")
