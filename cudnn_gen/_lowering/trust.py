@@ -180,7 +180,7 @@ def bias_gradient_dtype(dtype: DType) -> DType:
 # Tensor cores truncate as they add, so an unsplit sum of this many terms can lose 0.2%.
 _MAX_UNSPLIT_TERMS = 2**18
 _MAX_PARTS_IN_16_BITS = 4  # of a split sum; with 90, it can be off by 5% in bfloat16
-_HOPPER_STRIDED_GRADIENT = (73, 76)  # the engine that was seen to fail, and its like for TF32
+_HOPPER_GRADIENTS = (73, 76)  # Hopper's, for 16 bits and TF32; no note or knob tells them apart
 
 
 class Convolution(NamedTuple):
@@ -191,12 +191,6 @@ class Convolution(NamedTuple):
     axes: Sequence[Axis]
     order: Order
     blend: Blend
-
-    @property
-    def is_strided_dilated_gradient(self) -> bool:
-        """Whether it is the data's gradient and has both, on the same axis or on different ones."""
-        is_strided = any(axis.stride > 1 for axis in self.axes)
-        return self.computed == "x" and is_strided and any(axis.dilation > 1 for axis in self.axes)
 
     def why_distrusted(self, engine: EngineOption) -> str | None:
         if self._is_inaccurate(engine):
@@ -210,13 +204,21 @@ class Convolution(NamedTuple):
             return "compiled engines are trusted only with channels last, and no alpha or beta"
         if not _takes_tensor_cores(self):
             return "this release's tensor-core engines get such 3-D convolutions wrong"
-        if self.is_strided_dilated_gradient and engine.index in _HOPPER_STRIDED_GRADIENT:
-            return "it can get a data gradient with both a stride and a dilation wrong"
+        if self.computed == "x" and engine.index in _HOPPER_GRADIENTS and self._steps_too_far():
+            return "it is trusted only with a padding of up to 16, and strides of up to 8 in all"
         if self._overruns_groups():
             return "tensor-core engines read or write past the last of such groups"
         if (parts := _parts(engine)) and self._terms() > parts * _MAX_UNSPLIT_TERMS:
             return "it would add up too many terms in a row on tensor cores"
         return None
+
+    def _steps_too_far(self) -> bool:
+        """Two engines for the data's gradient compute another sum from a padding of 17.
+
+        In 9.14 they can also hang if the strides' product is 16. 9.19 offers them only up to 8.
+        """
+        strides = math.prod(axis.stride for axis in self.axes)
+        return strides > 8 or any(axis.before > 16 for axis in self.axes)
 
     def _overruns_groups(self) -> bool:
         """Tensor-core engines take narrow groups several at a time, and can touch one too many.
@@ -269,8 +271,9 @@ def _takes_tensor_cores(conv: Convolution) -> bool:
     """
     if len(conv.axes) < 3 or not 9_08_00 <= cudnn.get_version() < 9_16_00:
         return True
+    has_both = max(a.stride for a in conv.axes) > 1 and max(a.dilation for a in conv.axes) > 1
     is_large = any(each.extent[1] >= 2**31 for each in conv.tensors.values())
-    return not (is_large or conv.is_strided_dilated_gradient)
+    return not (is_large or (conv.computed == "x" and has_both))
 
 
 def recurrent_dtype(dtype: DType) -> DType:

@@ -51,9 +51,22 @@ def test_the_datas_gradient_with_unequal_padding(torch):
 
 
 @pytest.mark.parametrize("dtype", ["bfloat16", "float32"])
-def test_a_gradient_with_a_stride_on_one_axis_and_a_dilation_on_the_other(torch, dtype):
-    dy, w = (ones(torch, *s, dtype=dtype).normal_() for s in ((8, 4, 3, 37), (4, 8, 3, 7)))
-    shape, settings = (8, 8, 3, 19), {"stride": (2, 1), "dilation": (1, 3), "padding": (2, 18)}
+@pytest.mark.parametrize(
+    ("window", "settings"),
+    [
+        ((3, 7), {"stride": (2, 1), "dilation": (1, 3), "padding": (2, 18)}),
+        ((3, 19), {"stride": (2, 1), "padding": (1, 17)}),
+        ((3, 19), {"stride": (2, 1), "padding": (1, 16)}),
+        ((2, 32), {"padding": (1, 31)}),
+        ((3, 15), {"stride": (2, 8), "dilation": (2, 1), "padding": (3, 0)}),
+    ],
+)
+def test_the_datas_gradient_with_wide_padding_or_long_strides(torch, dtype, window, settings):
+    x, w = (
+        ones(torch, *shape, dtype=dtype).normal_().movedim(-1, 1)
+        for shape in ((8, 3, 45, 64), (8, *window, 64))
+    )
+    dy, shape = cg.conv(x, w, **settings).normal_(), tuple(x.shape)
     expected = torch.nn.grad.conv2d_input(shape, w.double().cpu(), dy.double().cpu(), **settings)
     with cg.options(tf32=True):
         for dx in on_each_engine(cg.conv_backward_data, dy, w, x_shape=shape, **settings):

@@ -225,16 +225,22 @@ def test_an_engine_that_sums_in_bfloat16_without_a_note_is_left_out(gpu, cg, cp,
 
 
 @pytest.mark.parametrize(
-    ("stride", "dilation", "engine"), [((2, 1), (1, 3), 2), (2, 1, 73), (1, 3, 73)]
+    ("faulty", "settings", "is_used"),
+    [
+        (73, {"padding": 16, "stride": (2, 4), "dilation": 3}, True),
+        (73, {"padding": (0, 17)}, False),
+        (73, {"stride": 3}, False),
+        (76, {"padding": (17, 0)}, False),
+        (74, {"padding": 17, "stride": 3}, True),
+    ],
 )
-def test_a_gradient_with_a_stride_and_a_dilation_avoids_one_engine(
-    gpu, cg, cp, stride, dilation, engine
+def test_a_gradient_with_wide_padding_or_long_strides_avoids_two_engines(
+    gpu, cg, cp, faulty, settings, is_used
 ):
-    gpu.engines[0] = Engine(73, notes=("TENSOR_CORE",))
+    gpu.engines[0] = Engine(faulty, notes=("TENSOR_CORE",))
     x, w = cp.empty((2, 8, 9, 9), "float16"), cp.empty((4, 8, 3, 3), "float16")
-    y = cg.conv(x, w, stride=stride, dilation=dilation)
-    cg.conv_backward_data(y, w, x.shape, stride=stride, dilation=dilation)
-    assert engines(gpu.launches) == [73, engine]
+    cg.conv_backward_data(cg.conv(x, w, **settings), w, x.shape, **settings)
+    assert engines(gpu.launches) == [faulty, faulty if is_used else 2]
 
 
 def test_no_engine_takes_over_an_update_that_is_half_done(gpu, cg, cp, x, w):

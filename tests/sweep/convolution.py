@@ -8,6 +8,9 @@ from tests.operations.reference import ACTIVATIONS, per_channel
 from tests.sweep import references
 from tests.sweep.references import with_gradients
 
+_NETWORK_WIDTHS = (3, 24, 40, 96, 128, 144, 192, 256, 320)
+_MAX_UNFOLDED = 2**25  # keeps the reference's windows to a few hundred megabytes
+
 
 class Geometry:
     def __init__(self, p):
@@ -19,23 +22,31 @@ class Geometry:
             filters = p.pick(channels, channels, 2 * channels, channels // 2)
         else:
             # Tensor cores want multiples of 4 or 8.
-            counts = p.pick((1, 2, 3, 4, 7, 8, 16, 17), (4, 8, 16, 32, 64))
+            counts = p.pick(*[(1, 2, 3, 4, 7, 8, 16, 17), (4, 8, 16, 32, 64)] * 3, _NETWORK_WIDTHS)
             groups, channels, filters = p.pick(1, 1, 1, 1, 2, 3), p.pick(*counts), p.pick(*counts)
         window = self._per_axis(spatial, *(1, 2, 3, 3, 3, 4, 5, 7)[: 5 if spatial == 3 else None])
         stride, dilation = (
             self._per_axis(spatial, 1, 1, 1, 2, 2, 3),
             self._per_axis(spatial, 1, 1, 1, 1, 2, 3),
         )
+        if p.chance(0.25):  # as for audio, patches and atrous pyramids
+            axis = p.random.randrange(spatial)
+            window[axis], dilation[axis] = p.pick(
+                (p.pick(8, 11, 15, 16, 19, 31, 32, 41), 1), (p.pick(2, 3), p.pick(6, 12, 18, 32))
+            )
+            stride[axis] = p.pick(1, 1, 2, 2, 4, 5, 8, window[axis])
         spans = [(n - 1) * d + 1 for n, d in zip(window, dilation, strict=True)]
         room = p.ints(1, p.pick(1, 2, 6, 6, 30, 30) if spatial < 3 else p.pick(1, 5, 5), spatial)
         batch, channels, filters, *room = p.lengthened(
             [p.pick(1, 2, 5, 8), channels, filters, *room], 0.06, 2**17
         )
         sizes = [span + extra - 1 for span, extra in zip(spans, room, strict=True)]
-        # Keeps the reference's windows to a few hundred megabytes.
-        while groups > 1 and batch * groups * channels * math.prod(sizes + window) > 2**24:
+        unfolded = math.prod(sizes + window) * max(dilation)
+        while groups > 1 and batch * groups * channels * unfolded > _MAX_UNFOLDED:
             groups //= 2
-        if batch * max(channels, filters) * math.prod(sizes + window) > 2**24:
+        if batch * max(channels, filters) * unfolded > _MAX_UNFOLDED:
+            batch = 1
+        if max(channels, filters) * unfolded > _MAX_UNFOLDED:
             window, spans, sizes = [1] * spatial, [1] * spatial, room
 
         padding = p.pick("valid", "same", "same", "full", "half", "half", "even", "uneven")
@@ -48,7 +59,7 @@ class Geometry:
             "same": [(total // 2, total - total // 2) for total in totals],
             "full": [(span - 1, span - 1) for span in spans],
             "half": [(span // 2, span // 2) for span in spans],
-            "even": [(pad, pad) for pad in p.ints(0, 3, spatial)],
+            "even": [(pad, pad) for pad in (p.random.randint(0, span + 2) for span in spans)],
             "uneven": [tuple(p.ints(0, 3, 2)) for _ in range(spatial)],
         }[padding]
         self.common = {
