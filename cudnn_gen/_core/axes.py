@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
 from typing import Any, Literal, NamedTuple
 
@@ -71,3 +72,15 @@ class Axis(NamedTuple):
         least = self.reach - self.x - self.before
         fitting = (each for each in (self.before, max(least, 0)) if 0 <= each - least < self.stride)
         return next(fitting, None)
+
+    @property
+    def spacing(self) -> int:
+        """Windows touch the padded x only at multiples of this."""
+        return math.gcd(self.stride, self.dilation)
+
+    @property
+    def gathered(self) -> Axis:
+        """The same sums, over a copy of the padded x that holds only those multiples."""
+        spacing = self.spacing
+        x = (self.reach - 1) // spacing + 1
+        return Axis(x, self.w, self.y, self.stride // spacing, self.dilation // spacing, before=0)

@@ -109,9 +109,10 @@ class Layout(NamedTuple):
             strides=tuple(self.strides[axis] for axis in axes),
         )
 
-    def sliced(self, axis: int, start: int, stop: int) -> Layout:
-        shape = _with_item(self.shape, axis, max(stop - start, 0))
-        return self._replace(shape=shape).shifted(start * self.strides[axis])
+    def sliced(self, axis: int, start: int, stop: int, step: int = 1) -> Layout:
+        shape = _with_item(self.shape, axis, len(range(start, stop, step)))
+        strides = _with_item(self.strides, axis, step * self.strides[axis])
+        return self._replace(shape=shape, strides=strides).shifted(start * self.strides[axis])
 
     def flipped(self, axes: Iterable[int]) -> Layout:
         for axis in axes:

@@ -48,7 +48,7 @@ def why_not_taken(kernel: Kernel, layout: Layout, order: Order) -> str | None:
     return "its axes lie in another order than the kernel needs"
 
 
-# Padding
+# Padding and strides
 
 
 def takes_padding(computed: Role, axes: Sequence[Axis]) -> bool:
@@ -56,6 +56,19 @@ def takes_padding(computed: Role, axes: Sequence[Axis]) -> bool:
     if computed == "y":
         return all(axis.after is not None for axis in axes)
     return all(axis.after == axis.before for axis in axes)
+
+
+def takes_strides(computed: Role, axes: Sequence[Axis]) -> bool:
+    """A data gradient with long strides must not have one that shares a factor with its dilation.
+
+    Up to 9.17, merely asking for its engines can kill the process with SIGFPE, or it can hang.
+    """
+    return computed != "x" or _has_short_strides(axes) or all(axis.spacing == 1 for axis in axes)
+
+
+def _has_short_strides(axes: Sequence[Axis]) -> bool:
+    """From 9.18.1, cuDNN itself offers Hopper's engines for the data's gradient only for these."""
+    return math.prod(axis.stride for axis in axes) <= 8
 
 
 # Sizes
@@ -204,21 +217,16 @@ class Convolution(NamedTuple):
             return "compiled engines are trusted only with channels last, and no alpha or beta"
         if not _takes_tensor_cores(self):
             return "this release's tensor-core engines get such 3-D convolutions wrong"
-        if self.computed == "x" and engine.index in _HOPPER_GRADIENTS and self._steps_too_far():
-            return "it is trusted only with a padding of up to 16, and strides of up to 8 in all"
+        if self.computed == "x" and engine.index in _HOPPER_GRADIENTS:
+            if any(axis.before > 16 for axis in self.axes):
+                return "it computes another sum where the padding is above 16"
+            if not _has_short_strides(self.axes):
+                return "later releases withdrew it for such long strides"
         if self._overruns_groups():
             return "tensor-core engines read or write past the last of such groups"
         if (parts := _parts(engine)) and self._terms() > parts * _MAX_UNSPLIT_TERMS:
             return "it would add up too many terms in a row on tensor cores"
         return None
-
-    def _steps_too_far(self) -> bool:
-        """Two engines for the data's gradient compute another sum from a padding of 17.
-
-        In 9.14 they can also hang if the strides' product is 16. 9.19 offers them only up to 8.
-        """
-        strides = math.prod(axis.stride for axis in self.axes)
-        return strides > 8 or any(axis.before > 16 for axis in self.axes)
 
     def _overruns_groups(self) -> bool:
         """Tensor-core engines take narrow groups several at a time, and can touch one too many.

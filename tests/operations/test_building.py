@@ -11,12 +11,14 @@ from cudnn_bindings import v9 as cudnn
 from cudnn_bindings.v9 import BackendNumericalNote as Note
 from cudnn_gen._adapters.base import DEFAULT_STREAM, View
 from cudnn_gen._adapters.device_array import OnCore
+from cudnn_gen._core.axes import Axis
 from cudnn_gen._core.cache import Cache
 from cudnn_gen._core.dtypes import FLOAT16, FLOAT32, element_type
 from cudnn_gen._core.layout import Layout, alignment_of, channel_order, dense
 from cudnn_gen._core.options import Options, current_options
 from cudnn_gen._lowering import copying, trust
 from cudnn_gen._lowering.engines import why_not_allowed
+from cudnn_gen._ops.conv import lowering as conv_lowering
 from cudnn_gen._ops.pool import lowering as pool
 from cudnn_gen._ops.pool.functions import MAX_POOL
 from cudnn_gen._runtime import operands
@@ -92,6 +94,26 @@ def test_every_route_of_a_convolution_is_a_graph_that_engines_can_be_trusted_wit
             conv = operations[0].conv
             assert each is forward or conv.pre_paddings == conv.post_paddings
             assert conv.conv_mode is cudnn.ConvolutionMode.CROSS_CORRELATION
+
+
+def test_the_padded_copy_of_x_has_the_windows_of_the_original():
+    def windows(values, axis):
+        places = np.add.outer(np.arange(axis.y) * axis.stride, np.arange(axis.w) * axis.dilation)
+        return np.pad(values, (axis.before, places.max()))[places]
+
+    def viewed(values, layout):
+        start, step = layout.offset // 4, layout.strides[2] // 4
+        return values[start::step][: layout.shape[2]]
+
+    random = np.random.default_rng(0)
+    for _ in range(500):
+        axis = Axis(*map(int, random.integers(1, 9, 5)), before=int(random.integers(12)))
+        x, padded = np.arange(1, axis.x + 1), np.zeros(axis.gathered.x)
+        layouts = (dense((1, 1, len(each)), FLOAT32) for each in (padded, x))
+        to, origin = conv_lowering._shared_parts(*layouts, [axis])
+        assert to.shape == origin.shape == (1, 1, len(viewed(padded, to)))
+        viewed(padded, to)[...] = viewed(x, origin)
+        np.testing.assert_array_equal(windows(padded, axis.gathered), windows(x, axis))
 
 
 def test_the_graph_says_what_the_user_asked(requested):

@@ -59,6 +59,7 @@ def test_the_datas_gradient_with_unequal_padding(torch):
         ((3, 19), {"stride": (2, 1), "padding": (1, 16)}),
         ((2, 32), {"padding": (1, 31)}),
         ((3, 15), {"stride": (2, 8), "dilation": (2, 1), "padding": (3, 0)}),
+        ((3, 3), {"stride": 8, "dilation": 4, "padding": (8, 7)}),
     ],
 )
 def test_the_datas_gradient_with_wide_padding_or_long_strides(torch, dtype, window, settings):

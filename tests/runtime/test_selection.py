@@ -243,6 +243,26 @@ def test_a_gradient_with_wide_padding_or_long_strides_avoids_two_engines(
     assert engines(gpu.launches) == [faulty, faulty if is_used else 2]
 
 
+@pytest.mark.parametrize(
+    ("stride", "dilation", "asked"),
+    [
+        ((8, 6), (4, 1), ((2, 6), (1, 1))),
+        ((4, 3), (6, 3), ((2, 1), (3, 1))),
+        ((4, 2), (2, 2), ((4, 2), (2, 2))),
+        ((8, 8), (3, 1), ((8, 8), (3, 1))),
+    ],
+)
+def test_cudnn_never_sees_a_gradient_whose_long_stride_shares_a_factor_with_its_dilation(
+    gpu, cg, cp, stride, dilation, asked
+):
+    x, w = cp.empty((2, 8, 30, 30), "float16"), cp.empty((4, 8, 3, 3), "float16")
+    y = cg.conv(x, w, stride=stride, dilation=dilation)
+    seen, heuristics = [], gpu.heuristics
+    gpu.heuristics = lambda graph, mode: seen.append(graph[0]["conv"]) or heuristics(graph, mode)
+    cg.conv_backward_data(y, w, x.shape, stride=stride, dilation=dilation)
+    assert {(each["filter_strides"], each["dilations"]) for each in seen} == {asked}
+
+
 def test_no_engine_takes_over_an_update_that_is_half_done(gpu, cg, cp, x, w):
     bias, out = cp.empty((4,), "float32"), cp.empty((2, 4, 4, 4), "float32")
     fail(gpu, "AddTensor")

@@ -92,15 +92,16 @@ def _take_inputs(
     Where padding is done by copying, x becomes a padded temporary, even if it is the result.
     """
     axes, computed = _axes(problem), problem.roles[2]
-    if b.form in (PLAIN, WIDENED) or not trust.takes_padding(computed, axes):
-        x = tensors["x"]
-        b.note_copy(x, "the engine is not trusted with this padding")
-        shape = (*x.shape[:2], *(axis.reach for axis in axes))
+    takes_padding = b.form not in (PLAIN, WIDENED) and trust.takes_padding(computed, axes)
+    if not takes_padding or not trust.takes_strides(computed, axes):
+        x, what = tensors["x"], "these strides" if takes_padding else "this padding"
+        b.note_copy(x, f"the engine is not trusted with {what}")
+        shape = (*x.shape[:2], *(axis.gathered.x for axis in axes))
         tensors["x"] = padded = b.temporary(shape, tensors[computed].dtype, order)
         if computed != "x":
             b.fill(padded, 0)
             b.copy(*_shared_parts(padded, x, axes))
-        axes = tuple(axis._replace(x=axis.reach, before=0) for axis in axes)
+        axes = tuple(axis.gathered for axis in axes)
     for role in problem.roles[:2]:
         tensors[role] = b.take(tensors[role], order)
     return axes
@@ -109,9 +110,10 @@ def _take_inputs(
 def _shared_parts(padded: Layout, x: Layout, axes: Sequence[Axis]) -> tuple[Layout, Layout]:
     """The elements of x that windows reach: in its padded copy, and in itself."""
     for index, axis in enumerate(axes, 2):
-        length = min(axis.x, axis.reach - axis.before)
-        padded = padded.sliced(index, axis.before, axis.before + length)
-        x = x.sliced(index, 0, length)
+        first = -axis.before % axis.spacing
+        x = x.sliced(index, first, min(axis.x, axis.reach - axis.before), axis.spacing)
+        start = (axis.before + first) // axis.spacing
+        padded = padded.sliced(index, start, start + x.shape[index])
     return padded, x
 
 
