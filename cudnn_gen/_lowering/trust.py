@@ -215,6 +215,8 @@ class Convolution(NamedTuple):
         is_usual = self.order[-1] == 1 and self.blend == OVERWRITE and not engine.is_fallback
         if not is_usual and engine.compiles:
             return "compiled engines are trusted only with channels last, and no alpha or beta"
+        if engine.compiles and any(axis.stride > 8 for axis in self.axes):
+            return "compiled engines compute another sum where a stride is above 8"
         if not _takes_tensor_cores(self):
             return "this release's tensor-core engines get such 3-D convolutions wrong"
         if self.computed == "x" and engine.index in _HOPPER_GRADIENTS:

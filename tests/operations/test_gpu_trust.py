@@ -121,6 +121,20 @@ def test_a_fused_convolution_of_a_misaligned_filter(torch):
     near(cg.conv(x, w, groups=3, activation="relu"), expected, "bfloat16")
 
 
+@pytest.mark.parametrize("dtype", ["float16", "float32"])
+@pytest.mark.parametrize("patch", [8, 9, 14, 16])
+def test_a_fused_embedding_of_patches(torch, dtype, patch):
+    x, w, bias = (
+        ones(torch, *shape, dtype=dtype).normal_()
+        for shape in ((2, 3 * patch, 4 * patch, 8), (64, patch, patch, 8), (64,))
+    )
+    x, w = x.movedim(-1, 1), w.movedim(-1, 1) / (3 * patch)
+    expected = torch.conv2d(x.double().cpu(), w.double().cpu(), bias.double().cpu(), patch).tanh()
+    with cg.options(tf32=True):
+        for y in on_each_engine(cg.conv, x, w, bias, stride=patch, activation="tanh"):
+            near(y, expected, "bfloat16")
+
+
 def test_a_fused_convolution_to_one_pixel(torch):
     x, w, z = (
         torch.randn(s, device="cuda").bfloat16()

@@ -243,6 +243,14 @@ def test_a_gradient_with_wide_padding_or_long_strides_avoids_two_engines(
     assert engines(gpu.launches) == [faulty, faulty if is_used else 2]
 
 
+@pytest.mark.parametrize(("stride", "engine"), [(8, 1), ((1, 9), 2)])
+def test_a_stride_above_8_avoids_the_engines_that_compile(gpu, cg, cp, stride, engine):
+    gpu.engines[0] = Engine(1, notes=("TENSOR_CORE",), compiles=True)
+    x, w = cp.empty((2, 20, 20, 8), "float16"), cp.empty((8, 3, 3, 8), "float16")
+    cg.conv(x, w, stride=stride, activation="relu", channel_axis=-1)
+    assert engines(gpu.launches) == [engine]
+
+
 @pytest.mark.parametrize(
     ("stride", "dilation", "asked"),
     [

@@ -34,7 +34,7 @@ class Geometry:
             window[axis], dilation[axis] = p.pick(
                 (p.pick(8, 11, 15, 16, 19, 31, 32, 41), 1), (p.pick(2, 3), p.pick(6, 12, 18, 32))
             )
-            stride[axis] = p.pick(1, 1, 2, 2, 4, 5, 8, window[axis])
+            stride[axis] = p.pick(1, 1, 2, 2, 4, 5, 8, 12, window[axis], window[axis])
         spans = [(n - 1) * d + 1 for n, d in zip(window, dilation, strict=True)]
         room = p.ints(1, p.pick(1, 2, 6, 6, 30, 30) if spatial < 3 else p.pick(1, 5, 5), spatial)
         batch, channels, filters, *room = p.lengthened(
