@@ -204,11 +204,16 @@ class Convolution(NamedTuple):
     axes: Sequence[Axis]
     order: Order
     blend: Blend
+    activation: str | None = None  # the kind that is fused
 
     def why_distrusted(self, engine: EngineOption) -> str | None:
         if self._is_inaccurate(engine):
             return "it is inaccurate"
-        if Note.TENSOR_CORE not in engine.notes:
+        has_tensor_cores = Note.TENSOR_CORE in engine.notes
+        # The one other engine that fuses these gives NaN for the tanh of a large sum.
+        if self.activation not in (None, "relu") and not (has_tensor_cores and engine.compiles):
+            return "only compiled tensor-core engines are trusted with this activation"
+        if not has_tensor_cores:
             return None
         # The engines that compile take channels first for last if y has one pixel, and ignore
         # alpha and beta. Those of last resort also read memory that is not theirs, or fault.

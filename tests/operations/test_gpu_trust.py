@@ -135,6 +135,17 @@ def test_a_fused_embedding_of_patches(torch, dtype, patch):
             near(y, expected, "bfloat16")
 
 
+@pytest.mark.parametrize("dtype", ["float16", "float32"])
+@pytest.mark.parametrize("kind", ["sigmoid", "tanh", "elu", "swish", "gelu"])
+def test_a_fused_activation_of_large_sums(torch, dtype, kind):
+    x, w = (ones(torch, *s, dtype=dtype).movedim(-1, 1) for s in ((2, 5, 5, 8), (16, 3, 3, 8)))
+    sums = torch.linspace(-300, 300, 16, dtype=torch.float64)
+    reference = getattr(torch.nn.functional, kind.replace("swish", "silu"))
+    expected = reference(sums).view(16, 1, 1).expand(2, 16, 3, 3)
+    for y in on_each_engine(cg.conv, x, w, (sums - 72).to(x), activation=kind):
+        near(y, expected, dtype)
+
+
 def test_a_fused_convolution_to_one_pixel(torch):
     x, w, z = (
         torch.randn(s, device="cuda").bfloat16()

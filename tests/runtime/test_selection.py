@@ -243,6 +243,23 @@ def test_a_gradient_with_wide_padding_or_long_strides_avoids_two_engines(
     assert engines(gpu.launches) == [faulty, faulty if is_used else 2]
 
 
+@pytest.mark.parametrize(
+    ("kind", "notes", "compiles", "is_fused"),
+    [
+        ("relu", (), False, True),
+        ("tanh", (), False, False),
+        ("tanh", (), True, False),
+        ("sigmoid", ("TENSOR_CORE",), False, False),
+        ("tanh", ("TENSOR_CORE",), True, True),
+    ],
+)
+def test_only_relu_is_fused_on_every_engine(gpu, cg, cp, kind, notes, compiles, is_fused):
+    gpu.engines[:] = [Engine(1, notes=notes, compiles=compiles)]
+    x, w = cp.empty((2, 5, 5, 8), "float16"), cp.empty((8, 3, 3, 8), "float16")
+    cg.conv(x, w, activation=kind, channel_axis=-1)
+    assert len(gpu.launches) == (1 if is_fused else 2)
+
+
 @pytest.mark.parametrize(("stride", "engine"), [(8, 1), ((1, 9), 2)])
 def test_a_stride_above_8_avoids_the_engines_that_compile(gpu, cg, cp, stride, engine):
     gpu.engines[0] = Engine(1, notes=("TENSOR_CORE",), compiles=True)

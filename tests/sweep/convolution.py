@@ -114,8 +114,12 @@ def fused(p):
     g = Geometry(p)
     kind, alpha = p.pick(None, None, *["relu"] * 5, *ACTIVATIONS), p.pick(1, 1, 1, 1, 0.5)
     total = alpha * g.conv(g.x, g.w)
-    bias = p.values([len(g.w)]) if p.chance(0.7) else None
-    residual = p.values(total.shape, broadcasts=True) if p.chance(0.4) else None
+    # One addend can be so large that an exponential overflows. Two could cancel out.
+    has_bias, scale = p.chance(0.7), p.pick(1, 1, 1, 100)
+    bias = p.values([len(g.w)], scale) if has_bias else None
+    residual = (
+        p.values(total.shape, 1 if has_bias else scale, broadcasts=True) if p.chance(0.4) else None
+    )
     total = total + (0 if bias is None else per_channel(bias, total))
     total = total + (0 if residual is None else residual)
     addend = g.operand(residual)

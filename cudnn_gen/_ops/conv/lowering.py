@@ -60,7 +60,8 @@ def _lower(problem: ConvProblem, fused: bool, b: Builder, *layouts: Layout | Non
         elif fused:
             axes = _take_inputs(problem, b, tensors, order)
             residual = residual and b.take(residual, order)
-            conv = trust.Convolution("y", tensors, axes, order, blend)
+            kind = problem.activation.kind if problem.activation else None
+            conv = trust.Convolution("y", tensors, axes, order, blend, kind)
             return b.execute(_fused_graph(problem, conv, residual, bias))
         else:
             _convolve(problem, b, tensors, order, blend)
