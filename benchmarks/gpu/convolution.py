@@ -9,7 +9,8 @@ import torch
 import cudnn_gen as cg
 
 from . import frontend
-from .harness import Call, Row, channels_last, check, graph_of, replay_times
+from .harness import Call, channels_last, check, graph_of, replay_times
+from .rows import Row
 
 BATCH = 64
 RESNET = [  # channels, size, filters, window, stride

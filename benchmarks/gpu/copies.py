@@ -9,7 +9,8 @@ from torch.nn import functional
 
 import cudnn_gen as cg
 
-from .harness import Call, Row, check, graph_of, replay_times
+from .harness import Call, check, graph_of, replay_times
+from .rows import Row
 
 _AFTER = (0, 1, 0, 1)  # what "same" pads, for an even size, a window of 3 and a stride of 2
 

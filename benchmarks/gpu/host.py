@@ -10,7 +10,8 @@ import torch.nn.functional as F
 import cudnn_gen as cg
 
 from . import frontend
-from .harness import Call, Row, channels_last, check, host_times
+from .harness import Call, channels_last, check, host_times
+from .rows import Row
 
 
 def _bare(plan: cg.Plan) -> Call:

@@ -9,7 +9,8 @@ import torch
 import cudnn_gen as cg
 from cudnn_gen._runtime.dispatch import CAPACITY
 
-from .harness import Row, check
+from .harness import check
+from .rows import Row
 
 
 def _megabytes() -> tuple[float, float]:

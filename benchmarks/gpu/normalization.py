@@ -7,7 +7,8 @@ import torch
 
 import cudnn_gen as cg
 
-from .harness import Call, Row, channels_last, check, graph_of, replay_times
+from .harness import Call, channels_last, check, graph_of, replay_times
+from .rows import Row
 
 
 def _measured(shape: str, ours: Call, theirs: Call, expected: Any) -> Row:

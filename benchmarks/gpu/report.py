@@ -1,127 +1,49 @@
-"""Turns the results into Markdown tables and a chart."""
+"""Writes tables.md and chart.png from stored results. It needs no GPU and no PyTorch."""
 
-from collections.abc import Iterator
+import argparse
+import json
+from collections.abc import Iterable
 from pathlib import Path
-from statistics import geometric_mean
-from typing import Any, NamedTuple
+from typing import Any
 
-Results = dict[str, list[dict[str, Any]]]
+from . import chart, measures
+from .rows import Results, Row
 
-
-class Measure(NamedTuple):
-    """The rival's time over ours: the geometric mean over some rows, and the worst row."""
-
-    name: str
-    speedup: float
-    worst: float
-    target: float | None
-    worst_target: float | None
-
-    @property
-    def is_met(self) -> bool:
-        return self.speedup >= (self.target or 0) and self.worst >= (self.worst_target or 0)
+_FORMAT = 1
 
 
-LEVEL = 0.98
-# name, section, which rows, the rival, ours, the target speed-up, the target for the worst row
-MEASURES: list[tuple[str, str, dict[str, Any], str, str, float | None, float | None]] = [
-    ("host: planned conv", "host", {"operation": "conv"}, "torch", "planned", 1 / 0.65, None),
-    (
-        "host: planned conv, vs cudnn-frontend",
-        "host",
-        {"operation": "conv"},
-        "frontend",
-        "planned",
-        1 / 0.65,
-        None,
-    ),
-    ("host: cg.conv", "host", {"operation": "conv"}, "torch", "ours", 1, None),
-    ("host: cg.conv on CuPy arrays", "host", {"operation": "conv"}, "torch", "ours, CuPy", 1, None),
-    ("host: batch_norm_train", "host", {"operation": "batch norm"}, "torch", "ours", 1 / 0.9, None),
-    ("host: planned softmax", "host", {"operation": "softmax"}, "torch", "planned", 1, None),
-    (
-        "conv, autotuned, vs PyTorch's best",
-        "conv",
-        {},
-        "torch, best",
-        "ours, autotune",
-        1 / 1.02,
-        1 / 1.1,
-    ),
-    ("conv, by heuristics in both", "conv", {}, "torch", "ours", None, None),
-    ("conv + bias + ReLU", "fused", {}, "torch", "ours", 1.9, None),
-    (
-        "conv + bias + ReLU, vs PyTorch's fused call",
-        "fused",
-        {},
-        "torch, fused",
-        "ours",
-        LEVEL,
-        None,
-    ),
-    ("conv + bias + ReLU, vs cudnn-frontend", "fused", {}, "frontend", "ours", LEVEL, None),
-    ("batch norm, float16", "batch_norm", {"dtype": "float16"}, "torch", "ours", LEVEL, None),
-    ("batch norm, bfloat16", "batch_norm", {"dtype": "bfloat16"}, "torch", "ours", 1.8, None),
-    ("softmax", "softmax", {}, "torch", "ours", None, None),
-    *(
-        (
-            f"ResNet-50, batch {n}, both as graphs",
-            "resnet",
-            {"batch": n},
-            "torch",
-            "ours",
-            1.5,
-            None,
-        )
-        for n in (1, 64)
-    ),
-    *(
-        (
-            f"ResNet-50, batch {n}, vs torch.compile",
-            "resnet",
-            {"batch": n},
-            "torch.compile",
-            "ours",
-            None,
-            None,
-        )
-        for n in (1, 64)
-    ),
-    *(
-        (
-            f"{cell.upper()} {step}{suffix}",
-            "rnn",
-            {"cell": cell, "pass": step},
-            "torch",
-            ours,
-            *targets,
-        )
-        for cell in ("lstm", "gru")
-        for step, target in (("inference", 2.2), ("training", 2.5))
-        for suffix, ours, targets in (
-            ("", "ours", (target, 0.95)),
-            (", as a module", "module", (2.0, None)),
-        )
-    ),
-    ("LSTM inference, captured, vs eager", "captured", {}, "torch", "ours", 2.8, None),
-    ("LSTM inference, both captured", "captured", {}, "torch, captured", "ours", None, None),
-]
+def store(results: Results, title: str, folder: Path) -> None:
+    folder.mkdir(parents=True, exist_ok=True)
+    stored = {"format": _FORMAT, "set-up": title, "results": results}
+    (folder / "results.json").write_text(json.dumps(stored, indent=1))
 
 
-def measures(results: Results) -> Iterator[Measure]:
-    for name, section, which, rival, ours, target, worst_target in MEASURES:
-        rows = [row for row in results.get(section, []) if which.items() <= row.items()]
-        if speedups := [row[rival] / row[ours] for row in rows]:
-            yield Measure(name, geometric_mean(speedups), min(speedups), target, worst_target)
+def load(paths: Iterable[Path]) -> tuple[Results, str]:
+    """A later file's sections replace an earlier one's, and its jobs do so one by one."""
+    results: Results = {}
+    titles = {}
+    for path in paths:
+        stored = json.loads(path.read_text())
+        sections = stored["results"]
+        if "jobs" in sections:
+            earlier = [row for row in results.get("jobs", []) if "job" in row]
+            jobs = {row.get("job"): row for row in earlier + sections["jobs"]}
+            sections["jobs"] = list(jobs.values())
+        results |= sections
+        titles[stored["set-up"]] = None
+    return results, "\n".join(titles)
 
 
-def table(rows: list[dict[str, Any]]) -> str:
+def table(rows: list[Row]) -> str:
+    """Lists are left out, and a traceback is cut to its last line."""
+
     def cell(value: Any) -> str:
         if not isinstance(value, float):
-            return str(value)
+            return str(value).strip().rpartition("\n")[2]
         return f"{value:,.0f}" if abs(value) >= 100 else f"{value:.{1 if abs(value) >= 5 else 2}f}"
 
-    columns = list(dict.fromkeys(key for row in rows for key in row))
+    keys = (key for row in rows for key, value in row.items() if not isinstance(value, list))
+    columns = list(dict.fromkeys(keys))
     lines = [
         columns,
         ["---"] * len(columns),
@@ -130,33 +52,61 @@ def table(rows: list[dict[str, Any]]) -> str:
     return "\n".join(f"| {' | '.join(line)} |" for line in lines)
 
 
+def _job(row: Row) -> Row:
+    if "failure" in row:
+        return row
+    return {
+        "job": row["job"],
+        "batches": row["batches"],
+        "torch.nn (s)": row["torch"],
+        "ours (s)": row["ours"],
+        "speed-up": f"{row['torch'] / row['ours']:.2f}x",
+        "least margin (s)": f"{row['least margin (s)']:+.2f}",
+        "peak memory": f"{row['peak memory']:.2f}x",
+        "peak reserved": f"{row['peak reserved']:.2f}x",
+    }
+
+
 def summary(results: Results) -> str:
-    return table(
-        [
-            {
-                "measure": each.name,
-                "speed-up": f"{each.speedup:.2f}x",
-                "worst row": f"{each.worst:.2f}x" if each.worst != each.speedup else "",
-                "target": " and ".join(f"{t:.2f}x" for t in (each.target, each.worst_target) if t),
-                "met": "" if each.target is None else "yes" if each.is_met else "**no**",
-            }
-            for each in measures(results)
-        ]
-    )
+    speedups = [
+        {
+            "measure": each.name,
+            "speed-up": f"{each.mean:.2f}x",
+            "worst row": f"{each.worst:.2f}x" if each.count > 1 else "",
+        }
+        for each in measures.speedups(results, measures.SUMMARY)
+    ]
+    jobs, memory = list(map(_job, results.get("jobs", []))), list(measures.peak_memory(results))
+    return "\n\n".join(table(rows) for rows in (jobs, speedups, memory) if rows)
 
 
-def draw(results: Results, title: str, path: Path) -> None:
-    from matplotlib.figure import Figure
+def publish(results: Results, title: str, folder: Path) -> None:
+    folder.mkdir(parents=True, exist_ok=True)
+    head = f"{title}\n\n{summary(results)}"
+    tables = (f"## {name}\n\n{table(rows)}" for name, rows in results.items())
+    (folder / "tables.md").write_text("\n\n".join([head, *tables]) + "\n", encoding="utf-8")
+    print(head)
+    chart.draw(results, title, folder / "chart.png")
 
-    shown = list(measures(results))[::-1]
-    figure = Figure(figsize=(9, 1 + 0.27 * len(shown)), layout="constrained")
-    axes = figure.subplots()
-    colours = ["#2a7f62" if each.speedup >= LEVEL else "#c2553a" for each in shown]
-    bars = axes.barh([each.name for each in shown], [each.speedup for each in shown], color=colours)
-    axes.bar_label(bars, fmt="%.2fx", padding=3)
-    axes.axvline(1, color="black", linewidth=0.8)
-    axes.set_xlabel("times as fast as PyTorch, or as the rival named")
-    axes.spines[["top", "right"]].set_visible(False)
-    axes.margins(x=0.08, y=0.01)
-    figure.suptitle(title, fontsize=10)
-    figure.savefig(path, dpi=110)
+
+def exit_if_failed(results: Results) -> None:
+    lines = [
+        f"{section}: {', '.join(str(value).strip().splitlines()[-1] for value in row.values())}"
+        for section, rows in results.items()
+        for row in rows
+        if "failure" in row
+    ]
+    if lines:
+        raise SystemExit("\n".join(["These failed, and their tracebacks are above:", *lines]))
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("folder", type=Path, help="where to write them")
+    parser.add_argument("results", type=Path, nargs="+", help="results.json files, oldest first")
+    arguments = parser.parse_args()
+    publish(*load(arguments.results), arguments.folder)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,15 +1,18 @@
 """ResNet-50 inference in float16, channels last, with seeded random weights."""
 
 import copy
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import partial
 from typing import Any
 
 import torch
+from torch.nn import functional
 
 import cudnn_gen as cg
-from examples.resnet50 import ResNet, seeded_resnet50
+from examples.resnet50 import FoldedConv, ResNet, seeded_resnet50
 
-from .harness import Row, channels_last, check, graph_of, wall_times
+from .harness import channels_last, check, graph_of, wall_times
+from .rows import Row, attempt
 
 BATCHES = (1, 64)
 
@@ -28,29 +31,56 @@ def compile_ahead(batch: int) -> None:
         torch.compile(_half(seeded_resnet50()), dynamic=False)(channels_last(batch, 3, 224, 224))
 
 
-def _measure(model: Any, batch: int) -> Row:
-    images, theirs, ours = (
-        channels_last(batch, 3, 224, 224),
-        _half(model),
-        ResNet(model, torch.half),
-    )
-    compiled = torch.compile(theirs, dynamic=False)
-    replay = cg.capture(lambda: ours(images))
-    for name, logits in (("ours", replay()), ("torch.compile", compiled(images))):
-        check(logits, model(images.float()), 0.02, f"{name} ResNet-50")
-    calls = {
-        "ours": replay,
-        "ours, eager": lambda: ours(images),
-        "torch, eager": lambda: theirs(images),
-        "torch.compile": graph_of(lambda: compiled(images), 1),
-        "torch": graph_of(lambda: theirs(images), 1),
-    }
-    return {"batch": batch} | wall_times(calls)
+def _fused(network: ResNet) -> Callable[[torch.Tensor], torch.Tensor]:
+    """The same folded weights, through PyTorch's own fused calls."""
+
+    def geometry(conv: FoldedConv) -> tuple[Any, ...]:
+        return conv.settings["stride"], conv.settings["padding"], (1, 1), 1
+
+    def conv_relu(conv: FoldedConv, x: torch.Tensor) -> torch.Tensor:
+        return torch.cudnn_convolution_relu(x, conv.weight, conv.bias, *geometry(conv))
+
+    # PyTorch would add a shortcut's bias in a kernel of its own, so it joins the block's last one.
+    biases = [
+        expand.bias + shortcut.bias if shortcut else expand.bias
+        for *_, expand, shortcut in network.blocks
+    ]
+
+    def run(images: torch.Tensor) -> torch.Tensor:
+        x = functional.max_pool2d(conv_relu(network.stem, images), 3, stride=2, padding=1)
+        for (reduce, transform, expand, shortcut), bias in zip(network.blocks, biases, strict=True):
+            z = torch.conv2d(x, shortcut.weight, None, *geometry(shortcut)) if shortcut else x
+            x = conv_relu(transform, conv_relu(reduce, x))
+            x = torch.cudnn_convolution_add_relu(x, expand.weight, z, 1.0, bias, *geometry(expand))
+        pooled = x.mean((2, 3))
+        return functional.linear(pooled, network.classifier.flatten(1), network.classifier_bias)
+
+    return run
 
 
-def rows() -> Iterator[Row]:
+def _measure(model: Any, batch: int, compiles: bool) -> Row:
+    images, theirs = channels_last(batch, 3, 224, 224), _half(model)
+    ours, expected = ResNet(model, torch.half), model(images.float())
+    calls = {"ours": cg.capture(lambda: ours(images))}
+    check(calls["ours"](), expected, 0.02, "our ResNet-50")
+    if compiles:
+        rivals = {"torch.compile": torch.compile(theirs, dynamic=False)}
+    else:
+        rivals = {"torch, fused": _fused(ours), "torch": theirs}
+        calls |= {"ours, eager": lambda: ours(images), "torch, eager": lambda: theirs(images)}
+    for name, rival in rivals.items():
+        check(rival(images), expected, 0.02, f"{name} ResNet-50")
+        calls[name] = graph_of(partial(rival, images), 1)
+    return wall_times(calls)
+
+
+def rows(*, compiles: bool = False) -> Iterator[Row]:
     model = seeded_resnet50()
     for batch in BATCHES:
         with torch.no_grad(), _tuning():
-            row = _measure(model, batch)
+            row = attempt({"batch": batch}, _measure, model, batch, compiles)
         yield row
+
+
+def compiled_rows() -> Iterator[Row]:
+    return rows(compiles=True)

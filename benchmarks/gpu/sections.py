@@ -1,22 +1,38 @@
 """The benchmark's parts by name. A spawned process cannot import these from `__main__`."""
 
+import gc
 from importlib import import_module
-from typing import Any
+
+from .rows import Row, failure
 
 SECTIONS = {
+    "jobs": "jobs.runner.rows",
+    "ragged": "recurrent.ragged_rows",
+    "rnn": "recurrent.equal_rows",
+    "small": "recurrent.small_rows",
+    "new_shapes": "new_shapes.rows",
+    "captured": "captured.rows",
     "host": "host.rows",
     "batch_norm": "normalization.batch_norm_rows",
     "softmax": "normalization.softmax_rows",
     "conv": "convolution.rows",
     "fused": "convolution.fused_rows",
     "copies": "copies.rows",
-    "rnn": "recurrent.rows",
-    "captured": "recurrent.captured_rows",
     "resnet": "resnet.rows",
+    "compile": "resnet.compiled_rows",
     "memory": "memory.rows",
 }
 
 
-def measure(section: str) -> list[dict[str, Any]]:
-    module, _, function = SECTIONS[section].partition(".")
-    return list(getattr(import_module(f".{module}", __package__), function)())
+def measure(section: str) -> list[Row]:
+    module, _, function = SECTIONS[section].rpartition(".")
+    rows: list[Row] = []
+    try:
+        source = getattr(import_module(f".{module}", __package__), function)
+        gc.collect()
+        gc.freeze()  # or each collection would walk all that PyTorch has imported
+        for row in source():
+            rows.append(row)
+    except Exception:
+        rows.append(failure())
+    return rows
