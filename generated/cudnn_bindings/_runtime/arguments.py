@@ -152,7 +152,7 @@ class Arguments:
         return self._ffi.new(f"{c_type}[]", self.capacity(capacity, name))
 
     def capacity(self, capacity: Any, name: str) -> int:
-        if not isinstance(capacity, Integral):
+        if type(capacity) is not int and not isinstance(capacity, Integral):
             raise TypeError(f"{name} must be an int, not {type(capacity).__name__}")
         if not 0 <= int(capacity) < 2**31:
             raise OverflowError(f"{name} is {capacity}, which is no possible length")

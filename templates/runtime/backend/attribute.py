@@ -40,6 +40,8 @@ class Attribute(Generic[Got, Taken]):
     def __set_name__(self, owner: type[BackendBase], name: str) -> None:
         self.name = name
         owner._attributes = {**owner._attributes, self.key: self}
+        if self._is_scale:
+            owner._scales = (*owner._scales, self)
 
     @overload
     def __get__(self, descriptor: None, owner: type) -> Self: ...
@@ -86,7 +88,7 @@ class Attribute(Generic[Got, Taken]):
 
     def summary(self, descriptor: BackendBase) -> str:
         stored: Stored = descriptor._retained[self.key]
-        if stored.type.name == "CHAR":
+        if stored.type._name_ == "CHAR":
             return f"<{len(stored.items)} bytes>"
         shown = ", ".join(
             f"<{type(each).__name__}>" if isinstance(each, Descriptor) else repr(each)
@@ -96,7 +98,7 @@ class Attribute(Generic[Got, Taken]):
 
     def match_precision(self, descriptor: BackendBase) -> None:
         """Set a blending factor again as a double, if the operation's tensors hold doubles."""
-        stored: Stored | None = descriptor._retained.get(self.key) if self._is_scale else None
+        stored: Stored | None = descriptor._retained.get(self.key)
         if stored and _has_double_tensor(descriptor):
             schema = descriptor._schema()
             schema.set(descriptor, self.key, schema.attribute_type("DOUBLE"), stored.items)
@@ -104,7 +106,7 @@ class Attribute(Generic[Got, Taken]):
 
 def _has_double_tensor(operation: BackendBase) -> bool:
     return any(
-        (data_type := Stored.data_type_of(each)) is not None and data_type.name == "DOUBLE"
+        (data_type := Stored.data_type_of(each)) is not None and data_type._name_ == "DOUBLE"
         for stored in operation._retained.values()
         if isinstance(stored, Stored)
         for each in stored.items

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from ..errors import NotSupportedError
@@ -13,7 +12,7 @@ if TYPE_CHECKING:
 
 def refuse_known_crash(descriptor: BackendBase) -> None:
     # By C's names, since an overlay can change all others.
-    c = import_module("._enums", descriptor._package)
+    c = descriptor._schema().enums
     resample_backward = getattr(c, "CUDNN_BACKEND_OPERATION_RESAMPLE_BWD_DESCRIPTOR", -1)
     if descriptor._type == resample_backward and _lacks_max_pool_index(descriptor, c):
         raise NotSupportedError(

@@ -3,6 +3,7 @@
 
 from __future__ import annotations
 
+from functools import cache
 from importlib import import_module
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 
@@ -28,6 +29,7 @@ class BackendBase(Descriptor):
     _needs: ClassVar[str | None] = None
     _needs_one_of: ClassVar[tuple[str, ...]] = ()
     _attributes: ClassVar[dict[int, Attribute[Any, Any]]] = {}
+    _scales: ClassVar[tuple[Attribute[Any, Any], ...]] = ()  # those that are blending factors
 
     def __init__(self, descriptor_type: int) -> None:
         created = self._create(descriptor_type)
@@ -68,13 +70,12 @@ class BackendBase(Descriptor):
         pointer = self._open_pointer()
         if self.finalized:
             return self
-        kind = type(self)
-        needed = [getattr(kind, name) for name in self._needs_one_of]
-        if needed and not any(each.is_set(self) for each in needed):
-            names = " or ".join(self._needs_one_of)
+        kind, needed = type(self), self._needs_one_of
+        if needed and not any(getattr(kind, name).is_set(self) for name in needed):
+            names = " or ".join(needed)
             raise ValueError(f"set {names} before finalizing a backend.{kind.__name__}")
         refuse_known_crash(self)
-        for attribute in self._attributes.values():
+        for attribute in self._scales:
             attribute.match_precision(self)
         if status := self._library.functions.cudnnBackendFinalize(pointer):
             raise self._with_unset_attributes(self._library.error(status, "cudnnBackendFinalize"))
@@ -95,6 +96,7 @@ class BackendBase(Descriptor):
         return error
 
     @classmethod
+    @cache
     def _schema(cls) -> Schema:
         schema: Schema = import_module(".backend", cls._package)._SCHEMA
         return schema
@@ -108,10 +110,10 @@ class BackendBase(Descriptor):
     def _initialize(self, finalize: bool | None, **values: object) -> None:
         assert self._type is not None
         self._become(self._create(self._type))
-        given = {name: value for name, value in values.items() if value is not None}
-        for name, value in given.items():
-            setattr(self, name, value)
-        if finalize or (finalize is None and given):
+        for name, value in values.items():
+            if value is not None:
+                setattr(self, name, value)
+        if finalize or (finalize is None and self._retained):
             self.finalize()
 
     def _filled_by(self, owner: BackendBase) -> Self:

@@ -28,6 +28,8 @@ _C_TYPES = {
     "HANDLE": "void *",
     "BACKEND_DESCRIPTOR": "void *",
 }
+# Elements of exactly these Python types need no checks but cffi's.
+_PLAIN_TYPES = {"BOOLEAN": bool, "INT32": int, "INT64": int, "FLOAT": float}
 _UNCOUNTED_CAPACITY = 16  # for the few lists whose length cuDNN will not tell beforehand
 _SPARE_ELEMENTS = 8  # some getters write eight bytes, whatever the type
 
@@ -42,7 +44,7 @@ class Stored(NamedTuple):
 
     @property
     def holds_descriptors(self) -> bool:
-        return self.type.name in ("BACKEND_DESCRIPTOR", "HANDLE")
+        return self.type._name_ in ("BACKEND_DESCRIPTOR", "HANDLE")
 
     @staticmethod
     def data_type_of(descriptor: BackendBase) -> Enum | None:
@@ -73,19 +75,25 @@ class Schema:
         self._ffi = self._library.ffi
         self._arguments = Arguments(self._library)
         self._handle: type[Descriptor] = api.Handle
-        self._enums = enums
+        self.enums = enums
         self._by_name = classes
         self._element_classes = element_classes
+        self._c_types = _C_TYPES | {
+            name: "int" if issubclass(each, Enum) else str(each._c_type)
+            for name, each in element_classes.items()
+        }
+        self._types: dict[str, Enum] = {}
         self.classes = {each._type: each for each in classes.values() if each._type is not None}
 
     def attribute_type(self, name: str) -> Enum:
-        name = "BACKEND_DESCRIPTOR" if name in self._by_name else name
-        found: Enum = getattr(self._enums, f"CUDNN_TYPE_{name}")
+        if (found := self._types.get(name)) is None:
+            c_name = "BACKEND_DESCRIPTOR" if name in self._by_name else name
+            found = self._types[name] = getattr(self.enums, f"CUDNN_TYPE_{c_name}")
         return found
 
     def create(self, descriptor_type: int) -> BackendBase:
         create = self._library.functions.cudnnBackendCreateDescriptor
-        kind = self._member(descriptor_type, self._enums.BackendDescriptorType, "descriptor_type")
+        kind = self._member(descriptor_type, self.enums.BackendDescriptorType, "descriptor_type")
         cls = self.classes.get(kind, self._base)
         if cls._needs:
             self._library.require(cls._needs, f"backend.{cls.__name__}")
@@ -96,13 +104,13 @@ class Schema:
 
     def set(self, descriptor: BackendBase, key: int, attribute_type: int, elements: Any) -> None:
         pointer = descriptor._open_pointer()
-        key = self._member(key, self._enums.BackendAttributeName, "attribute")
-        kind = self._member(attribute_type, self._enums.BackendAttributeType, "attribute_type")
-        name = getattr(descriptor._attributes.get(key), "name", key.name)
-        stored = Stored(kind, _listed(elements, kind, name), [], {})
-        values = [
-            self._to_c(descriptor, key, stored, index, name) for index in range(len(stored.items))
-        ]
+        key = self._member(key, self.enums.BackendAttributeName, "attribute")
+        kind = self._member(attribute_type, self.enums.BackendAttributeType, "attribute_type")
+        name = getattr(descriptor._attributes.get(key), "name", key._name_)
+        values = _listed(elements, kind, name)
+        stored = Stored(kind, values, [], {})
+        if {*map(type, values)} != {_PLAIN_TYPES.get(kind._name_)}:
+            values = [self._to_c(descriptor, key, stored, at, name) for at in range(len(values))]
         if stored.operands or getattr(descriptor._retained.get(key), "operands", None):
             by_value.require_no_data_yet(descriptor, key, name)
         array = self._arguments.array(values, self._c_type(kind), name)
@@ -120,19 +128,19 @@ class Schema:
         element_class: type[BackendBase] | None,
     ) -> list[Any]:
         descriptor._open_pointer()
-        key = self._member(key, self._enums.BackendAttributeName, "attribute")
-        kind = self._member(attribute_type, self._enums.BackendAttributeType, "attribute_type")
+        key = self._member(key, self.enums.BackendAttributeName, "attribute")
+        kind = self._member(attribute_type, self.enums.BackendAttributeType, "attribute_type")
         if attribute := descriptor._attributes.get(key):
             # cuDNN may write the attribute's real type over a buffer made for another.
             if kind not in [self.attribute_type(name) for name, _ in attribute.types]:
                 raise TypeError(f"{key!r} is a {attribute.types[0][0]}, not {kind!r}")
-            if kind.name == "BACKEND_DESCRIPTOR":
+            if kind._name_ == "BACKEND_DESCRIPTOR":
                 if attribute.access == "write":  # asking can crash the library
                     raise ValueError(f"cuDNN cannot report {key!r}; read .{attribute.name}")
                 element_class = self._descriptor_class(descriptor, key)
             if count is None and not attribute.types[0][1]:
                 count = 1
-        if kind.name == "BACKEND_DESCRIPTOR" and getattr(element_class, "_type", None) is None:
+        if kind._name_ == "BACKEND_DESCRIPTOR" and getattr(element_class, "_type", None) is None:
             raise ValueError(f"cuDNN fills descriptors that must exist: pass `kind` for {key!r}")
         if count is not None:
             return self._fetch(descriptor, key, kind, count, element_class)
@@ -160,7 +168,7 @@ class Schema:
         capacity = self._arguments.capacity(capacity, "count")
         array = self._ffi.new(f"{self._c_type(kind)}[]", capacity + _SPARE_ELEMENTS)
         filled = []
-        if kind.name == "BACKEND_DESCRIPTOR":
+        if kind._name_ == "BACKEND_DESCRIPTOR":
             filled = [self.create(element_class._type) for _ in range(capacity)]
             array[0:capacity] = [each._ptr for each in filled]
         count = self._ffi.new("int64_t *")
@@ -168,7 +176,7 @@ class Schema:
         if status := get_attribute(descriptor._ptr, key, kind, capacity, count, array):
             raise self._failure(status, "cudnnBackendGetAttribute", key)
         written = max(0, min(count[0], capacity))  # the count can exceed what was written
-        if kind.name == "BACKEND_DESCRIPTOR":
+        if kind._name_ == "BACKEND_DESCRIPTOR":
             return [each._filled_by(descriptor) for each in filled[:written]]
         return [self._from_c(descriptor, kind, each) for each in array[0:written]]
 
@@ -176,7 +184,7 @@ class Schema:
         self, descriptor: BackendBase, key: Enum, stored: Stored, index: int, name: str
     ) -> Any:
         """One element for cffi. The stored item becomes what must be kept alive for it."""
-        item, type_name = stored.items[index], stored.type.name
+        item, type_name = stored.items[index], stored.type._name_
         if stored.holds_descriptors:
             if type_name == "HANDLE":
                 item = self._arguments.checked(item, self._handle, name)
@@ -211,14 +219,14 @@ class Schema:
         return stored.buffers[-1][0]
 
     def _from_c(self, descriptor: BackendBase, kind: Enum, value: Any) -> Any:
-        if element_class := self._element_classes.get(kind.name):
+        if element_class := self._element_classes.get(kind._name_):
             return element_class._from_c(value)
-        if kind.name == "HANDLE":
+        if kind._name_ == "HANDLE":
             handle = self._ffi.cast(self._handle._c_type, value)
             return self._handle._borrow_from(descriptor, handle) if handle else None
-        if kind.name == "VOID_PTR":
+        if kind._name_ == "VOID_PTR":
             return int(self._ffi.cast("uintptr_t", value))
-        return bool(value) if kind.name == "BOOLEAN" else value
+        return bool(value) if kind._name_ == "BOOLEAN" else value
 
     def _host_element(self, descriptor: BackendBase, item: Any, name: str) -> bytes:
         data_type = Stored.data_type_of(descriptor)
@@ -232,20 +240,22 @@ class Schema:
 
     def _descriptor_class(self, descriptor: BackendBase, key: Enum) -> type[BackendBase]:
         attribute = descriptor._attributes.get(key)
-        names = [name for name, _ in attribute.types if name in self._by_name] if attribute else []
-        return self._by_name[names[0]] if names else self._base
+        for name, _ in attribute.types if attribute else ():
+            if name in self._by_name:
+                return self._by_name[name]
+        return self._base
 
     def _c_type(self, kind: Enum) -> str:
-        if (element_class := self._element_classes.get(kind.name)) is not None:
-            return "int" if issubclass(element_class, Enum) else str(element_class._c_type)
-        if kind.name not in _C_TYPES:
+        if (c_type := self._c_types.get(kind._name_)) is None:
             raise ValueError(
                 f"the C type of {kind!r} is not known; add it to an overlay's "
                 "`backend_types` and regenerate, or call through `lib`"
             )
-        return _C_TYPES[kind.name]
+        return c_type
 
     def _member(self, value: Any, kind: type[Enum], name: str) -> Enum:
+        if type(value) is kind and value._refusal is None:
+            return value
         checked = self._arguments.enum(value, kind, name)
         return checked if isinstance(checked, Enum) else kind._from_c(checked)
 
@@ -256,11 +266,13 @@ class Schema:
 
 
 def _listed(elements: Any, kind: Enum, name: str) -> list[Any]:
-    if kind.name == "CHAR":
+    if type(elements) is list:
+        return list(elements)
+    if kind._name_ == "CHAR":
         if not isinstance(elements, (str, bytes, bytearray, list)):
             raise TypeError(f"{name} must be text or bytes, not {type(elements).__name__}")
         return list(elements.encode() if isinstance(elements, str) else elements)
-    if kind.name == "VOID_PTR" and _is_one_array(elements):
+    if kind._name_ == "VOID_PTR" and _is_one_array(elements):
         return [elements]
     if hasattr(elements, "tolist"):
         elements = elements.tolist()
