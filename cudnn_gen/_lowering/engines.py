@@ -13,6 +13,11 @@ from cudnn_bindings.v9 import BackendNumericalNote as Note
 from .._core.dtypes import FLOAT32, DType
 from .._core.options import Options
 
+_RESULTS = cudnn.CUDNN_ATTR_ENGINEHEUR_RESULTS
+# cuDNN checks each result that it hands out, and all 40 would be half the cost of a new shape. The
+# first mostly serves. Each request starts from the top again, so they grow quickly. None is all.
+_COUNTS = (1, 8, None)
+
 
 class EngineOption:
     """An engine with its knobs set, as the heuristics offer it."""
@@ -51,13 +56,25 @@ class EngineOption:
 def offered(graph: backend.OperationGraph, with_fallback: bool) -> Iterator[EngineOption]:
     """From the likeliest to be fastest to the slowest."""
     for mode in (BackendHeurMode.A, BackendHeurMode.FALLBACK)[: 1 + with_fallback]:
+        for config in _configurations(graph, mode):
+            yield EngineOption(graph, config, mode is BackendHeurMode.FALLBACK)
+
+
+def _configurations(
+    graph: backend.OperationGraph, mode: BackendHeurMode
+) -> Iterator[backend.EngineConfig]:
+    """The heuristics' results, fetched only as far as they are read."""
+    heuristics, done = None, 0
+    for count in _COUNTS:
         configs = []
         with suppress(cudnn.NotSupportedError):
-            configs = backend.EngineHeuristics(mode=mode, operation_graph=graph).results
+            heuristics = heuristics or backend.EngineHeuristics(mode=mode, operation_graph=graph)
+            configs = heuristics.get(_RESULTS, cudnn.CUDNN_TYPE_BACKEND_DESCRIPTOR, count)
         # Else why they passed over other engines would head the text of some later error.
         cudnn.get_last_error_string()
-        for config in configs:
-            yield EngineOption(graph, config, mode is BackendHeurMode.FALLBACK)
+        yield from configs[done:]
+        if (done := len(configs)) != count:
+            return
 
 
 def why_not_allowed(notes: frozenset[Note], dtype: DType, options: Options) -> str | None:

@@ -91,7 +91,12 @@ def install(cudnn):
         def __init__(self, *, mode, operation_graph):
             graph = Graph(operation_graph)
             engines = Gpu.current.heuristics(graph, mode.name)
-            self.results = [config(each, list(graph)) for each in engines]
+            self._results = [config(each, list(graph)) for each in engines]
+
+        def get(self, attribute, attribute_type, count=None):
+            assert attribute == cudnn.CUDNN_ATTR_ENGINEHEUR_RESULTS
+            Gpu.current.fetched.append(len(results := self._results[:count]))
+            return results
 
     class ExecutionPlan:
         _plan = None

@@ -26,6 +26,7 @@ class Engine:
     workspace: int = 0  # bytes; in an RNN, for each step
     time: float = 1.0  # milliseconds
     time_in_graph: float | None = None
+    host_time: float = 0.0  # milliseconds that launching takes the host, while the GPU may idle
     refuses: str | None = None  # the status of making its plan, or of asking an RNN for sizes
     fails: str | None = None  # the status of its launches
     wrong: bool = False  # whether its results differ from all others'
@@ -52,6 +53,8 @@ class Gpu:
         self.workspace = 1024  # of the classic calls that take one
         self.magnitude = 1.0  # see `download`
         self.stalled = False  # if so, work ends only when the host waits for it
+        # Of a launch with no engine. If it is set, events too pass only when their time has come.
+        self.classic_time = 0.0
         self.gpus = ("Test GPU", "Test GPU")  # None for no driver
         self.capability = (9, 0)
         self.driver_error = ""
@@ -62,6 +65,7 @@ class Gpu:
         self.captured = []
         self.transfers = []  # uploads and downloads
         self.plans = []
+        self.fetched = []  # how many results each request to the heuristics has got
         self.handles = []
         self.compiled = []  # the batch size of each dynamic RNN plan
         self.waits = 0  # how often the host has waited
@@ -69,7 +73,8 @@ class Gpu:
 
         self.memory, self.pool = AddressSpace(), Pool(self)
         self.thread = _Thread()
-        self.time = 0.0
+        self.time = 0.0  # when the GPU's last work ends
+        self.now = 0.0  # the host's time
         self.finished = Clock()  # what the host knows to have ended
         self._streams = {}
 
@@ -103,11 +108,12 @@ class Gpu:
 
     def wait(self, event):
         self.waits += 1
+        self.now = max(self.now, event.time)
         self.finished.merge(event.clock)
 
     def is_done(self, event):
         self.refuse_in_capture("asking for an event")
-        if not self.stalled:
+        if not self.stalled and not (self.classic_time and event.time > self.now):
             self.finished.merge(event.clock)
         return self.finished.covers(event.clock)
 
@@ -115,6 +121,7 @@ class Gpu:
         """Wait for the current device."""
         self.refuse_in_capture("waiting for the device")
         self.waits += 1
+        self.now = self.time
         for each in list(self._streams.values()):
             if each.device == self.thread.device:
                 self.finished.merge(each.clock)
@@ -133,7 +140,11 @@ class Gpu:
         (self.launches if launch.handle else self.transfers).append(launch)
         engine, pointers = launch.engine, [each for each in launch.pointers if each.block]
         if engine:
+            self.now += 0 if launch.is_replay else engine.host_time
+            self.time = max(self.time, self.now)
             self.time += (launch.is_replay and engine.time_in_graph) or engine.time
+        elif launch.handle:
+            self.time += self.classic_time
         is_wrong = bool(engine and engine.wrong) or any(
             each.block.written[span][1]
             for each in pointers

@@ -67,15 +67,23 @@ def load_stubs(folder):
             ctypes.CDLL(str(path))
 
 
-def heuristics(graph, mode):
-    """For `Gpu.heuristics`."""
+def heuristics(graph, mode, counts=(None,)):
+    """For `Gpu.heuristics`. It asks for each of `counts` in turn, and takes what is new."""
     from cudnn_bindings import v9 as cudnn
 
-    configs = cudnn.backend.EngineHeuristics.real(
+    real = cudnn.backend.EngineHeuristics.real(
         mode=cudnn.BackendHeurMode[mode],
         operation_graph=graph.descriptor,
         device_properties=_device(cudnn),
-    ).results
+    )
+    results, configs = (
+        (cudnn.CUDNN_ATTR_ENGINEHEUR_RESULTS, cudnn.CUDNN_TYPE_BACKEND_DESCRIPTOR),
+        [],
+    )
+    for count in counts:
+        configs += real.get(*results, count)[len(configs) :]
+        if len(configs) != count:
+            break
     return [
         Engine(
             (engine := each.engine).global_index,
