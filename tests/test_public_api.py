@@ -316,7 +316,6 @@ def test_deprecated_calls_stay_in_the_modules_that_say_why():
         "_lowering/deprecated.py",
         "_ops/activation/kernels.py",
         "_ops/batch_norm/kernels.py",
-        "_ops/conv/lowering.py",
         "_ops/pool/lowering.py",
     }
 

@@ -26,7 +26,7 @@ class Channels:
         return f"Channels(last={self.are_last})"
 
     def first(self, layout: Layout) -> Layout:
-        return layout.transposed(self._inward)
+        return layout.transposed(self._inward) if self.are_last else layout
 
     def as_image(self, layout: Layout) -> Layout:
         """N, C, spatial, with at least the two spatial axes that cuDNN wants."""

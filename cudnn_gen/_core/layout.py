@@ -35,16 +35,20 @@ class Layout(NamedTuple):
 
     @property
     def element_strides(self) -> Shape:
-        return tuple(stride // self.dtype.size for stride in self.strides)
+        return tuple([stride // self.dtype.size for stride in self.strides])
 
     @property
     def extent(self) -> tuple[int, int]:
         """The bytes that it touches, as a half-open range around its first element."""
-        if not self.size:
+        if 0 in self.shape:
             return 0, 0
-        reaches = [(size - 1) * stride for size, stride in self._long_axes()]
-        low, high = sum(r for r in reaches if r < 0), sum(r for r in reaches if r > 0)
-        return low, high + self.dtype.size
+        low, high = 0, self.dtype.size
+        for size, stride in zip(self.shape, self.strides, strict=True):
+            if stride < 0:
+                low += (size - 1) * stride
+            else:
+                high += (size - 1) * stride
+        return low, high
 
     @property
     def span(self) -> int:
@@ -88,10 +92,12 @@ class Layout(NamedTuple):
         return self.is_plain and strides == sorted(strides, reverse=True)
 
     def is_dense(self, order: Order) -> bool:
-        wanted = dense(self.shape, self.dtype, order).strides
-        return all(
-            n == 1 or a == b for n, a, b in zip(self.shape, self.strides, wanted, strict=True)
-        )
+        step = self.dtype.size
+        for axis in reversed(order or range(self.ndim)):
+            if (size := self.shape[axis]) != 1 and self.strides[axis] != step:
+                return False
+            step *= size or 1
+        return True
 
     def tidied(self, order: Order) -> Layout:
         """With the strides of length-1 axes as `order` implies: cuDNN reads the format off them."""
@@ -100,19 +106,17 @@ class Layout(NamedTuple):
             if self.shape[axis] == 1:
                 strides[axis] = min(reach, MAX_ELEMENTS // self.dtype.size * self.dtype.size)
             reach = max(reach, strides[axis] * self.shape[axis])
-        return self._replace(strides=tuple(strides))
+        return self._with(self.shape, tuple(strides))
 
     def transposed(self, axes: Sequence[int]) -> Layout:
         """Also drops the axes that are not named."""
-        return self._replace(
-            shape=tuple(self.shape[axis] for axis in axes),
-            strides=tuple(self.strides[axis] for axis in axes),
-        )
+        shape, strides = self.shape, self.strides
+        return self._with(tuple([shape[a] for a in axes]), tuple([strides[a] for a in axes]))
 
     def sliced(self, axis: int, start: int, stop: int, step: int = 1) -> Layout:
         shape = _with_item(self.shape, axis, len(range(start, stop, step)))
         strides = _with_item(self.strides, axis, step * self.strides[axis])
-        return self._replace(shape=shape, strides=strides).shifted(start * self.strides[axis])
+        return self._with(shape, strides).shifted(start * self.strides[axis])
 
     def flipped(self, axes: Iterable[int]) -> Layout:
         for axis in axes:
@@ -126,14 +130,18 @@ class Layout(NamedTuple):
 
     def with_unit_axis(self, axis: int) -> Layout:
         stride = self.strides[axis - 1] if axis else self.dtype.size
-        return self._replace(
-            shape=(*self.shape[:axis], 1, *self.shape[axis:]),
-            strides=(*self.strides[:axis], stride, *self.strides[axis:]),
+        return self._with(
+            (*self.shape[:axis], 1, *self.shape[axis:]),
+            (*self.strides[:axis], stride, *self.strides[axis:]),
         )
 
     def reshaped(self, *shape: int) -> Layout:
         """The same dense memory under another shape, in C order."""
-        return self._replace(shape=shape, strides=dense(shape, self.dtype).strides)
+        return self._with(shape, dense(shape, self.dtype).strides)
+
+    def _with(self, shape: Shape, strides: Shape) -> Layout:
+        """Twice as fast as `_replace`, and a new shape needs dozens."""
+        return tuple.__new__(Layout, (shape, strides, *self[2:]))
 
     def _long_axes(self) -> list[tuple[int, int]]:
         return [pair for pair in zip(self.shape, self.strides, strict=True) if pair[0] > 1]

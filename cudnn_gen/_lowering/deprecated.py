@@ -53,6 +53,10 @@ def broadcast(b: Steps, target: Layout, source: Layout, blend: Blend) -> None:
     blended(b, "cudnnAddTensor", [], [source], target, blend)
 
 
+def sum_by_channel(b: Steps, target: Layout, source: Layout, blend: Blend) -> None:
+    blended(b, "cudnnConvolutionBackwardBias", [], [source], target, blend)
+
+
 def multiply(b: Steps, target: Layout, left: Layout, right: Layout, blend: Blend) -> None:
     _combine(b, cudnn.OpTensorOp.MUL, target, left, right, blend)
 

@@ -6,10 +6,13 @@ from typing import Any
 
 from cudnn_bindings import v9 as cudnn
 
+from .._core.cache import memoized
 from .._core.dtypes import FLOAT32, FLOAT64, DType
-from .._core.layout import MAX_ELEMENTS, Layout
+from .._core.layout import MAX_ELEMENTS, Layout, Shape
 from .._core.scalars import Blend, Number
 from .steps import HostNumber
+
+SHARED_DESCRIPTORS = 256  # of each kind
 
 
 def unsupported(reason: str) -> cudnn.NotSupportedError:
@@ -26,14 +29,21 @@ def four_axes(layout: Layout) -> Layout:
     """Up to three axes become N, C, H, 1, the form in which cuDNN spots a transposition."""
     if layout.ndim >= 4:
         return layout
-    while layout.ndim < 3:
+    if (missing := 3 - layout.ndim) > 0:
         outer = max(layout.span, 1) * layout.dtype.size
-        layout = layout._replace(shape=(1, *layout.shape), strides=(outer, *layout.strides))
+        shape, strides = (1,) * missing + layout.shape, (outer,) * missing + layout.strides
+        layout = layout._replace(shape=shape, strides=strides)
     return layout.with_unit_axis(3)
 
 
 def describe(layout: Layout) -> cudnn.TensorDescriptor:
-    require_indexable(layout)
+    """Equal layouts share a descriptor, so it must not be changed."""
+    return _described(layout.shape, layout.strides, layout.dtype)
+
+
+@memoized(SHARED_DESCRIPTORS)
+def _described(shape: Shape, strides: Shape, dtype: DType) -> cudnn.TensorDescriptor:
+    require_indexable(layout := Layout(shape, strides, dtype))
     layout = four_axes(layout)
     descriptor = cudnn.TensorDescriptor()
     descriptor.set_nd(layout.dtype.cudnn, layout.shape, layout.element_strides)

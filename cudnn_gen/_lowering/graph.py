@@ -2,22 +2,25 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Hashable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, TypeVar
 
 from cudnn_bindings import v9 as cudnn
 from cudnn_bindings.v9 import BackendNumericalNote, PointwiseMode, backend
 
+from .._core.cache import memoized
 from .._core.dtypes import DType
-from .._core.layout import Layout, dense
+from .._core.layout import Layout, Shape, dense
 from .._core.log import log
 from .._core.options import Options
 from .._core.scalars import Number
-from .descriptors import require_indexable, unsupported
+from .descriptors import SHARED_DESCRIPTORS, require_indexable, unsupported
 from .engines import EngineOption, offered, why_not_allowed
 from .steps import Execute, HostNumber
+
+D = TypeVar("D")
 
 
 @dataclass(eq=False)
@@ -131,7 +134,8 @@ class Graph:
         dtype: DType | None,
         settings: dict[str, Any],
     ) -> Node:
-        function = backend.Pointwise(mode=mode, math_prec=self.dtype.compute.cudnn, **settings)
+        precision = self.dtype.compute.cudnn
+        function = shared(backend.Pointwise, mode=mode, math_prec=precision, **settings)
         like = _broadcast([each.layout for each in inputs.values()], dtype or self.dtype.compute)
         return self.add(backend.OperationPointwise, result, like, pointwise=function, **inputs)
 
@@ -148,13 +152,40 @@ def _broadcast(layouts: list[Layout], dtype: DType) -> Layout:
 
 
 def _tensor(node: Node, unique_id: int) -> backend.Tensor:
-    layout = node.layout
+    shape, strides, dtype, alignment = node.layout[:4]
+    is_virtual, is_by_value = node.operand is None, isinstance(node.operand, HostNumber)
+    return _shared_tensor(shape, strides, dtype, alignment, unique_id, is_virtual, is_by_value)
+
+
+# A finalized descriptor never changes, so graphs can share those that a new shape leaves as they
+# were, such as a filter's.
+@memoized(SHARED_DESCRIPTORS)
+def _shared_tensor(
+    shape: Shape,
+    strides: Shape,
+    dtype: DType,
+    alignment: int,
+    unique_id: int,
+    is_virtual: bool,
+    is_by_value: bool,
+) -> backend.Tensor:
     return backend.Tensor(
-        data_type=layout.dtype.cudnn,
-        dimensions=layout.shape,
-        strides=layout.element_strides,
+        data_type=dtype.cudnn,
+        dimensions=list(shape),
+        strides=[stride // dtype.size for stride in strides],
         unique_id=unique_id,
-        byte_alignment=layout.alignment,
-        is_virtual=node.operand is None,
-        is_by_value=isinstance(node.operand, HostNumber) or None,
+        byte_alignment=alignment,
+        is_virtual=is_virtual or None,
+        is_by_value=is_by_value or None,
     )
+
+
+def shared(kind: Callable[..., D], **attributes: Hashable) -> D:
+    """A descriptor that holds no tensor, such as a convolution's. Equal ones are shared too."""
+    descriptor: D = _shared_settings(kind, *attributes.items())
+    return descriptor
+
+
+@memoized(SHARED_DESCRIPTORS)
+def _shared_settings(kind: Callable[..., Any], *attributes: tuple[str, Hashable]) -> Any:
+    return kind(**dict(attributes))

@@ -231,7 +231,9 @@ class Convolution(NamedTuple):
                 return "later releases withdrew it for such long strides"
         if self._overruns_groups():
             return "tensor-core engines read or write past the last of such groups"
-        if (parts := _parts(engine)) and self._terms() > parts * _MAX_UNSPLIT_TERMS:
+        # The terms come first, since the knobs are slow to read.
+        is_long = (terms := self._terms()) > _MAX_UNSPLIT_TERMS
+        if is_long and (parts := _parts(engine)) and terms > parts * _MAX_UNSPLIT_TERMS:
             return "it would add up too many terms in a row on tensor cores"
         return None
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, partial
 
 from cudnn_bindings import v9 as cudnn
 
@@ -41,13 +41,7 @@ class Choice:
 
     @property
     def engine(self) -> Engine:
-        if not self.engines:
-            return Engine(self.route.name)
-        knobs = list(self.engines[0].knobs)
-        for index, option in self.tuned.items():
-            graph = f"GRAPH_{index + 1}"
-            knobs += [(graph, option.index), *((f"{graph}_{k}", v) for k, v in option.knobs)]
-        return Engine(self.route.name, self.engines[0].index, tuple(knobs))
+        return _engine(self.route.name, self.engines, self.tuned)
 
     @cached_property
     def program(self) -> Program:
@@ -62,7 +56,9 @@ class Choice:
                 steps.append(step.step(plan))
             else:
                 steps.append(step)
-        return Program(self.engine, steps, builder, workspace)
+        # A program that referred to its choice would keep its plans until a garbage collection.
+        name_engine = partial(_engine, self.route.name, self.engines[:1], self.tuned)
+        return Program(self.route.name, name_engine, steps, builder, workspace)
 
     def variations(self, index: int, handle: cudnn.Handle) -> Iterator[Choice]:
         """This choice with each other engine for one of its later graphs."""
@@ -70,6 +66,18 @@ class Choice:
         for option in self.builder.graphs[index].engines(handle, self.builder.options):
             if (option.index, option.knobs) != (usual.index, usual.knobs):
                 yield replace(self, tuned={**self.tuned, index: option})
+
+
+def _engine(
+    route: str, engines: Sequence[EngineOption], tuned: Mapping[int, EngineOption]
+) -> Engine:
+    if not engines:
+        return Engine(route)
+    knobs = list(engines[0].knobs)
+    for index, option in tuned.items():
+        graph = f"GRAPH_{index + 1}"
+        knobs += [(graph, option.index), *((f"{graph}_{k}", v) for k, v in option.knobs)]
+    return Engine(route, engines[0].index, tuple(knobs))
 
 
 def choices(

@@ -13,7 +13,7 @@ from .._core.options import Options, local_options, process
 from . import handles, lifetimes, tuning_store
 from .arguments import Arguments, frozen, has_type_of
 from .engine import Engine
-from .fast_path import FastPath, fast_path
+from .fast_path import FastPath, Precedent, fast_path
 from .rehearsal import Rehearsal
 from .request import Request
 from .selection import Selection
@@ -24,7 +24,8 @@ CAPACITY = 1024
 class Caches:
     def __init__(self, capacity: int, *, clearable: bool = False) -> None:
         self.selections: Cache[Selection] = Cache(capacity, clearable=clearable)
-        self.fast_paths: Cache[FastPath] = Cache(capacity, clearable=clearable)
+        # A fast path is built at its first use, since many shapes never come again.
+        self.fast_paths: Cache[FastPath | Precedent] = Cache(capacity, clearable=clearable)
         # The fast path last taken under a key that is quicker to make. It checks the rest itself.
         self.recent: Cache[tuple[FastPath, Arguments]] = Cache(capacity, clearable=clearable)
 
@@ -42,6 +43,10 @@ class Caches:
         signature = hooks and hooks.signature(arrays)
         key = (arguments.key, len(arguments.given), signature)
         run = self.fast_paths.get(key) if signature else None
+        if isinstance(run, Precedent):
+            assert hooks is not None
+            run = fast_path(run, arrays, hooks, signature)
+            self.fast_paths.add(key, run).used = True
         if run and (result := run(arrays, arguments.scalars, None, True)) is not None:
             if quick_key is not None:
                 self.recent.add(quick_key, (run, arguments))
@@ -50,8 +55,8 @@ class Caches:
             check(arrays)
         request = Request(arguments, arrays, stream, self.selections, engine)
         result = request.run()
-        if hooks and signature and not run and request.may_be_repeated:
-            self.fast_paths.add(key, fast_path(request, hooks, signature))
+        if signature and not run and request.may_be_repeated:
+            self.fast_paths.add(key, Precedent.of(request))
         return result
 
 

@@ -50,7 +50,7 @@ class Executable:
             self._program = Selection(self._task).prepare(session, arguments.scalars)
         self.results = self._task.layouts[len(operation.inputs) :]
         self.reserve, self.scratch_bytes = self._program.reserve, self._program.scratch_bytes
-        self.route = self._program.engine.route
+        self.route = self._program.route
 
     def launch(self, addresses: Addresses, stream: int, parameters: Any = None) -> None:
         """On a stream of the planned device, which must be current.

@@ -11,22 +11,23 @@ from __future__ import annotations
 from collections.abc import Hashable, Iterable, Sequence
 from functools import partial
 from types import CodeType, FunctionType
-from typing import Any, Protocol
+from typing import Any, NamedTuple, Protocol
 
-from .._adapters.base import FastPathHooks, Guard, Memory, Reader
+from .._adapters.base import FastPathHooks, Guard, Memory, Reader, Runtime
 from .._adapters.imported import untraced
 from .._core.cache import Cache, Entry, memoized
 from .._core.dtypes import UINT8
-from .._core.layout import dense
-from .._core.operation import Operation, Outcome
+from .._core.layout import Layout, dense
+from .._core.operation import Operation, Outcome, Trace
 from .._core.outputs import touching, written_slots
 from .._core.scalars import Scalars
 from .._lowering.steps import Bound
-from .arguments import has_type_of
+from .arguments import Arguments, has_type_of
 from .handles import ThreadHandle, this_thread
 from .lifetimes import in_flight, release_finished
-from .program import MAX_BINDINGS
+from .program import MAX_BINDINGS, Program
 from .request import Request
+from .task import Task
 
 
 class FastPath(Protocol):
@@ -73,18 +74,41 @@ def run(arrays, scalars, parameters, arrays_are_known):
 """
 
 
-def fast_path(request: Request, hooks: FastPathHooks, signature: Hashable) -> FastPath:
-    """For a request that has run, and may be repeated."""
-    task, program = request.selection.task, request.selection.program
-    assert program is not None
-    given = {slot: each for slot, each in enumerate(request.arrays) if each is not None}
+class Precedent(NamedTuple):
+    """What a fast path needs of a request that has run. It holds none of the request's arrays."""
+
+    task: Task
+    program: Program
+    arguments: Arguments
+    layouts: tuple[Layout | None, ...]  # of the arrays that were given
+    runtime: Runtime
+    trace: Trace
+
+    @classmethod
+    def of(cls, request: Request) -> Precedent:
+        task, program, operands = (
+            request.selection.task,
+            request.selection.program,
+            request.operands,
+        )
+        assert program is not None
+        runtime, trace = operands.driver.runtime(), request.trace(program)
+        return cls(task, program, request.arguments, operands.layouts, runtime, trace)
+
+
+def fast_path(
+    precedent: Precedent, arrays: Sequence[Any], hooks: FastPathHooks, signature: Hashable
+) -> FastPath:
+    """The arrays have the signature that the precedent's had."""
+    task, program = precedent.task, precedent.program
+    given = {slot: each for slot, each in enumerate(arrays) if each is not None}
     # The reserve and the scratch memory follow the arrays, as they do among a launch's addresses.
     is_large = program.scratch_bytes > _KEPT_SCRATCH_BYTES
     scratch = dense([program.scratch_bytes], UINT8) if is_large else None
     layouts = enumerate((*task.layouts, program.reserve, scratch))
     allocated = {slot: each for slot, each in layouts if each and slot not in given}
     guards = hooks.guards(list(given.values()), task.device)
-    binder = _Binder(request, hooks, signature, [*given, *allocated])
+    binder = _Binder(precedent, hooks, signature, [*given, *allocated])
     scope = hooks._asdict() | {
         "__builtins__": __builtins__,
         "Outcome": Outcome,
@@ -98,7 +122,7 @@ def fast_path(request: Request, hooks: FastPathHooks, signature: Hashable) -> Fa
         "release_finished": release_finished,
         "settle": binder.settle,
         "this_thread": this_thread,
-        "trace": request.trace(program),
+        "trace": precedent.trace,
     }
     scope |= {f"allocate{slot}": hooks.allocator(each) for slot, each in allocated.items()}
     for number, guard in enumerate(guards):
@@ -107,7 +131,7 @@ def fast_path(request: Request, hooks: FastPathHooks, signature: Hashable) -> Fa
     operation, fields = task.operation, task.operation.parameters._fields
     known = {
         place: value
-        for place, value in enumerate(request.arguments.given)
+        for place, value in enumerate(precedent.arguments.given)
         if isinstance(value, (int, tuple)) and fields[place] not in operation.scalars
     }
     scope |= {f"known{place}": value for place, value in known.items()}
@@ -172,20 +196,17 @@ def _names(slots: Iterable[int]) -> str:
 
 
 class _Binder:
-    """Holds none of the request's arrays."""
-
     def __init__(
-        self, request: Request, hooks: FastPathHooks, signature: Hashable, slots: Sequence[int]
+        self, precedent: Precedent, hooks: FastPathHooks, signature: Hashable, slots: Sequence[int]
     ) -> None:
         """`slots` are those whose addresses a key holds."""
-        assert request.selection.program is not None
         # The calls, and the kept scratch memory that they point to.
         self.bindings: Cache[tuple[list[Bound], Memory | None]] = Cache(MAX_BINDINGS)
-        self._program, self._device = request.selection.program, request.selection.task.device
+        self._program, self._device = precedent.program, precedent.task.device
         self._hooks, self._signature, self._slots = hooks, signature, slots
-        self._runtime = request.operands.driver.runtime()
-        self._written = written_slots(request.arguments.operation, request.operands.layouts)
-        self._extents = [each and each.extent for each in request.operands.layouts]
+        self._runtime = precedent.runtime
+        self._written = written_slots(precedent.task.operation, precedent.layouts)
+        self._extents = [each and each.extent for each in precedent.layouts]
 
     def bind(self, key: tuple[Any, ...], arrays: Sequence[Any]) -> Entry[Any] | None:
         """Check what only new addresses can change: alignment, device, storage and overlap."""

@@ -22,9 +22,14 @@ MAX_BINDINGS = 32
 
 class Program:
     def __init__(
-        self, engine: Engine, steps: Sequence[Step], builder: Builder, workspace_bytes: int
+        self,
+        route: str,
+        name_engine: Callable[[], Engine],
+        steps: Sequence[Step],
+        builder: Builder,
+        workspace_bytes: int,
     ) -> None:
-        self.engine = engine
+        self.route, self._name_engine = route, name_engine
         self.workspace_bytes = workspace_bytes
         self.scratch_bytes = builder.temporary_bytes + workspace_bytes
         self.reserve = builder.reserve
@@ -34,6 +39,11 @@ class Program:
         self._lock = threading.RLock()  # cuDNN does not promise that a plan is thread-safe
         self._steps = steps
         self._workspace_offset = builder.temporary_bytes
+
+    @property
+    def engine(self) -> Engine:
+        """Made only on demand, since reading the knobs would add a fifth to a new shape's cost."""
+        return self._name_engine()
 
     def bind(self, handle: ThreadHandle, addresses: Addresses, scalars: Scalars) -> list[Bound]:
         """The calls, with all their arguments."""

@@ -101,7 +101,7 @@ class Request:
             self.selection.prepare(session, self.arguments.scalars)
 
     def trace(self, program: Program) -> Trace:
-        return Trace(self.arguments.parameters, program.engine.route, self.arguments.options)
+        return Trace(self.arguments.parameters, program.route, self.arguments.options)
 
     @property
     def may_be_repeated(self) -> bool:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import logging
 from collections.abc import Callable, Iterator
 from typing import TypeVar
 
@@ -62,7 +63,7 @@ class Selection:
                     raise
                 refuse(self.task, program.engine, refusal, refusals)
             else:
-                if program is not self.program:
+                if program is not self.program and log.isEnabledFor(logging.DEBUG):
                     self._log_choice(program)
                 # A choice that lack of memory or a capture has forced is not the one to keep.
                 if is_final and first_out_of_memory is None:

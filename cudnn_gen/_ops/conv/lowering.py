@@ -14,7 +14,7 @@ from ..._core.routes import AS_IS, PACKED, WIDENED, Form, Route
 from ..._core.scalars import ACCUMULATE, OVERWRITE, Blend
 from ..._lowering import deprecated, trust
 from ..._lowering.builder import Builder
-from ..._lowering.graph import Graph, Node
+from ..._lowering.graph import Graph, Node, shared
 from ..activation import lowering as activation
 from .infer import BiasProblem, ConvProblem
 
@@ -160,14 +160,15 @@ def _fused_graph(
 
 
 def _node(graph: Graph, conv: trust.Convolution) -> Node:
-    settings = backend.Convolution(
+    settings = shared(
+        backend.Convolution,
         comp_type=graph.dtype.compute.cudnn,
         conv_mode=ConvolutionMode.CROSS_CORRELATION,
         spatial_dims=len(conv.axes),
-        dilations=[axis.dilation for axis in conv.axes],
-        filter_strides=[axis.stride for axis in conv.axes],
-        pre_paddings=[axis.before for axis in conv.axes],
-        post_paddings=[axis.after or 0 for axis in conv.axes],
+        dilations=tuple(axis.dilation for axis in conv.axes),
+        filter_strides=tuple(axis.stride for axis in conv.axes),
+        pre_paddings=tuple(axis.before for axis in conv.axes),
+        post_paddings=tuple(axis.after or 0 for axis in conv.axes),
     )
     kind, result, names = _BACKEND[conv.computed]
     inputs = {name: graph.input(conv.tensors[role]) for role, name in names.items()}
@@ -185,5 +186,5 @@ def lower_backward_bias(problem: BiasProblem, b: Builder, dy: Layout, out: Layou
     with b.writing(out, (0,), reads=blend.beta, dtype=dy.dtype) as target:
         sums = _per_channel(target, order)
         if trust.sums_serially(dy):  # deprecated, but a backend reduction would compile
-            return deprecated.blended(b, "cudnnConvolutionBackwardBias", [], [dy], sums, blend)
+            return deprecated.sum_by_channel(b, sums, dy, blend)
         return deprecated.reduce(b, ReduceTensorOp.ADD, sums, dy, blend)
