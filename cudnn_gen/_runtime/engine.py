@@ -36,7 +36,7 @@ class Candidate(NamedTuple):
     Attributes:
         engine: What was tried.
         status: SUCCESS, or why it did not run. It is EXECUTION_FAILED also for a wrong result.
-        time: Milliseconds for each call, which are infinite unless the status is SUCCESS.
+        time: The GPU's milliseconds for each call, which are infinite unless the status is SUCCESS.
         workspace: The bytes that the engine asks for.
         determinism: Whether it gives the same bits on every run.
         math: Whether it uses tensor cores.

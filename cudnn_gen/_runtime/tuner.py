@@ -16,6 +16,7 @@ from cudnn_bindings.v9 import Status
 from .._adapters.base import Session
 from .._core.log import log
 from . import tuning_store
+from .delay import Delay
 
 MAX_COMPILED = 3  # each such engine takes half a second to compile, and the first is mostly best
 _BATCH_MILLISECONDS = 1.0
@@ -23,6 +24,8 @@ _LAUNCH_MILLISECONDS = 0.05  # below this, one launch is too short to time
 _FINALISTS, _FINAL_ROUNDS, _FINAL_MILLISECONDS = 4, 3, 5.0
 _CLOSE = 1.5  # what is this many times the best time is no finalist
 _HOPELESS = 3.0  # one run that is this many times the best needs no second
+_LAUNCHES_PER_DELAY = 16  # about as many as the host can queue during one
+_DELAY_FACTORS = (1, 4, 16)  # of each attempt to get ahead of the GPU
 
 Launcher = Callable[[int], None]  # launches so many times
 
@@ -35,6 +38,7 @@ class Contender(ABC):
     compiles = False
     margin = 1.02  # what it must beat the default by, so that noise does not overrule that
     fault_is_general = True  # whether a failed check also tells of other inputs
+    counts_host_time = False  # whether it is timed as a loop would run it, or on the GPU alone
 
     @abstractmethod
     def launcher(self) -> Launcher | None:
@@ -98,7 +102,7 @@ def tuned(
 
 class Tuner:
     def __init__(self, session: Session) -> None:
-        self._session = session
+        self._session, self._delay = session, Delay(session)
         self.is_general = True  # whether what it has found holds for other processes too
 
     def fastest(self, contenders: Iterable[C]) -> C | None:
@@ -134,10 +138,11 @@ class Tuner:
         with self._trying(trial := Trial(contender)):
             if (launch := contender.launcher()) is None:
                 return None
-            self._time(launch, 1)  # loads the kernels
-            time = self._time(launch, 1)
+            self._loop_time(launch, 1)  # loads the kernels
+            measure = self._loop_time if contender.counts_host_time else self._gpu_time
+            time = measure(launch, 1)
             if time <= max(_HOPELESS * best, _LAUNCH_MILLISECONDS):
-                time = min(time, self._time(launch, _repeats(_BATCH_MILLISECONDS, time)))
+                time = min(time, measure(launch, _repeats(_BATCH_MILLISECONDS, time)))
             trial.time = time
             log.debug("tuning: '%s' takes %.4f ms", contender.name, time)
         return trial
@@ -179,9 +184,25 @@ class Tuner:
     def _final_time(self, trial: Trial[C]) -> float:
         launch = trial.contender.launcher()
         assert launch is not None
-        return self._time(launch, _repeats(_FINAL_MILLISECONDS, trial.time))
+        measure = self._loop_time if trial.contender.counts_host_time else self._gpu_time
+        return measure(launch, _repeats(_FINAL_MILLISECONDS, trial.time))
 
-    def _time(self, launch: Launcher, repeats: int) -> float:
+    def _gpu_time(self, launch: Launcher, repeats: int) -> float:
+        """The launches queue up behind a delay, so that the GPU never waits for the host."""
+        session, best = self._session, math.inf
+        for factor in _DELAY_FACTORS:
+            self._delay.launch(factor * math.ceil(repeats / _LAUNCHES_PER_DELAY))
+            start = session.record(session.stream, timed=True)
+            launch(repeats)
+            end = session.record(session.stream, timed=True)
+            was_ahead = not start.is_done()
+            best = min(best, end.milliseconds_since(start) / repeats)
+            # No delay is long enough for a launch that waits for the GPU, or that fills its queue.
+            if was_ahead or best >= _FINAL_MILLISECONDS:
+                break
+        return best
+
+    def _loop_time(self, launch: Launcher, repeats: int) -> float:
         """Host and GPU together, as the user will see them in a loop."""
         session = self._session
         if repeats > 1:  # keeps the GPU busy while the first timed launch is on its way

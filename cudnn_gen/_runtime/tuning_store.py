@@ -19,7 +19,7 @@ from cudnn_bindings import v9 as cudnn
 
 from .._core.cache import Cache
 
-_FORMAT = 4  # also raise it when a route's name comes to mean other steps, or the tuner changes
+_FORMAT = 5  # also raise it when a route's name comes to mean other steps, or the tuner changes
 _MAX_REMEMBERED = 4096
 _MAX_FILE_BYTES = 2**16
 _remembered: Cache[Any] = Cache(_MAX_REMEMBERED, clearable=True)

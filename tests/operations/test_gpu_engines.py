@@ -1,10 +1,13 @@
 """Options, plans, tuning and memory."""
 
+import time
+
 import numpy as np
 import pytest
 
 import cudnn_gen as cg
 from cudnn_bindings.v9 import Determinism, MathType, Status
+from cudnn_gen._lowering import engines
 from cudnn_gen._runtime import dispatch, trial_operands
 from tests.operations.test_gpu_cases import near
 
@@ -48,6 +51,38 @@ def test_candidates_are_ranked_filtered_and_can_be_forced(directions):
             forced = cg.plan(function, *arguments, engine=working[1])
         assert forced.engine == working[1].engine
         near(forced(*arguments[:2]), expected, "float16")
+
+
+def test_a_slow_host_does_not_change_an_engines_time(torch, monkeypatch):
+    x, w = (torch.ones(8, 8, n, n, device="cuda", dtype=torch.half) for n in (9, 3))
+    plan, real = cg.plan(cg.conv, x, w), trial_operands._launcher
+    usual = plan.candidates()[0].time
+
+    def launcher(*arguments):
+        launch = real(*arguments)
+
+        def slowly(repeats):
+            for _ in range(repeats):
+                until = time.perf_counter() + 100e-6
+                while time.perf_counter() < until:
+                    pass
+                launch(1)
+
+        return slowly
+
+    monkeypatch.setattr(trial_operands, "_launcher", launcher)
+    assert plan.candidates()[0].time < min(1.5 * usual, 0.05)
+
+
+def test_the_engines_are_those_of_one_request_to_the_heuristics(directions, monkeypatch):
+    def offered():
+        plans = (cg.plan(function, *arguments) for function, arguments, _ in directions)
+        return [(each.engine, {row.engine for row in each.candidates()}) for each in plans]
+
+    in_parts = offered()
+    monkeypatch.setattr(engines, "_COUNTS", (None,))
+    cg.clear_caches()
+    assert offered() == in_parts
 
 
 def test_tuning_alters_none_of_the_arrays(torch):

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from tests.runtime.recording import Engine, restart
-from tests.runtime.support import REPEATS, block_of, engines, set_times, was_tuned
+from tests.runtime.support import REPEATS, block_of, engines, fail, functions, set_times, was_tuned
 
 MB = 2**20
 
@@ -40,6 +40,44 @@ def test_noise_does_not_overrule_the_heuristics(gpu, cg, x, w):
     set_times(gpu.engines, 1.0, 0.995, 2.0)
     cg.conv(x, w)
     assert engines(gpu.launches)[-1] == 1
+
+
+@pytest.fixture
+def second_is_slow_to_launch(gpu):
+    """It is the fastest on the GPU, and the slowest in a loop."""
+    gpu.classic_time = 0.3
+    set_times(gpu.engines, 0.008, 0.004, 0.006)
+    for engine, time in zip(gpu.engines, (0.012, 0.05, 0.01), strict=True):
+        engine.host_time = time
+
+
+@pytest.mark.usefixtures("second_is_slow_to_launch")
+def test_engines_rank_by_their_time_on_the_gpu_alone(gpu, cg, x, w):
+    plan = cg.plan(cg.conv, x, w)
+    assert plan.engine.number == 2 and not gpu.captured
+    assert [each.time for each in plan.candidates()] == pytest.approx([0.004, 0.006, 0.008])
+
+
+@pytest.mark.usefixtures("second_is_slow_to_launch")
+def test_a_delay_that_the_host_outlasts_is_made_longer(gpu, cg, x, w):
+    gpu.engines[1].host_time = 0.2
+    best = cg.plan(cg.conv, x, w).candidates()[0]
+    assert (best.engine.number, best.time) == (2, pytest.approx(0.004))
+
+
+@pytest.mark.usefixtures("second_is_slow_to_launch")
+def test_a_contender_can_have_the_hosts_time_counted(cg, x, w):
+    from cudnn_gen._runtime.tuner import Contender
+
+    Contender.counts_host_time = True  # in this test's own copy of the package
+    assert cg.plan(cg.conv, x, w).engine.number == 3
+
+
+def test_tuning_goes_on_if_cudnn_refuses_the_delay(gpu, cg, x, w):
+    fail(gpu, "ConvolutionBackwardBias", times=100)
+    cg.conv(x, w)
+    assert engines(gpu.launches)[-1] == 2
+    assert functions(gpu.launches).count("ConvolutionBackwardBias") == 1
 
 
 def test_tuning_runs_on_arrays_of_its_own_and_frees_them(gpu, cg, cp, x, w):
