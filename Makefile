@@ -9,6 +9,7 @@ BIN := $(VENV)/bin
 READY := $(VENV)/.ready
 BINDINGS := generated/cudnn_bindings
 GENERATE := $(BIN)/cudnn-gen generate --out $(BINDINGS) --strict
+COMPILE := $(BIN)/python -m cudnn_codegen._ptx cudnn_gen/_ops/rnn/moves.cu
 # GPU tests and benchmarks use the environment that has your frameworks and their cuDNN.
 GPU_PYTHON ?= $(BIN)/python
 CHECKOUT := PYTHONPATH=.:codegen:generated$(if $(PYTHONPATH),:$(PYTHONPATH))
@@ -23,9 +24,11 @@ v9: $(READY)
 generate: $(READY)
 	$(GENERATE) $(V7) $(V8) $(V9)
 	$(BIN)/python -m cudnn_codegen._lock_names $(V7) $(V8) $(V9)
+	$(COMPILE)
 
 check: $(READY)
 	$(GENERATE) --check $(V7) $(V8) $(V9)
+	$(COMPILE) --check
 
 lint: $(READY)
 	$(BIN)/ruff check

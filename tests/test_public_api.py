@@ -388,7 +388,7 @@ log_softmax_backward(dy, y, axis=-1, *, alpha=1.0, beta=0.0, out=None, stream=No
 max_pool(x, window, *, stride=None, padding=0, ceil_mode=False, channel_axis=1, alpha=1.0, beta=0.0, out=None, stream=None)
 max_pool_backward(dy, window, *, x, y=None, stride=None, padding=0, ceil_mode=False, channel_axis=1, alpha=1.0, beta=0.0, out=None, stream=None)
 options(**changes)
-options and set_options take (tf32=False, deterministic=False, autotune=False, workspace_limit=None)
+options and set_options take (tf32=False, deterministic=False, autotune=False, workspace_limit=None, replay=True)
 plan(function, /, *args, engine=None, **kwargs)
 set_options(**changes)
 softmax(x, axis=-1, *, algorithm='accurate', alpha=1.0, beta=0.0, out=None, stream=None)

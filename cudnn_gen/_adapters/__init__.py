@@ -10,11 +10,12 @@ from typing import Any
 from cudnn_bindings._runtime.addresses import cuda_object_address
 
 from . import device_array, jax, numba, numpy, protocols
-from .base import DEFAULT_STREAM, FastPathHooks, Framework, Stream, View
+from .base import DEFAULT_STREAM, FastPathHooks, Framework, PlainArrays, Stream, View
 from .imported import FULL_FRAMEWORKS, adapter_of
 
 # By the exact type of an array.
 FAST_PATH_HOOKS: dict[type, FastPathHooks] = {}
+PLAIN_ARRAYS: dict[type, PlainArrays | None] = {}
 _frameworks: dict[type, Framework] = {device_array.DeviceArray: device_array.FRAMEWORK}
 
 
@@ -67,6 +68,7 @@ def _by_class(array: Any) -> Framework | None:
             framework = adapter_of(module)
             if hooks := framework.fast_path_hooks:
                 FAST_PATH_HOOKS.update(dict.fromkeys(hooks.types, hooks))
+                PLAIN_ARRAYS.update(dict.fromkeys(hooks.types, framework.plain_arrays))
             return framework
     if _is_instance(array, "numpy", "ndarray"):
         return numpy.FRAMEWORK

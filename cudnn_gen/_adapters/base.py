@@ -8,7 +8,8 @@ from collections.abc import Callable, Hashable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, suppress
 from typing import Any, NamedTuple, Protocol, TypeVar
 
-from .._core.layout import Layout
+from .._core.dtypes import DType
+from .._core.layout import Layout, Shape
 
 T = TypeVar("T")
 _LEGACY_STREAM = 1  # the protocols' name for the default stream, which is 0 here
@@ -146,6 +147,11 @@ class Runtime(ABC):
     @abstractmethod
     def session(self, device: int, stream: Stream) -> AbstractContextManager[Session]: ...
 
+    def allocate(self, device: int, stream: Stream, size: int) -> Memory:
+        """`Session.allocate`, on a stream that is not the current one."""
+        with self.session(device, stream) as session:
+            return session.allocate(size)
+
     def settle(self, device: int, stream: Stream) -> None:
         """`Session.settle`, for a launch that was made outside any session."""
         with self.session(device, stream) as session:
@@ -187,9 +193,23 @@ class FastPathHooks(NamedTuple):
     note_writes: Callable[[tuple[Any, ...]], None] | None = None
 
 
+class PlainArrays(NamedTuple):
+    """What a call needs of such a framework, if it is to be cheap on a new shape too."""
+
+    runtime: Runtime
+    # The current device, and its current stream's address. None during a capture.
+    place: Callable[[], tuple[int, int] | None]
+    # Takes an array, a dtype and a device. Gives the address and then the strides in elements, or
+    # None if the array has another dtype or device, or needs a closer look.
+    read: Callable[[Any, DType, int], tuple[int, ...] | None]
+    # Takes a shape, the strides in elements and a dtype. Gives a new array and its address.
+    empty: Callable[[Shape, Shape, DType], tuple[Any, int]]
+
+
 class Framework(ABC):
     name: str
     fast_path_hooks: FastPathHooks | None = None
+    plain_arrays: PlainArrays | None = None  # for the types of `fast_path_hooks`
     can_be_captured = False
     keeps_order = False  # whether results may have their axes in any order in memory
 

@@ -2,16 +2,29 @@
 
 from __future__ import annotations
 
+import math
 import sys
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from contextlib import contextmanager
-from functools import partial
+from functools import cache, partial
 from operator import attrgetter
 from typing import Any
 
-from .._core.dtypes import element_type
-from .._core.layout import Layout, alignment_of, c_order
-from .base import FastPathHooks, Framework, Guard, Memory, Runtime, Session, Stream, T, View, ending
+from .._core.dtypes import DType, element_type
+from .._core.layout import Layout, Shape, alignment_of, c_order
+from .base import (
+    FastPathHooks,
+    Framework,
+    Guard,
+    Memory,
+    PlainArrays,
+    Runtime,
+    Session,
+    Stream,
+    T,
+    View,
+    ending,
+)
 
 cupy: Any = sys.modules["cupy"]  # this module is imported only after the user has imported it
 
@@ -105,6 +118,31 @@ def _allocator(layout: Layout) -> Callable[[], Any]:
     return lambda: ndarray(shape, dtype, allocate(size), strides)
 
 
+def _place() -> tuple[int, int] | None:
+    stream = Stream.at(_current_stream(device := _cuda.getDevice()).ptr).address
+    return None if stream and _cuda.streamIsCapturing(stream) else (device, stream)
+
+
+_numpy_dtype = cache(DType.numpy)
+
+
+def _read(a: Any, dtype: DType, device: int) -> tuple[int, ...] | None:
+    if type(a) is not cupy.ndarray or a.dtype != _numpy_dtype(dtype) or a.data.device_id != device:
+        return None
+    address, size = a.data.ptr, dtype.size
+    if not address or math.gcd(address, *a.strides) % size:
+        return None
+    return address, *[stride // size for stride in a.strides]
+
+
+def _new(shape: Shape, strides: Shape, dtype: DType) -> tuple[Any, int]:
+    memory, steps = (
+        cupy.cuda.alloc(math.prod(shape) * dtype.size),
+        [n * dtype.size for n in strides],
+    )
+    return cupy.ndarray(shape, _numpy_dtype(dtype), memory, tuple(steps)), memory.ptr
+
+
 class CuPy(Framework, Runtime):
     name = "CuPy"
     can_be_captured = keeps_order = True
@@ -119,6 +157,9 @@ class CuPy(Framework, Runtime):
         address="data.ptr",
         checked_address=attrgetter("data.ptr"),
     )
+
+    def __init__(self) -> None:
+        self.plain_arrays = PlainArrays(self, _place, _read, _new)
 
     def runtime(self) -> Runtime:
         return self
@@ -157,6 +198,9 @@ class CuPy(Framework, Runtime):
 
     def stream_of(self, array: Any) -> Stream:
         return self.current_stream(array.device.id)
+
+    def device_of(self, array: Any) -> int | None:
+        return int(array.data.device_id)
 
     def view(self, array: Any, name: str, stream: Stream) -> View:
         address, current = array.data.ptr, self.stream_of(array)

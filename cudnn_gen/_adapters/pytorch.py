@@ -12,14 +12,27 @@ import torch
 
 import cudnn_bindings
 
-from .._core.dtypes import element_type
-from .._core.layout import Layout, alignment_of
-from .base import FastPathHooks, Framework, Guard, Memory, Runtime, Session, Stream, T, View, ending
+from .._core.dtypes import EVERY_DTYPE, DType, element_type
+from .._core.layout import Layout, Shape, alignment_of
+from .base import (
+    FastPathHooks,
+    Framework,
+    Guard,
+    Memory,
+    PlainArrays,
+    Runtime,
+    Session,
+    Stream,
+    T,
+    View,
+    ending,
+)
 from .versions import require_supported
 
 require_supported("torch")  # this module is imported only after the user has imported it
 
 _PLAIN_TYPES = (torch.Tensor, torch.nn.Parameter)
+_DTYPES = {each: getattr(torch, each.name) for each in EVERY_DTYPE}
 
 # Private APIs. Most are several times faster than the public ones, which stand in where a release
 # lacks them. Importing this module must not touch CUDA, since the user may yet choose the GPUs.
@@ -143,6 +156,20 @@ def _set_streams(streams: Sequence[Any]) -> None:
         torch.cuda.set_stream(stream)
 
 
+class _Block:
+    """Memory of the caching allocator for any stream, without making that the current one."""
+
+    address = 0
+
+    def __init__(self, size: int, device: int, stream: int) -> None:
+        self._free = torch.cuda.caching_allocator_delete
+        self.address = torch.cuda.caching_allocator_alloc(size, device, stream)
+
+    def __del__(self) -> None:
+        if self.address:
+            self._free(self.address)
+
+
 class _Event:
     def __init__(self, event: Any, device: int) -> None:
         self.event, self._device = event, device
@@ -227,7 +254,34 @@ def _guards(tensors: Sequence[Any], device: int) -> list[Guard]:
 
 
 def _allocator(layout: Layout) -> Callable[[], Any]:
-    return partial(_empty, layout.shape, layout.element_strides, getattr(torch, layout.dtype.name))
+    return partial(_empty, layout.shape, layout.element_strides, _DTYPES[layout.dtype])
+
+
+def _place() -> tuple[int, int] | None:
+    stream = _raw_stream(device := _raw_device())
+    return None if stream and _is_capturing() else (device, stream)
+
+
+def _read(a: Any, dtype: DType, device: int) -> tuple[int, ...] | None:
+    is_plain = (
+        type(a) in _PLAIN_TYPES
+        and a.dtype is _DTYPES[dtype]
+        and a.is_cuda
+        and a.get_device() == device
+        and not (a.requires_grad and torch.is_grad_enabled())
+        and not (a.is_neg() or a.is_nested)
+        and _dual._current_level < 0
+    )
+    address = is_plain and _address(a)
+    return (address, *a.stride()) if address and not address % dtype.size else None
+
+
+def _new(shape: Shape, strides: Shape, dtype: DType) -> tuple[Any, int]:
+    try:
+        tensor = _empty(shape, strides, _DTYPES[dtype])
+    except torch.cuda.OutOfMemoryError as error:
+        raise OutOfMemoryError(str(error)) from None
+    return tensor, tensor.data_ptr()
 
 
 class PyTorch(Framework, Runtime):
@@ -246,8 +300,15 @@ class PyTorch(Framework, Runtime):
         note_writes=_bump_versions,
     )
 
+    def __init__(self) -> None:
+        self.plain_arrays = PlainArrays(self, _place, _read, _new)
+
     def runtime(self) -> Runtime:
         return self
+
+    def allocate(self, device: int, stream: Stream, size: int) -> Memory:
+        block = _allocated(partial(_Block, size, device, stream.address))
+        return Memory(block, block.address)
 
     def current_device(self) -> int:
         return int(torch.cuda.current_device())

@@ -19,6 +19,7 @@ class Options:
     deterministic: bool = False
     autotune: bool = False
     workspace_limit: int | None = None
+    replay: bool = True
 
 
 class _Changes(TypedDict, total=False):
@@ -26,6 +27,7 @@ class _Changes(TypedDict, total=False):
     deterministic: bool
     autotune: bool
     workspace_limit: int | None
+    replay: bool
 
 
 _interned: WeakValueDictionary[tuple[Any, ...], Options] = WeakValueDictionary()
@@ -66,11 +68,12 @@ def options(**changes: Unpack[_Changes]) -> Iterator[None]:
     """Change options within a `with` block, for this thread or task alone.
 
     Args:
-        **changes: Any of the four options. `tf32` lets float32 use tensor cores, which keep 10
+        **changes: Any of the five options. `tf32` lets float32 use tensor cores, which keep 10
             bits of each mantissa. `deterministic` allows only engines that give the same bits on
             every run, and makes no choice by timing. `autotune` checks and times the engines at a
             problem's first call. These three are False by default. `workspace_limit` is the most
             bytes of workspace that an engine may ask for, or by default None for no limit.
+            `replay`, which is True by default, lets RNNs replay CUDA graphs of their own.
 
     Returns:
         A context manager. Leaving its block restores the options from before it.

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
@@ -15,7 +15,7 @@ from .._core.routes import Form
 from .._core.scalars import OVERWRITE, Blend, Number
 from . import copying, deprecated, trust
 from .graph import Graph
-from .steps import RESERVE_SLOT, SCRATCH_SLOT, Call
+from .steps import RESERVE_SLOT, SCRATCH_SLOT, Call, Routine
 from .trust import DENSE, Kernel
 
 _TEMPORARY_ALIGNMENT = 256
@@ -28,7 +28,7 @@ class Builder:
         self.device = device
         self.options = options
         self.form = form
-        self.steps: list[Call | Graph] = []  # each graph's engine is still to be chosen
+        self.steps: list[Call | Routine | Graph] = []  # a graph's engine is still to be chosen
         self.copies: dict[int, str] = {}  # by slot, why an array of the call is copied
         self.temporary_bytes = 0
         self.workspace_bytes = 0
@@ -38,6 +38,11 @@ class Builder:
     def call(self, name: str, *arguments: Any, target: Layout | None = None) -> None:
         """`target` is all that the call writes. Without it, that may be any of its arrays."""
         self.steps.append(Call(name, arguments, target))
+
+    def run(
+        self, function: Callable[..., None], *arguments: Any, targets: Sequence[Layout | None]
+    ) -> None:
+        self.steps.append(Routine(function, arguments, [each for each in targets if each]))
 
     def execute(self, graph: Graph) -> None:
         self.steps.append(graph)

@@ -68,6 +68,31 @@ def _fixed(argument: Any) -> Any:
     return cudnn.ffi.NULL if argument is None else getattr(argument, "ptr", argument)
 
 
+class Routine:
+    """A Python function that makes launches of its own, for work that no fixed list of calls does.
+
+    It takes the address of each layout and of WORKSPACE, the value of each Scalar, and 0 for None.
+    """
+
+    def __init__(
+        self, function: Callable[..., None], arguments: Sequence[Any], targets: Sequence[Layout]
+    ) -> None:
+        self.targets = targets
+        self._function, self._arguments = function, arguments
+
+    def bind(self, resolve: Resolve) -> Bound:
+        def value(argument: Any) -> Any:
+            if isinstance(argument, Layout) or argument is WORKSPACE:
+                return int(cudnn.ffi.cast("uintptr_t", resolve(argument)))
+            return resolve(argument) if isinstance(argument, Scalar) else argument or 0
+
+        return self._run, tuple(map(value, self._arguments)), "a routine"
+
+    def _run(self, handle: Any, *arguments: Any) -> int:
+        self._function(*arguments)
+        return 0
+
+
 class Execute:
     """Runs a backend plan. Each new address needs a variant pack, so `lib` makes them."""
 
@@ -97,7 +122,7 @@ class Execute:
         return lib.cudnnBackendExecute, (self._pointer, pack), "cudnnBackendExecute"
 
 
-Step = Call | Execute
+Step = Call | Routine | Execute
 
 _PACK = cudnn.CUDNN_BACKEND_VARIANT_PACK_DESCRIPTOR
 _UNIQUE_IDS = cudnn.CUDNN_ATTR_VARIANT_PACK_UNIQUE_IDS

@@ -110,8 +110,8 @@ def capture(function: Callable[[], T], *, warmup: int = 1) -> Replay[T]:
         The graph. Calling it returns what `function` did.
 
     Raises:
-        ValueError: If `function` uses another kind of array, RNN lengths on the GPU or several
-            GPUs, or if captures are nested.
+        ValueError: If `function` uses another kind of array or several GPUs, or if captures are
+            nested.
 
     Examples:
         >>> x = cg.to_device(np.zeros(2))

@@ -7,7 +7,7 @@ from contextlib import AbstractContextManager
 from typing import Any
 
 from .._adapters import framework_of, numpy, stream_from
-from .._adapters.base import Framework, Session, Stream, View
+from .._adapters.base import Framework, Runtime, Session, Stream, View
 from .._adapters.driver import require_gpu
 from .._core.operation import Operation
 from .._core.outputs import aliased_inputs
@@ -51,6 +51,11 @@ def session_for(arrays: Sequence[Any], stream: object) -> AbstractContextManager
     launch = _launch_stream(framework, array, stream)
     runtime, device = framework.runtime(), framework.device_of(array)
     return runtime.session(runtime.current_device() if device is None else device, launch)
+
+
+def runtime_for(arrays: Sequence[Any]) -> Runtime:
+    """The one that would allocate the scratch memory of a call on these arrays."""
+    return _driving([(framework_of(a, "x"), a) for a in arrays if a is not None])[0].runtime()
 
 
 def _driving(given: Sequence[tuple[Framework, Any]]) -> tuple[Framework, Any]:

@@ -14,7 +14,7 @@ from .._core.gradient import Backward
 from .._core.operation import Operation
 from .._core.options import Options
 from .._runtime.arguments import frozen
-from .._runtime.dispatch import SHARED, Caches, dispatch
+from .._runtime.dispatch import dispatch
 from ._errors import with_pytorchs_errors
 from ._switches import outside_compiler
 
@@ -67,21 +67,27 @@ def save(ctx: Any, operation: Operation, outcome: Sequence[Any], *others: Any) -
     ctx.save_for_backward(*map(arrays.__getitem__, names), *others)
 
 
+def _dispatched(
+    operation: Operation, parameters: Any, inputs: tuple[Any, ...], options: Options
+) -> Any:
+    count = len(operation.outputs)
+    result = dispatch(operation, parameters, inputs + (None,) * count, None, options)
+    return result if count == 1 else result.results
+
+
 @outside_compiler
 def differentiate(
     ctx: Any,
     saved: Sequence[Any],
     dys: Sequence[Any],
     needs: Sequence[bool],
-    caches: Caches = SHARED,
+    launch: Callable[..., Any] = _dispatched,
 ) -> list[Any]:
     """The gradient of each of the operation's inputs, or None where it `needs` none."""
     (parameters, route, options), (operation, names, shapes) = ctx.trace, ctx.call
 
     def run(backward: Operation, its_parameters: Any, *inputs: Any) -> Any:
-        count = len(backward.outputs)
-        result = dispatch(backward, its_parameters, inputs + (None,) * count, None, options, caches)
-        return result if count == 1 else result.results
+        return launch(backward, its_parameters, inputs, options)
 
     wanted, arrays = list(compress(operation.inputs, needs)), dict(zip(names, saved, strict=False))
     call = Backward(parameters, route, arrays, shapes, wanted, keeps_graph(), run)

@@ -8,8 +8,13 @@ from typing import Any
 import torch
 from torch.nn.utils.rnn import PackedSequence
 
+from .._adapters.pytorch import keeps_graph
 from .._core.cache import Cache
 from .._core.log import log
+from .._core.operation import Operation
+from .._core.options import Options
+from .._ops.rnn.infer import RNNParameters
+from .._ops.rnn.lengths import Lengths
 from .._ops.rnn.network import Network
 from .._ops.rnn.operations import TRAIN
 from .._ops.rnn.settings import checked_settings
@@ -21,7 +26,7 @@ from ._switches import autocast, outside_compiler, torch_options
 _CELLS = {"LSTM": "lstm", "GRU": "gru", "RNN_TANH": "tanh", "RNN_RELU": "relu"}
 _address_of, _is_contiguous = torch.Tensor.data_ptr, torch.Tensor.is_contiguous
 _MAX_RUNNERS = 8
-_GENERATOR_STEP = 4  # the least by which PyTorch's CUDA generator can advance
+_MAX_SEED = 2**63 - 1
 
 
 class _Runner:
@@ -35,12 +40,11 @@ class _Runner:
             cell_clip=None,
             dtype=dtype,
         )
-        self.network = Network(settings, 0)
+        self.network = Network(settings)
         self.names, self.parts = zip(*parts(settings).items(), strict=True)
-        self.sizes = [part.stop - part.start for part in self.parts]
+        self.views = [(p.shape, (*p.shape[1:], 1), p.start) for p in self.parts]  # for as_strided
         self.count = weight_count(settings)
         self._block: tuple[Any, Any] = (None, None)  # the addresses last seen, and their array
-        self._generator_states: dict[int, tuple[int, int]] = {}  # by device
 
     def flat(self, parameters: list[Any]) -> Any:
         """The parameters as one array: their own memory if they lie in order, else a copy."""
@@ -85,16 +89,10 @@ class _Runner:
     def forget_block(self) -> None:
         self._block = None, None
 
-    def follow_seed(self, x: Any) -> None:
-        """Restart dropout whenever PyTorch's generator has been seeded or wound back."""
-        if not torch.cuda.is_current_stream_capturing():
-            generator = torch.cuda.default_generators[x.get_device()]
-            seed, offset = generator.initial_seed(), generator.get_offset()
-            last_seed, last_offset = self._generator_states.get(x.get_device(), (None, 0))
-            if seed != last_seed or offset < last_offset:
-                self.network.reseed(hash((seed, offset)) % 2**64, x.detach())
-            generator.set_offset(offset + _GENERATOR_STEP)
-            self._generator_states[x.get_device()] = (seed, offset + _GENERATOR_STEP)
+    def run_backward(
+        self, operation: Operation, p: RNNParameters, inputs: tuple[Any, ...], options: Options
+    ) -> tuple[Any, ...]:
+        return self.network.backward(inputs, p, options)
 
 
 _SHARED_SETTINGS = (
@@ -120,19 +118,16 @@ class _Recurrence(torch.autograd.Function):
     @staticmethod
     def forward(
         ctx: Any,
-        runner: _Runner,
-        lengths: Any,
-        drops: bool,
+        call: tuple[_Runner, RNNParameters, Any],
         x: Any,
         hx: Any,
         cx: Any,
         *parameters: Any,
     ) -> Any:
-        inputs = (x, hx, cx, runner.flat_as(list(parameters), x.dtype))
-        outcome = runner.network.forward(
-            inputs, lengths, torch_options("rnn"), training=True, drops=drops
-        )
-        ctx.runner, ctx.dtype = runner, parameters[0].dtype
+        runner, p, seed = call
+        inputs = (x, hx, cx, runner.flat_as(list(parameters), x.dtype), None, seed)
+        outcome, choice = runner.network.forward(inputs, p, torch_options("rnn"))
+        ctx.runner, ctx.dtype, ctx.hold = runner, parameters[0].dtype, choice and choice.hold()
         save(ctx, TRAIN, outcome, *parameters)
         ctx.set_materialize_grads(False)
         return outcome.results
@@ -140,22 +135,22 @@ class _Recurrence(torch.autograd.Function):
     @staticmethod
     @first_order
     def backward(ctx: Any, saved: Any, *dys: Any) -> tuple[Any, ...]:
-        runner, needs = ctx.runner, ctx.needs_input_grad[3:]
+        runner, needs = ctx.runner, ctx.needs_input_grad[1:]
         wanted = (*needs[:3], any(needs[3:]))
-        *results, dweights = differentiate(ctx, saved, dys, wanted, runner.network.caches)
+        gradients = differentiate(ctx, saved, dys, wanted, runner.run_backward)
+        results, dweights = gradients[:3], gradients[3]
+        if not keeps_graph():
+            ctx.hold = None
         if dweights is None:
             results += [None] * len(runner.parts)
         else:
-            pieces = dweights.to(ctx.dtype).split_with_sizes(runner.sizes)
+            dweights = dweights if dweights.dtype is ctx.dtype else dweights.to(ctx.dtype)
+            offset = dweights.storage_offset()
             results += [
-                each.view(part.shape) for each, part in zip(pieces, runner.parts, strict=True)
+                dweights.as_strided(shape, strides, offset + start) if needed else None
+                for (shape, strides, start), needed in zip(runner.views, needs[3:], strict=True)
             ]
-        return (
-            None,
-            None,
-            None,
-            *(r if needed else None for r, needed in zip(results, needs, strict=True)),
-        )
+        return None, *results
 
 
 class _Recurrent(torch.nn.RNNBase):
@@ -209,11 +204,7 @@ class _Recurrent(torch.nn.RNNBase):
         lengths, batch_axis = None, int(not self.batch_first)
         is_unbatched = not is_packed and x.dim() == 2
         if is_packed:
-            # A sequence is as long as the number of steps at which the batch still reaches it.
-            sizes = input.batch_sizes
-            lengths = tuple(
-                (sizes > torch.arange(int(sizes[0]), device="cpu")[:, None]).sum(1).tolist()
-            )
+            lengths = _lengths_of(input.batch_sizes)
             states = _reordered(states, input.sorted_indices)
         elif is_unbatched:
             x, states = (
@@ -231,26 +222,35 @@ class _Recurrent(torch.nn.RNNBase):
             y, states = y.squeeze(batch_axis), [s if s is None else s.squeeze(1) for s in states]
         return y, tuple(states) if self.mode == "LSTM" else states[0]
 
-    def _run(self, x: Any, states: list[Any], lengths: tuple[int, ...] | None) -> Any:
+    def _run(self, x: Any, states: list[Any], lengths: Lengths | None) -> Any:
         x, hx, cx = autocast(x, *states)
         runner = self._runner(x.dtype)
         own = self._parameters  # five times faster than getattr, which a parametrization needs
         parameters = [own[name] if name in own else getattr(self, name) for name in runner.names]
         if parameters[0].dtype is not x.dtype and not torch.is_autocast_enabled():
             raise ValueError(f"input is {x.dtype}, but the module is {parameters[0].dtype}")
-        if drops := self.training and runner.network.drops:
-            runner.follow_seed(x)
-        if needs_gradient(*parameters, x, hx, cx):
-            return _Recurrence.apply(runner, lengths, drops, x, hx, cx, *parameters)
-        inputs = (x, hx, cx, runner.flat_as(parameters, x.dtype))
-        return runner.network.forward(
-            inputs, lengths, torch_options("rnn"), training=drops, drops=drops
-        ).results
+        network, training = runner.network, needs_gradient(*parameters, x, hx, cx)
+        seed = None
+        if drops := self.training and network.drops:
+            # A draw on the GPU follows the generator everywhere: in checkpoints and captures too.
+            seed = torch.randint(_MAX_SEED, (1,), dtype=torch.int64, device=x.device)
+        p = RNNParameters(network.settings, lengths, False, training, drops)
+        if training:
+            return _Recurrence.apply((runner, p, seed), x, hx, cx, *parameters)
+        inputs = (x, hx, cx, runner.flat_as(parameters, x.dtype), None, seed)
+        return network.forward(inputs, p, torch_options("rnn"))[0].results
 
     def _runner(self, dtype: torch.dtype) -> _Runner:
         key = (dtype, self.dropout, self.batch_first, self.algorithm)  # users change these three
         runners: _Runners = self._runners
         return runners.get(key) or runners.add(key, _Runner(self, dtype)).value
+
+
+def _lengths_of(batch_sizes: Any) -> Lengths:
+    sizes = batch_sizes.tolist()
+    if sizes != sorted(sizes, reverse=True) or min(sizes, default=0) < 1:
+        raise ValueError("the batch sizes of a PackedSequence must be positive, and never grow")
+    return Lengths.of_batch_sizes(sizes)
 
 
 def _reordered(states: list[Any], rows: Any) -> list[Any]:

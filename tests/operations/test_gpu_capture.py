@@ -84,7 +84,7 @@ def test_an_rnn_training_step_is_captured(torch, lengths):
 
 def test_what_cannot_be_captured(torch):
     x = torch.ones(5, 2, 4, device="cuda")
-    rnn, lengths = cg.RNN("gru", 4, 6, like=x), torch.tensor([5, 2], device="cuda")
+    rnn, lengths = cg.RNN("gru", 4, 6, like=x), torch.tensor([5, 2], device="cuda").short()
     for warmup in (0, 1):
         with pytest.raises(ValueError, match="x is a NumPy array"):
             cg.capture(lambda: cg.softmax(np.ones(3)), warmup=warmup)

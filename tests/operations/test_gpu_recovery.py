@@ -30,7 +30,8 @@ def test_a_wide_lstm_leaves_later_calls_in_order(torch, monkeypatch, is_refused)
     cg.clear_caches()
     lstm = pytest.importorskip("cudnn_gen.torch").LSTM(32, 192).cuda()
     assert_in_stream_order(torch)
-    lstm(torch.randn(20, 8, 32, device="cuda"))[0].sum().backward()
+    with cg.options(autotune=True):
+        lstm(torch.randn(20, 8, 32, device="cuda"))[0].sum().backward()
     assert_in_stream_order(torch)
 
 

@@ -102,7 +102,8 @@ def test_copies_that_transpose_a_long_axis(torch, dtype, length):
 def test_the_tuners_check_a_result_of_one_element(torch):
     x = torch.randn(1, 1, 1, device="cuda")
     assert cg.plan(cg.conv, x, x).candidates()[0].status is Status.SUCCESS
-    assert cg.RNN("gru", 1, 1, like=x)(x).y.isfinite().all()
+    with cg.options(autotune=True):
+        assert cg.RNN("gru", 1, 1, like=x)(x).y.isfinite().all()
 
 
 def test_a_fused_convolution_of_mixed_layouts(torch):

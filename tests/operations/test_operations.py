@@ -107,9 +107,9 @@ def test_a_gradient_rule_runs_on_layouts_alone(function, layouts, settings):
 
 def test_the_rnns_rule_runs_on_layouts_alone():
     rnn = cg.RNN("lstm", 3, 5, 2, cell_clip=1, like=np.ones(1))
-    parameters = TRAIN.parameters(rnn._network.settings, None, (4, 1), True, None, ("standard",))
+    parameters = TRAIN.parameters(rnn._network.settings, training=True)
     layouts = [layout(4, 2, 3), layout(2, 2, 5), layout(2, 2, 5), layout(rnn.weights.size)]
-    actual, expected = gradient_shapes(TRAIN, layouts, parameters)
+    actual, expected = gradient_shapes(TRAIN, [*layouts, None, None], parameters)
     assert actual == expected
 
 

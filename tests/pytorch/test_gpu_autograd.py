@@ -73,7 +73,8 @@ def test_bfloat16_where_cudnn_has_none(monkeypatch, autocasts, algorithm):
     dtype = torch.float32 if autocasts else torch.bfloat16
     ours, theirs = pair(dtype=dtype, algorithm=algorithm, bias=autocasts)
     x, results = torch.randn(5, 3, 4).to(dtype), []
-    lengths = [2, 5, 4] if algorithm == "standard" else [5] * 3
+    lengths = [2, 5, 4]
+    cg.clear_caches()
     for module, data in ((ours, x.cuda()), (theirs, x.double())):
         packed = torch.nn.utils.rnn.pack_padded_sequence(data, lengths, enforce_sorted=False)
         with torch.autocast("cuda", torch.bfloat16, enabled=autocasts):
@@ -100,15 +101,15 @@ def test_a_reserve_of_more_than_two_to_the_31_elements():
 
 @pytest.mark.xdist_group("large")
 @pytest.mark.parametrize("algorithm", ["persist_static", "persist_static_small_h"])
-def test_a_persistent_algorithm_stops_at_two_to_the_31_gates(algorithm):
+def test_a_persistent_algorithm_runs_chunks_from_two_to_the_31_gates(algorithm):
     ours = ct.LSTM(8, 128, 2, bidirectional=True, algorithm=algorithm).to("cuda", torch.half)
     x = randn(2048, 1024, 8, dtype=torch.half).requires_grad_()
-    with pytest.raises(cg.NotSupportedError, match="so many steps"):
-        ours(x)
-    rows = x[1:, [0, -1]].detach().double().cpu().requires_grad_()
-    y, expected = ours(x[1:])[0][:, [0, -1]], copy.deepcopy(ours).double().cpu()(rows)[0]
+    rows = x[:, [0, -1]].detach().double().cpu().requires_grad_()
+    y = ours(x)[0]
+    assert y.grad_fn.trace.route == f"{algorithm}, in chunks"
+    y, expected = y[:, [0, -1]], copy.deepcopy(ours).double().cpu()(rows)[0]
     (y.sum() + expected.sum()).backward()
-    assert_same([y, x.grad[1:, [0, -1]]], [expected, rows.grad], 0.01)
+    assert_same([y, x.grad[:, [0, -1]]], [expected, rows.grad], 0.01)
     torch.cuda.empty_cache()
 
 
@@ -116,7 +117,7 @@ def test_a_relu_layer_gets_a_fast_algorithm():
     y, _ = ct.RNN(128, 128, 2, nonlinearity="relu").to("cuda", torch.half)(
         randn(100, 32, 128).half()
     )
-    assert y.grad_fn.trace.route != "standard"
+    assert y.grad_fn.trace.route.startswith("persist")
 
 
 def test_y_is_contiguous_wherever_pytorchs_is():

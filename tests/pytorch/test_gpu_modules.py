@@ -146,7 +146,8 @@ def test_pytorchs_switches_are_followed():
     assert errors[1] < 1e-5 < errors[0]
     with torch.backends.cudnn.flags(enabled=True, deterministic=True):
         y, _ = cgt.LSTM(256, 64).cuda()(torch.randn(50, 1, 256, device="cuda"))
-    assert y.grad_fn.trace.route == "standard"
+    assert y.grad_fn.trace.options.deterministic
+    assert y.grad_fn.trace.route == "persist_static_small_h"  # as in PyTorch
 
 
 def test_distributed_data_parallel(tmp_path):

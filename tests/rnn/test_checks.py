@@ -8,7 +8,7 @@ import pytest
 
 import cudnn_gen as cg
 from cudnn_bindings import v9 as cudnn
-from cudnn_gen._ops.rnn import descriptors, tuning
+from cudnn_gen._ops.rnn import descriptors
 
 X = np.zeros((5, 3, 4), "f")
 
@@ -52,9 +52,7 @@ def test_refusals(call, words):
 @pytest.mark.parametrize("cell", ["lstm", "gru", "tanh", "relu"])
 def test_the_descriptor_has_the_cell_and_modes(cell):
     settings = layer(cell, bias="recurrent", bidirectional=True)._network.settings
-    found = descriptors.descriptor_of(
-        descriptors.Variant(settings, "standard", 1, True, False, None, 0)
-    ).get_v8()
+    found = descriptors.descriptor_of(descriptors.Variant(settings, "standard", False, 0)).get_v8()
     c_name = f"CUDNN_{cell.upper()}" if cell in ("lstm", "gru") else f"CUDNN_RNN_{cell.upper()}"
     assert found.cell_mode == getattr(cudnn.lib, c_name)
     assert (found.bias_mode, found.dir_mode) == (
@@ -86,7 +84,3 @@ def test_a_pickle_of_format_1_opens():
     assert repr(rnn).endswith("dtype=float32, algorithm='auto')")
     assert rnn.weights.tolist() == list(range(30))
     assert rnn.param("new", "recurrent", kind="bias").tolist() == [28, 29]
-
-
-def test_batch_buckets():
-    assert [tuning.bucket(batch) for batch in (1, 2, 3, 4, 5, 64, 65)] == [1, 2, 4, 4, 8, 64, 128]

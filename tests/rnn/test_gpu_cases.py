@@ -1,14 +1,15 @@
-"""Weights, dropout, tuning, and what other bindings have got wrong."""
+"""Weights, tuning, and what other bindings have got wrong."""
 
 import pickle
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 
 import numpy as np
 import pytest
 
 import cudnn_gen as cg
 from cudnn_bindings import v9 as cudnn
-from cudnn_gen._ops.rnn import descriptors, operands, weights
+from cudnn_gen._ops.rnn import descriptors, weights
 from cudnn_gen._runtime.tuner import Tuner
 from tests.operations.frameworks import DTYPES, FRAMEWORKS
 
@@ -38,9 +39,7 @@ def test_each_gate_lies_where_cudnn_says(torch, settings):
         torch, settings["cell"], 5, 5, 3, **{k: v for k, v in settings.items() if k != "cell"}
     )
     s, handle, size = rnn._network.settings, cudnn.Handle(), rnn.weights.nbytes
-    descriptor = descriptors.descriptor_of(
-        descriptors.Variant(s, "standard", 1, False, False, None, 0)
-    )
+    descriptor = descriptors.descriptor_of(descriptors.Variant(s, "standard", False, 0))
     ids = [(gate, source) for source in ("input", "recurrent") for gate in weights.GATES[s.cell]]
     for number in range(3 * s.directions):
         place = {
@@ -109,52 +108,13 @@ def test_state_dicts_go_through_pytorch_and_savez_without_loss(torch, dtype, tmp
     assert [each.shape for each in results] == [(5, 2, 6), (4, 2, 3), (4, 2, 6)]
 
 
-@pytest.mark.parametrize("algorithm", ["standard", "persist_static", "auto"])
-def test_dropout(torch, monkeypatch, algorithm):
-    x = torch.ones(5, 3, 4, device="cuda")
-    first, again, plain = (layer(torch, dropout=p, algorithm=algorithm) for p in (0.5, 0.5, 0))
-    cg.clear_caches()
-    runs = [first.forward_train(x)[0].y for _ in range(2)]  # tunes, where `again` will not
-    assert not torch.equal(*runs)
-    assert all(torch.equal(again.forward_train(x)[0].y, each) for each in runs)
-    assert torch.equal(first(x).y, plain(x).y)
-    assert torch.equal(first.weights, plain.weights)
-    monkeypatch.setattr(descriptors.Dropout, "restart", None)
-    first.forward_train(x[:2])
-
-
-def test_dropout_repeats_when_calls_hop_between_streams(torch):
-    x, first, again = (
-        torch.ones(5, 3, 4, device="cuda"),
-        layer(torch, dropout=0.5),
-        layer(torch, dropout=0.5),
-    )
-    expected, results = [first.forward_train(x)[0].y for _ in range(4)], []
-    for turn in range(4):
-        with torch.cuda.stream(side := torch.cuda.Stream()):
-            torch.cuda._sleep(30_000_000 * (turn == 1))
-        results.append(again.forward_train(x, stream=side)[0].y)
-    torch.cuda.synchronize()
-    assert all(map(torch.equal, results, expected))
-
-
-def test_the_gradient_under_dropout_matches_finite_differences(torch):
-    def fresh():
-        return layer(torch, dropout=0.5, dtype="float64")
-
-    x, step = (torch.randn(5, 3, 4, device="cuda", dtype=torch.double) for _ in range(2))
-    (y, _, _), saved = (rnn := fresh()).forward_train(x)
-    ahead, behind = (fresh().forward_train(x + e * step)[0].y.sum().item() for e in (1e-6, -1e-6))
-    slope = (rnn.backward(torch.ones_like(y), saved).dx * step).sum().item()
-    assert slope == pytest.approx((ahead - behind) / 2e-6, rel=1e-6)
-
-
-def test_cell_clipping(torch):
+@pytest.mark.parametrize(("steps", "padding"), [(5, 0), (70, 0), (37, 9)])
+def test_cell_clipping(torch, steps, padding):
     rnn = layer(torch, "lstm", 4, 6, cell_clip=(-0.125, 0.25), dtype="float64")
     w = {name: torch.tensor(values) for name, values in rnn.state_dict().items()}
-    x = (3 * torch.randn(5, 2, 4, dtype=torch.double)).requires_grad_()
+    x = (3 * torch.randn(steps + padding, 2, 4, dtype=torch.double)).requires_grad_()
     h = c = torch.zeros(2, 6, dtype=torch.double)
-    for step in x:
+    for step in x[:steps]:
         total = (
             step @ w["weight_ih_l0"].T + h @ w["weight_hh_l0"].T + w["bias_ih_l0"] + w["bias_hh_l0"]
         )
@@ -162,9 +122,10 @@ def test_cell_clipping(torch):
         c = (f.sigmoid() * c + i.sigmoid() * g.tanh()).clamp(-0.125, 0.25)
         h = o.sigmoid() * c.tanh()
     (h + 2 * c).sum().backward()
-    (_, hy, cy), saved = rnn.forward_train(x.detach().cuda())
+    (_, hy, cy), saved = rnn.forward_train(x.detach().cuda(), lengths=[steps] * 2)
     torch.testing.assert_close((hy[0].cpu(), cy[0].cpu()), (h, c))
-    torch.testing.assert_close(rnn.backward(None, saved, dhy=hy**0, dcy=2 * cy**0).dx.cpu(), x.grad)
+    dx = rnn.backward(None, saved, dhy=hy**0, dcy=2 * cy**0).dx
+    torch.testing.assert_close(dx.cpu(), x.grad, atol=1e-13, rtol=1e-6)
 
 
 @pytest.mark.parametrize("kind", ["list", "numpy", "torch", "DeviceArray"])
@@ -214,8 +175,8 @@ def test_states_can_be_updated_in_place_in_inference(torch):
 
 
 def test_what_tuning_depends_on(torch, monkeypatch):
-    timed, time = [], Tuner._time
-    monkeypatch.setattr(Tuner, "_time", lambda *args: timed.append(1) or time(*args))
+    timed, time = [], Tuner._timed
+    monkeypatch.setattr(Tuner, "_timed", lambda *args: timed.append(1) or time(*args))
     cg.clear_caches()
     rnn, x = layer(torch, "lstm", 64, 64, algorithm="auto"), torch.randn(60, 9, 64, device="cuda")
 
@@ -224,17 +185,16 @@ def test_what_tuning_depends_on(torch, monkeypatch):
         call()
         return bool(timed)
 
-    with cg.options(deterministic=True):
-        assert not tunes(lambda: rnn(x[:, :4]))
-    assert tunes(lambda: rnn(x[:, :4]))
-    assert not tunes(lambda: rnn(x[:17, :3]))
-    assert tunes(lambda: rnn.forward_train(x[:, :4]))
-    assert tunes(lambda: rnn(x))
-    assert rnn.forward_train(x[:, :4]).saved.algorithm != "standard"
-    ragged = rnn(x[:, :4], lengths=[60, 3, 9, 1]).y
-    torch.testing.assert_close(ragged[:3, 1], rnn(x[:3, 1:2]).y[:, 0], atol=1e-4, rtol=0)
-    with pytest.raises(cg.NotSupportedError, match="unequal length"):
-        layer(torch, "lstm", 64, 64, algorithm="persist_static")(x[:, :2], lengths=[1, 2])
+    assert not tunes(lambda: [rnn(x[:, :4]) for _ in range(50)])
+    with cg.options(autotune=True):
+        with cg.options(deterministic=True):
+            assert not tunes(lambda: rnn(x[:, :4]))
+        assert not tunes(lambda: rnn(x[:, :1] * torch.nan))  # no fault could show
+        assert tunes(lambda: rnn(x[:, :4]))
+        assert not tunes(lambda: rnn(x[:40, :3]))
+        assert tunes(lambda: rnn(x[:, :4], lengths=[60, 3, 9, 1]))
+        assert tunes(lambda: rnn.forward_train(x[:, :4]))
+        assert rnn.forward_train(x[:, :4]).saved.algorithm != "standard"
 
 
 @pytest.mark.parametrize("algorithm", ["standard", "auto"])
@@ -255,36 +215,32 @@ def test_threads_share_a_layer(torch, algorithm):
 
 
 def test_no_wrong_algorithm_wins_the_tuning(torch, monkeypatch):
-    """The persistent algorithms are given zeros for weights, and are the fastest by far."""
+    """The persistent algorithms are given another cell, and are the fastest by far."""
     x = torch.randn(30, 4, 64, device="cuda")
     timed = Tuner._timed
 
     def biased(tuner, contender, best):
         trial = timed(tuner, contender, best)
-        trial.time *= 1000 if contender.name == "standard" else 1
+        trial.time *= 1000 if contender.name.startswith("standard") else 1
         return trial
 
     monkeypatch.setattr(Tuner, "_timed", biased)
 
     def winner():
         cg.clear_caches(disk=True)
-        return layer(torch, "gru", 64, 64, algorithm="auto").forward_train(x).saved.algorithm
+        with cg.options(autotune=True):
+            return layer(torch, "tanh", 64, 64, algorithm="auto").forward_train(x).saved.algorithm
 
     assert winner() != "standard"
-    read = operands.Operands.read_weights
+    describe = descriptors.descriptor_of
 
-    def misread(p, w):
-        return read(p, w) if p.algorithm == "standard" else p.b.constant(w.shape, w.dtype, 0)
+    def misdescribed(variant):
+        if variant.algorithm != "standard":
+            variant = variant._replace(settings=replace(variant.settings, cell="relu"))
+        return describe(variant)
 
-    monkeypatch.setattr(operands.Operands, "read_weights", misread)
+    monkeypatch.setattr(descriptors, "descriptor_of", misdescribed)
     assert winner() == "standard"
-
-
-def test_an_input_that_can_show_no_fault_settles_no_choice(torch):
-    rnn, x = layer(torch, "lstm", 64, 64, algorithm="auto"), torch.randn(60, 4, 64, device="cuda")
-    cg.clear_caches()
-    assert rnn.forward_train(x * torch.nan).saved.algorithm == "standard"
-    assert rnn.forward_train(x).saved.algorithm != "standard"
 
 
 def test_cell_clipping_also_clips_the_given_state(torch):

@@ -6,14 +6,14 @@ import numpy as np
 import pytest
 
 import cudnn_gen as cg
-from cudnn_gen._ops.rnn import operands
+from cudnn_gen._ops.rnn import direct
 from tests.operations.frameworks import EVERY_KIND, Case, assert_close
 
 pytestmark = pytest.mark.gpu
 SEEDS = int(os.environ.get("CUDNN_GEN_TEST_SEEDS", "2"))
 
 
-def compare(case, cell, lengths, steps, layout, *sizes, **settings):
+def compare(case, cell, lengths, steps, layout, *sizes, repeats=2, convert=list, **settings):
     ref = pytest.importorskip("tests.rnn.reference")
     like = case.framework.put(np.zeros(1), case.dtype)
     rnn = cg.RNN(
@@ -40,7 +40,7 @@ def compare(case, cell, lengths, steps, layout, *sizes, **settings):
         n: None if v is None or n in absent else case.put(arranged(n, v)) for n, v in data.items()
     }
     inputs = [on_gpu[name] for name in ("x", "hx", "cx")]
-    given = None if layout != "packed" and set(lengths) == {steps} else lengths
+    given = None if layout != "packed" and set(lengths) == {steps} else convert(lengths)
     what = f"{cell} {sizes} {settings} {layout} {lengths} of {steps}, without {absent}"
 
     def check(results):
@@ -55,7 +55,7 @@ def compare(case, cell, lengths, steps, layout, *sizes, **settings):
             else:
                 assert actual is None
 
-    for _ in range(2):  # the second time by any fast path
+    for _ in range(repeats):  # later ones take faster paths
         check(rnn(*inputs, lengths=given))
         results, saved = rnn.forward_train(*inputs, lengths=given)
         check(results)
@@ -117,16 +117,53 @@ def test_the_other_algorithms(algorithm, dtype, seed):
     ("algorithm", "cell", "dtype", "layout"),
     [
         ("persist_static", "lstm", "float32", "time"),
-        ("persist_static_small_h", "gru", "float16", "batch"),
+        ("persist_static", "gru", "float16", "batch"),
         ("persist_dynamic", "lstm", "float64", "packed"),
     ],
 )
-def test_a_sequence_in_chunks(monkeypatch, algorithm, cell, dtype, layout):
-    monkeypatch.setattr(operands, "chunk_length", lambda *arguments: 8)
+def test_a_sequence_in_parts(monkeypatch, algorithm, cell, dtype, layout):
+    monkeypatch.setitem(direct._ALLOWANCES, True, -10)
     for seed in range(2):
         compare(
             Case("torch", dtype, seed), cell, [21] * 3, 21, layout, 5, 7, 2, algorithm=algorithm
         )
+
+
+@pytest.mark.parametrize("seed", range(SEEDS))
+@pytest.mark.parametrize(("name", "dtype"), EVERY_KIND)
+def test_many_chunks_and_their_replays(name, dtype, seed):
+    case = Case(name, dtype, 1000 + seed)
+    cell, sizes, settings = drawn(case, projects=True)
+    steps, batch = case.pick(33, 70, 165), case.pick(1, 3, 9)
+    lengths = case.pick([steps] * batch, *[list(case.ints(0, steps, batch))] * 2)
+    layout = case.pick("time", "batch", "packed")
+    with cg.options(deterministic=True):  # which takes chunks from the first call
+        compare(case, cell, lengths, steps, layout, *sizes, repeats=5, **settings)
+
+
+@pytest.mark.parametrize("layout", ["time", "packed"])
+@pytest.mark.parametrize("cell", ["lstm", "gru", "tanh"])
+@pytest.mark.parametrize("algorithm", ["standard", "persist_static", "persist_static_small_h"])
+def test_every_algorithm_runs_a_ragged_batch_that_shrinks(algorithm, cell, layout):
+    case = Case("torch", "float32", 0)
+    lengths = [int(each) ** 2 for each in case.ints(0, 12, 70)]
+    settings = {"algorithm": algorithm, "bidirectional": True}
+    assert compare(case, cell, lengths, 144, layout, 3, 8, 2, **settings).algorithm == algorithm
+
+
+@pytest.mark.parametrize("integer", ["int32", "int64", "int16"])
+@pytest.mark.parametrize("name", ["torch", "cupy"])
+@pytest.mark.parametrize("cell", ["lstm", "gru"])
+def test_lengths_on_the_gpu(cell, name, integer):
+    framework = pytest.importorskip(name)
+    on_gpu = {"device": "cuda"} if name == "torch" else {}
+
+    def convert(lengths):
+        twice = framework.asarray(np.repeat(lengths, 2).astype(integer), **on_gpu)
+        return twice[::2]
+
+    case, settings = Case(name, "float32", 0), {"bidirectional": True, "convert": convert}
+    compare(case, cell, [40, 0, 33, 1, 32], 41, "batch", 3, 8, 2, **settings)
 
 
 @pytest.mark.parametrize("algorithm", ["persist_static", "persist_dynamic"])

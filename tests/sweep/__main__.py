@@ -97,6 +97,8 @@ def main():
     print(f"\n{'':28}", *(f"{each:>9}" for each in columns))
     for name, counts in rows.items():
         print(f"{name:28}", *(f"{counts[each]:9.0f}" for each in columns))
+    routes = {name: n for name, n in sorted(rows["all"].items()) if name not in columns}
+    print(*(f"\n{count} RNN training runs took '{name}'" for name, count in routes.items()), sep="")
     print(f"\n{failed} of {rows['all']['problems']} problems failed")
     return int(bool(failed))
 

@@ -4,7 +4,7 @@ from collections import deque
 
 import torch
 
-from cudnn_gen._adapters import pytorch
+from cudnn_gen._adapters import libcuda, pytorch
 
 _MARGIN = 512  # bytes, which keeps the allocator's alignment
 _POISON = 255  # NaN in every float type
@@ -25,6 +25,14 @@ def poison():
         return buffer.view(dtype).as_strided(shape, strides, _MARGIN // dtype.itemsize)
 
     pytorch._empty = poisoned
+    allocate = pytorch.PyTorch.allocate
+
+    def poisoned_for_graphs(runtime, device, stream, size):
+        memory = allocate(runtime, device, stream, size)
+        libcuda.memset(memory.address, _POISON, size, stream.address)
+        return memory
+
+    pytorch.PyTorch.allocate = poisoned_for_graphs
 
 
 def stray_writes():

@@ -6,7 +6,7 @@ from functools import partial
 import torch
 
 import cudnn_gen as cg
-from cudnn_gen._ops.rnn.settings import ALGORITHMS
+from cudnn_gen._ops.rnn.settings import ALGORITHMS, DYNAMIC
 from cudnn_gen._ops.rnn.weights import parts, weight_count
 from tests.rnn.reference import packing
 from tests.sweep import references
@@ -22,7 +22,11 @@ def _settings(p):
     is_exact = p.dtype is torch.float64 or (p.dtype is torch.float32 and not p.options["tf32"])
     cell = p.pick("lstm", "lstm", "gru", "tanh", "relu" if is_exact else "gru")
     # Tensor cores have a kernel for each few multiples of 8, and their faults differ.
-    hidden = p.pick(p.pick(*_WIDTHS), 8 * p.random.randint(1, p.pick(16, 32)))
+    hidden = p.pick(
+        p.pick(*_WIDTHS),
+        8 * p.random.randint(1, p.pick(16, 32)),
+        32 * p.random.randint(1, p.pick(16, 32)),
+    )
     skips = p.chance(0.15)
     settings = {
         "cell": cell,
@@ -48,13 +52,18 @@ def _settings(p):
 
 def layer(p):
     settings = _settings(p)
-    steps, batch = p.pick(1, 2, 5, 9, 9, 26), p.pick(1, 3, 4, 7, 8, 16, 17, 32, 33)
-    lengths = p.pick(None, None, None, [max(steps - 1, 1)] * batch, p.ints(0, steps, batch))
+    # Both sides of a chunk's length, and of the batch from which it shrinks as sequences end.
+    steps = p.pick(1, 2, 5, 9, 9, 26, 32, 35, p.pick(70, 133))
+    batch = p.pick(1, 2, 3, 4, 7, 8, 16, 17, 32, 33, p.pick(64, 70, 136))
+    skewed = [round(steps * p.random.random() ** 3) for _ in range(batch)]
+    ragged = p.pick(p.ints(0, steps, batch), skewed, sorted(p.ints(1, steps, batch))[::-1])
+    lengths = p.pick(None, None, None, [max(steps - 1, 1)] * batch, ragged, ragged, ragged)
     is_packed = lengths is not None and any(lengths) and p.chance(0.4)
     like = p.values([1]).to(p.dtype)
     layers = {
         algorithm: cg.RNN(**settings, algorithm=algorithm, like=like, seed=0)
-        for algorithm in (*ALGORITHMS, *["auto"] * p.chance(0.2))
+        for algorithm in (*ALGORITHMS, "auto")
+        if algorithm != DYNAMIC or p.chance(0.1)  # it compiles for each layer and batch
     }
     s = layers["standard"]._network.settings
     h_shape = [s.num_layers * s.directions, batch, s.state_size]
@@ -89,11 +98,19 @@ def layer(p):
     expected = {
         n: [arranged(e[0]), *(a for a in e[1:] if a is not None)] for n, e in expected.items()
     }
+    if lengths:  # what the padding holds must not matter
+        is_padding = torch.arange(steps)[:, None, None] >= torch.tensor(lengths)[:, None]
+        for name in ("x", "dy"):
+            data[name] = data[name].masked_fill(is_padding.to(like.device), torch.nan)
     data |= {name: arranged(data[name]) for name in ("x", "dy")}
     operands = {n: p.operand(v) for n, v in data.items() if v is not None and n not in absent}
-    p.operation, p.call = "RNN", f"{settings} {lengths=} {is_packed=} {operands}"
+    if lengths and not is_packed and p.chance(0.4):
+        lengths = torch.tensor(lengths, dtype=p.pick(torch.int32, torch.int64), device=like.device)
+    replay = p.chance(0.7)
+    p.operation, p.call = "RNN", f"{settings} {lengths=} {is_packed=} {replay=} {operands}"
     for algorithm, rnn in layers.items():
-        with nullcontext() if algorithm in ("standard", "auto") else p.refusable():
+        may_refuse = nullcontext() if algorithm in ("standard", "auto") else p.refusable()
+        with may_refuse, cg.options(replay=replay):
             for behind_work in (False, True):
                 _check(p, algorithm, rnn, lengths, operands, expected, behind_work)
     p.check_bounds("some algorithm", operands.values())
@@ -106,7 +123,7 @@ def _check(p, algorithm, rnn, lengths, operands, expected, behind_work):
     def judge(stage, call, results=lambda result: result):
         p.stage = f"{algorithm}, {stage}"
         outs = [p.blank(expected[stage][0])] * p.chance(0.3)
-        out = [each.tensor for each in outs]
+        out = [each.tensor for each in outs] or None
         result = p.run(partial(call, out=out), operands.values(), behind_work)
         found = [each for each in results(result) if each is not None]
         p.compare(p.stage, found, expected[stage], _SLACK)
@@ -115,5 +132,6 @@ def _check(p, algorithm, rnn, lengths, operands, expected, behind_work):
 
     judge("inference", partial(rnn, **inputs))
     saved = judge("training", partial(rnn.forward_train, **inputs), lambda result: result[0]).saved
+    p.counts[saved._trace.route] += 1
     more = {"dhy": given.get("dhy"), "dcy": given.get("dcy"), "keep_saved": p.chance(0.3)}
     judge("backward", partial(rnn.backward, given.get("dy"), saved, **more))

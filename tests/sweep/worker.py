@@ -38,11 +38,13 @@ def serve(pipe, families):
     version = cudnn_bindings.load().get_version()  # before PyTorch, so CUDNN_GEN_LIBRARY decides
     import torch
 
+    from cudnn_gen._runtime import graph_cache
     from tests.sweep import allocations
 
     torch.set_num_threads(1)
     torch.autograd.set_multithreading_enabled(False)
     allocations.poison()
+    graph_cache.RUNS_BEFORE_CAPTURE = 1  # so that a problem's second run is a replay
     pipe.send(f"{torch.cuda.get_device_name()}, cuDNN {version}, PyTorch {torch.__version__}")
     while True:
         pipe.send(run(pipe.recv(), families))

@@ -1,18 +1,19 @@
-"""A network's cuDNN descriptors, and the state of its dropout."""
+"""cuDNN's RNN calls and their descriptors, on dense time-major arrays at bare addresses."""
 
 from __future__ import annotations
 
-from functools import partial
-from typing import NamedTuple
+from collections.abc import Sequence
+from typing import Any, NamedTuple
 
 from cudnn_bindings import v9 as cudnn
-from cudnn_bindings.v9 import MathType, RNNBiasMode, RNNPaddingMode
+from cudnn_bindings.v9 import MathType, RNNBiasMode
 
-from ..._adapters.base import Session
+from ..._adapters import libcuda
+from ..._adapters.libcuda import Function, address_of
 from ..._core.cache import Cache
 from ..._core.dtypes import FLOAT32
 from ..._runtime import lifetimes
-from ..._runtime.handles import handle_for
+from ..._runtime.graph_cache import Calls
 from .settings import DYNAMIC, Settings
 from .weights import weight_count
 
@@ -22,41 +23,10 @@ _BIAS_MODES = {
     "input": RNNBiasMode.SINGLE_INP_BIAS,
     "recurrent": RNNBiasMode.SINGLE_REC_BIAS,
 }
-
-
-class Dropout:
-    """A stream of random masks on one device. Making one takes milliseconds."""
-
-    def __init__(self, probability: float, seed: int, session: Session) -> None:
-        if session.is_capturing():
-            raise ValueError("dropout cannot start during a CUDA graph capture; run one step first")
-        self._probability = probability
-        self.descriptor = cudnn.DropoutDescriptor()
-        self._size = cudnn.dropout_get_states_size(handle_for(session).cudnn)
-        self._states = session.allocate(self._size)
-        self._home = self._user = session.stream
-        self.restart(seed, session)
-
-    @property
-    def is_away(self) -> bool:
-        """Whether its last user is another stream than the one that will free its memory."""
-        return self._user.address != self._home.address
-
-    def take_over(self, session: Session) -> None:
-        if not session.is_capturing():
-            session.wait_for(self._user)
-            self._user = session.stream
-
-    def protect(self, session: Session) -> None:
-        if not session.is_capturing():
-            lifetimes.hold_until(session.record(session.stream), self)
-
-    def restart(self, seed: int, session: Session) -> None:
-        self.take_over(session)
-        handle = handle_for(session).cudnn
-        handle.set_stream(session.stream.address)
-        self.descriptor.set(handle, self._probability, self._states.address, self._size, seed)
-        session.synchronize()  # a capture, which can wait for nothing, may be next
+_FORWARD = Function("cudnnRNNForward", 20)
+_BACKWARD_DATA = Function("cudnnRNNBackwardData_v8", 22)
+_BACKWARD_WEIGHTS = Function("cudnnRNNBackwardWeights_v8", 16)
+_PACKED, _ADD = int(cudnn.RNNDataLayout.SEQ_MAJOR_PACKED), int(cudnn.WgradMode.ADD)
 
 
 class Variant(NamedTuple):
@@ -64,22 +34,8 @@ class Variant(NamedTuple):
 
     settings: Settings
     algorithm: str
-    batch: int
-    is_padded: bool
     tf32: bool
-    dropout: Dropout | None
     device: int
-
-
-# A network's, shared by all sequence lengths, since the dynamic algorithm compiles for a second.
-Descriptors = Cache[cudnn.RNNDescriptor]
-MAX_DESCRIPTORS = 64
-
-
-def cached(descriptors: Descriptors, variant: Variant, handle: cudnn.Handle) -> cudnn.RNNDescriptor:
-    # Only the dynamic plan is for one batch size. With any other it gives garbage.
-    key = variant if variant.algorithm == DYNAMIC else variant._replace(batch=0)
-    return descriptors.get_or_make(key, partial(_made, variant, handle))
 
 
 def descriptor_of(variant: Variant) -> cudnn.RNNDescriptor:
@@ -98,22 +54,119 @@ def descriptor_of(variant: Variant) -> cudnn.RNNDescriptor:
         s.hidden_size,
         s.state_size,
         s.num_layers,
-        variant.dropout.descriptor if variant.dropout else None,
-        RNNPaddingMode.PADDED_IO_ENABLED
-        if variant.is_padded
-        else RNNPaddingMode.PADDED_IO_DISABLED,
+        None,
+        cudnn.RNNPaddingMode.PADDED_IO_DISABLED,
     )
     if s.cell_clip:
         descriptor.set_clip_v9(cudnn.RNNClipMode.MINMAX, *s.cell_clip)
     return descriptor
 
 
-def _made(variant: Variant, handle: cudnn.Handle) -> cudnn.RNNDescriptor:
-    descriptor, settings = descriptor_of(variant), variant.settings
-    size = cudnn.get_rnn_weight_space_size(handle, descriptor)
-    if size != weight_count(settings) * settings.dtype.size:
-        raise cudnn.VersionError("this cuDNN lays RNN weights out anew; upgrade cudnn-gen")
-    if variant.algorithm == DYNAMIC:
-        lifetimes.pin(handle)  # cuDNN does not say that the plan outlives it
-        cudnn.build_rnn_dynamic(handle, descriptor, variant.batch)
+# Shared by all sequence lengths, since the dynamic algorithm compiles for a second.
+_descriptors: Cache[cudnn.RNNDescriptor] = Cache(256, clearable=True)
+
+
+def _cached(variant: Variant, batch: int, handle: cudnn.Handle) -> cudnn.RNNDescriptor:
+    def make() -> cudnn.RNNDescriptor:
+        descriptor, settings = descriptor_of(variant), variant.settings
+        size = cudnn.get_rnn_weight_space_size(handle, descriptor)
+        if size != weight_count(settings) * settings.dtype.size:
+            raise cudnn.VersionError("this cuDNN lays RNN weights out anew; upgrade cudnn-gen")
+        if variant.algorithm == DYNAMIC:
+            lifetimes.pin(handle)  # cuDNN does not say that the plan outlives it
+            cudnn.build_rnn_dynamic(handle, descriptor, batch)
+        return descriptor
+
+    # Only the dynamic plan is for one batch size. With any other it gives garbage.
+    key = (variant, batch if variant.algorithm == DYNAMIC else 0)
+    return _descriptors.get(key) or _descriptors.get_or_make(key, make)
+
+
+class Sizes(NamedTuple):
+    workspace: int
+    reserve: int
+
+
+class Recurrence:
+    """The calls for sequences of these lengths, longest first and packed.
+
+    Each new shape makes one, so it sets its descriptors by the bare C calls.
+    """
+
+    def __init__(
+        self, variant: Variant, lengths: Sequence[int], training: bool, handle: cudnn.Handle
+    ) -> None:
+        s, batch = variant.settings, len(lengths)
+        self._is_dynamic, self._mode = variant.algorithm == DYNAMIC, int(training)
+        self._weight_bytes = weight_count(s) * s.dtype.size
+        descriptor, counts = _cached(variant, batch, handle), cudnn.ffi.new("int[]", lengths)
+        rnn = descriptor.ptr
+        x = _sequences(s, counts, s.input_size)
+        y = _sequences(s, counts, s.directions * s.state_size)
+        h = _states(s, batch, s.state_size)
+        c = _states(s, batch, s.hidden_size) if s.proj_size else h
+        self._kept = (descriptor, x, y, h, c)
+        self._rnn, self._x, self._y, self._h, self._c = map(address_of, (rnn, x, y, h, c))
+        sizes = cudnn.ffi.new("size_t[2]")
+        status = cudnn.lib.cudnnGetRNNTempSpaceSizes(
+            handle.ptr, rnn, self._mode, x, sizes, sizes + 1
+        )
+        cudnn.check(status, "cudnnGetRNNTempSpaceSizes")
+        self.sizes = Sizes(sizes[0], sizes[1])
+
+    def forward(self, arrays: Sequence[int], handle: int, stream: int) -> Calls:
+        x, y, hx, hy, cx, cy, weights, workspace, reserve = arrays
+        arguments = (
+            *(handle, self._rnn, self._mode, 0, self._x, x, self._y, y),
+            *(self._h, hx, hy, self._c, cx, cy, self._weight_bytes, weights),
+            *self._spaces(workspace, reserve),
+        )
+        return [*self._clearing(workspace, stream), (_FORWARD, arguments)]
+
+    def backward(self, arrays: Sequence[int], handle: int, stream: int) -> Calls:
+        """It adds to dweights, unless that is 0."""
+        x, dx, y, dy, hx, dhy, dhx, cx, dcy, dcx, weights, dweights, workspace, reserve = arrays
+        spaces = self._spaces(workspace, reserve)
+        of_data = (
+            *(handle, self._rnn, 0, self._y, y, dy, self._x, dx, self._h, hx, dhy, dhx),
+            *(self._c, cx, dcy, dcx, self._weight_bytes, weights, *spaces),
+        )
+        of_weights = (
+            *(handle, self._rnn, _ADD, 0, self._x, x, self._h, hx, self._y, y),
+            *(self._weight_bytes, dweights, *spaces),
+        )
+        calls = [*self._clearing(workspace, stream), (_BACKWARD_DATA, of_data)]
+        return [*calls, (_BACKWARD_WEIGHTS, of_weights)] if dweights else calls
+
+    def _spaces(self, workspace: int, reserve: int) -> tuple[int, ...]:
+        sizes = self.sizes
+        return sizes.workspace, workspace, sizes.reserve, reserve if sizes.reserve else 0
+
+    def _clearing(self, workspace: int, stream: int) -> Calls:
+        """The dynamic algorithm reads parts of its workspace that it has not written."""
+        if not self._is_dynamic:
+            return ()
+        return [(libcuda.memset, (workspace, 0, self.sizes.workspace, stream))]
+
+
+def _sequences(s: Settings, lengths: Any, features: int) -> Any:
+    ffi, lib = cudnn.ffi, cudnn.lib
+    status = lib.cudnnCreateRNNDataDescriptor(cell := ffi.new("cudnnRNNDataDescriptor_t *"))
+    cudnn.check(status, "cudnnCreateRNNDataDescriptor")
+    descriptor = ffi.gc(cell[0], lib.cudnnDestroyRNNDataDescriptor)
+    status = lib.cudnnSetRNNDataDescriptor(
+        descriptor, s.dtype.cudnn, _PACKED, lengths[0], len(lengths), features, lengths, ffi.NULL
+    )
+    cudnn.check(status, "cudnnSetRNNDataDescriptor")
+    return descriptor
+
+
+def _states(s: Settings, batch: int, size: int) -> Any:
+    ffi, lib = cudnn.ffi, cudnn.lib
+    status = lib.cudnnCreateTensorDescriptor(cell := ffi.new("cudnnTensorDescriptor_t *"))
+    cudnn.check(status, "cudnnCreateTensorDescriptor")
+    descriptor = ffi.gc(cell[0], lib.cudnnDestroyTensorDescriptor)
+    shape, strides = [s.num_layers * s.directions, batch, size], [batch * size, size, 1]
+    status = lib.cudnnSetTensorNdDescriptor(descriptor, s.dtype.cudnn, 3, shape, strides)
+    cudnn.check(status, "cudnnSetTensorNdDescriptor")
     return descriptor

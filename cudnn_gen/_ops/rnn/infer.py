@@ -2,26 +2,31 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from numbers import Integral
 from typing import Any, NamedTuple
 
+from ..._adapters.base import Runtime
 from ..._core import checks
 from ..._core.layout import Layout, Shape, dense
 from ..._core.operation import Problem
 from ..._core.scalars import OVERWRITE, Number
-from .descriptors import Descriptors, Dropout
-from .settings import ALGORITHMS, STANDARD, Settings
+from .call import DIRECT, Call
+from .lengths import Lengths
+from .settings import Settings
 from .weights import weight_count
 
 
 class RNNParameters(NamedTuple):
     settings: Settings
-    descriptors: Descriptors
-    lengths: tuple[Any, ...] | None
-    training: bool
-    dropout: Dropout | None
-    algorithms: tuple[str, ...]  # to try, in order
+    host_lengths: Lengths | None = None
+    has_gpu_lengths: bool = False
+    training: bool = False  # whether a backward call may follow
+    drops: bool = False
+    seed_value: Any = 0  # of the dropout masks, unless the array `seed` is given
+    schedule: str = DIRECT.name  # others take over from it where it cannot run
+    lender: Runtime | None = None  # of the memory for graphs; None if none are to be replayed
+    updates_states: bool = False  # whether hy and cy may be hx and cx
     # Only for the backward call:
     wants_weights: bool = True
     keeps_reserve: bool = False
@@ -31,40 +36,42 @@ class RNNParameters(NamedTuple):
         self, route: str, wants_weights: bool, keeps_reserve: bool, param_beta: float = 0.0
     ) -> RNNParameters:
         """Of the backward call, after a forward call with these parameters took this route."""
-        algorithms = (algorithm_of(route),)
-        return RNNParameters(*self[:5], algorithms, wants_weights, keeps_reserve, param_beta)
+        own = (wants_weights, keeps_reserve, param_beta)
+        return RNNParameters(*self[:5], 0, route, None, False, *own)
 
-
-def algorithm_of(route: str) -> str:
-    return route if route in ALGORITHMS else STANDARD  # an empty batch runs none
+    def call(self, x_shape: Sequence[int]) -> Call:
+        return Call.of(x_shape, self.settings.batch_first, *self[1:5])
 
 
 @dataclass(frozen=True, kw_only=True)
 class RNNProblem(Problem):
     parameters: RNNParameters
-    lengths: tuple[int, ...]
-    is_packed: bool
-
-    @property
-    def is_ragged(self) -> bool:
-        return len(set(self.lengths) - ({0} if self.is_packed else set())) > 1
+    call: Call
 
 
 def infer_forward(
-    x: Layout, hx: Layout | None, cx: Layout | None, weights: Layout, p: RNNParameters
+    x: Layout,
+    hx: Layout | None,
+    cx: Layout | None,
+    weights: Layout,
+    lengths: Layout | None,
+    seed: Layout | None,
+    p: RNNParameters,
 ) -> RNNProblem:
     settings = p.settings
     for name, layout in (("x", x), ("hx", hx), ("cx", cx), ("weights", weights)):
         if layout is not None and layout.dtype is not settings.dtype:
             raise ValueError(f"{name} is {layout.dtype}, but this RNN is {settings.dtype}")
-    lengths = _lengths(x, p)
-    if x.shape[-1] != settings.input_size:
-        raise ValueError(f"x has {x.shape[-1]} features, but input_size is {settings.input_size}")
+    call = checked_call(x.shape, p)
+    if lengths is not None:
+        _require_batch(lengths.size, call.batch)
+        checks.require_shape(lengths, (call.batch,), "lengths", "the batch has")
+    checks.require_shape(seed, (1,), "seed", "one number has")
     checks.require_shape(weights, (weight_count(settings),), "weights", "this RNN's have")
-    h, c = _states(settings, len(lengths), hx=hx, cx=cx)
+    h, c = _states(settings, call.batch, hx=hx, cx=cx)
     y_shape = (*x.shape[:-1], settings.directions * settings.state_size)
     y = dense(y_shape, x.dtype, _sequence_order(x))
-    return RNNProblem(results=(y, h, c), parameters=p, lengths=lengths, is_packed=x.ndim == 2)
+    return RNNProblem(results=(y, h, c), parameters=p, call=call)
 
 
 def infer_backward(
@@ -74,16 +81,15 @@ def infer_backward(
     weights: Layout,
     y: Layout,
     reserve: Layout | None,
-    cy: Layout | None,
     dy: Layout | None,
     dhy: Layout | None,
     dcy: Layout | None,
     p: RNNParameters,
 ) -> RNNProblem:
-    forward = infer_forward(x, hx, cx, weights, p)
+    forward = infer_forward(x, hx, cx, weights, None, None, p)
     checks.same_dtype(y=y, dy=dy, dhy=dhy, dcy=dcy)
     checks.require_shape(dy, y.shape, "dy", "y has")
-    h, c = _states(p.settings, len(forward.lengths), dhy=dhy, dcy=dcy)
+    h, c = _states(p.settings, forward.call.batch, dhy=dhy, dcy=dcy)
     dx, dweights = dense(x.shape, x.dtype, _sequence_order(x)), dense(weights.shape, x.dtype)
     return replace(
         forward,
@@ -92,34 +98,37 @@ def infer_backward(
     )
 
 
+def checked_call(x: Sequence[int], p: RNNParameters) -> Call:
+    """From the shape of x."""
+    lengths, s = p.host_lengths, p.settings
+    if len(x) != 3 and (len(x) != 2 or lengths is None):
+        axes = "batch, time" if s.batch_first else "time, batch"
+        raise ValueError(
+            f"x has the shape {tuple(x)}, but needs the axes {axes}, features; "
+            "or steps, features together with `lengths`, if it is packed"
+        )
+    if lengths and len(x) == 2 and lengths.total != x[0]:
+        raise ValueError(f"packed x has {x[0]} rows, but lengths add up to {lengths.total}")
+    call = p.call(x)
+    if lengths:
+        _require_batch(lengths.batch, call.batch)
+        if lengths.longest > call.steps:
+            raise ValueError(
+                f"lengths go up to {lengths.longest}, but x has only {call.steps} steps"
+            )
+    if x[-1] != s.input_size:
+        raise ValueError(f"x has {x[-1]} features, but input_size is {s.input_size}")
+    return call
+
+
+def _require_batch(count: int, batch: int) -> None:
+    if count != batch:
+        raise ValueError(f"lengths has {count} entries, but x has a batch of {batch}")
+
+
 def _sequence_order(x: Layout) -> Shape:
     """That of x, if its features are innermost."""
     return x.order if x.order[-1] == x.ndim - 1 else tuple(range(x.ndim))
-
-
-def _lengths(x: Layout, p: RNNParameters) -> tuple[int, ...]:
-    given, batch_first = p.lengths, p.settings.batch_first
-    if x.ndim != 3 and (x.ndim != 2 or given is None):
-        axes = "batch, time" if batch_first else "time, batch"
-        raise ValueError(
-            f"x has the shape {x.shape}, but needs the axes {axes}, features; "
-            "or steps, features together with `lengths`, if it is packed"
-        )
-    if given is not None and not all(isinstance(each, Integral) and each >= 0 for each in given):  # type: ignore[operator]
-        raise ValueError(f"lengths must be whole numbers from 0 up, not {list(given)[:20]}")
-    if x.ndim == 2:
-        assert given is not None
-        if sum(given) != x.shape[0]:
-            raise ValueError(f"packed x has {x.shape[0]} rows, but lengths add up to {sum(given)}")
-        return given
-    batch, steps = x.shape[:2] if batch_first else x.shape[1::-1]
-    if given is None:
-        return (steps,) * batch
-    if len(given) != batch:
-        raise ValueError(f"lengths has {len(given)} entries, but x has a batch of {batch}")
-    if max(given, default=0) > steps:
-        raise ValueError(f"lengths go up to {max(given)}, but x has only {steps} steps")
-    return given
 
 
 def _states(settings: Settings, batch: int, **given: Layout | None) -> tuple[Layout, Layout | None]:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import secrets
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, fields
@@ -10,22 +11,24 @@ from typing import Any
 from ..._adapters import framework_named, framework_of, is_on_gpu, view_of
 from ..._adapters.base import View
 from ..._adapters.driver import require_gpu
+from ..._adapters.imported import untraced
 from ..._core.arguments import Array, outputs
 from ..._core.checks import integer, require_shape
 from ..._core.dtypes import require_dtype
 from ..._core.operation import Outcome
 from ..._core.options import current_options
 from ..._runtime import capture_state
-from ..._runtime.dispatch import dispatch
 from ..._runtime.operands import session_for
 from . import transfer
 from . import weights as layout
-from .network import Network
-from .operations import BACKWARD
+from .infer import RNNParameters
+from .lengths import Lengths
+from .network import NEW_GRADIENTS, NEW_RESULTS, Network
 from .results import RNNGradients, RNNResult, RNNSaved, RNNTrainingResult
-from .settings import checked_settings
+from .settings import Settings, checked_settings
 
 _PICKLE_FORMAT = 1
+_SEED_STEP = 0xD1342543DE82EF95  # odd and large, so that layers with nearby seeds share no masks
 
 
 class RNN:
@@ -49,8 +52,8 @@ class RNN:
         cell_clip: For an LSTM, a bound on the cell state's magnitude, or `(low, high)`.
         batch_first: Whether x and y are batch, time, features, and not time, batch, features.
         dtype: "float16", "bfloat16", "float32" or "float64", or a framework's dtype.
-        algorithm: "auto", which times the others at the first call, or "standard",
-            "persist_static", "persist_static_small_h" or "persist_dynamic".
+        algorithm: "auto", which chooses by rule and measures once a job is long enough, or
+            "standard", "persist_static", "persist_static_small_h" or "persist_dynamic".
         seed: It fixes the first weights and the dropout masks. By default it is random.
         like: An array of the framework, and on the GPU, that the weights are to have. Without it
             they are a `DeviceArray`.
@@ -115,7 +118,7 @@ class RNN:
             raise ValueError(f"seed must be None or an int from 0 to 2**64 - 1, not {seed!r}")
         seed = secrets.randbits(64) if seed is None else int(seed)
         device = None if device is None else integer(device, "device", 0)
-        self._network = Network(settings, seed)
+        self._start(settings, seed)
         bound = settings.hidden_size**-0.5
         values = np.random.default_rng(seed).uniform(-bound, bound, layout.weight_count(settings))
         if not isinstance(like, np.ndarray):
@@ -140,8 +143,9 @@ class RNN:
                 `lengths` is packed, as by PyTorch's `pack_padded_sequence`.
             hx: The first states, as layers x directions, batch, size. By default they are zeros.
             cx: Likewise an LSTM's first cell states.
-            lengths: The number of steps of each sequence, in any order. Past that, y is zero. If
-                they are on the GPU, the call waits for it.
+            lengths: The number of steps of each sequence, in any order. Past that, y is zero. On
+                the GPU, as int32 or int64 and with a 3-D x, they are read there with no wait, and a
+                length out of range gives NaN for its sequence.
             weights: An array to use in the place of the layer's own weights.
             out: Arrays to write y, hy and cy into. Those that are None or left out are allocated.
                 The last two may be hx and cx themselves.
@@ -155,7 +159,8 @@ class RNN:
             ValueError: If a shape, a dtype or a length does not fit the layer or x.
             NotSupportedError: If the layer's `algorithm` cannot run this problem.
         """
-        return RNNResult(*self._forward(False, x, hx, cx, lengths, weights, out, stream).results)
+        outcome = untraced(self._forward, False, x, hx, cx, lengths, weights, out, stream)
+        return RNNResult(*outcome.results)
 
     def forward_train(
         self,
@@ -185,7 +190,7 @@ class RNN:
             ValueError: If a shape, a dtype or a length does not fit the layer or x.
             NotSupportedError: If the layer's `algorithm` cannot run this problem.
         """
-        outcome = self._forward(True, x, hx, cx, lengths, weights, out, stream)
+        outcome = untraced(self._forward, True, x, hx, cx, lengths, weights, out, stream)
         return RNNTrainingResult(RNNResult(*outcome.results), RNNSaved(self._network, outcome))
 
     def backward(
@@ -207,7 +212,7 @@ class RNN:
             saved: What the forward call returned.
             dhy: The gradient of hy, or None for zeros.
             dcy: The gradient of cy, or None for zeros.
-            keep_saved: Whether `saved` is to serve for another backward call. That costs a copy.
+            keep_saved: Whether `saved` is to serve for another backward call. That may cost a copy.
             param_beta: Adds so many times the dweights in `out` to the new one. 1 accumulates.
             out: Arrays to write the gradients into, in the order of the result. Those that are None
                 or left out are allocated.
@@ -226,10 +231,11 @@ class RNN:
             raise ValueError("an earlier backward has used `saved` up; give that keep_saved=True")
         forward, route, options = saved._trace
         parameters = forward.backward(route, True, bool(keep_saved), param_beta)
-        arrays = (*saved._arrays, dy, dhy, dcy, *outputs(out, RNNGradients._fields))
-        outcome = dispatch(BACKWARD, parameters, arrays, stream, options, self._network.caches)
+        inputs = (*saved._arrays, dy, dhy, dcy)
+        out = NEW_GRADIENTS if out is None else outputs(out, RNNGradients._fields)
+        gradients = untraced(self._network.backward, inputs, parameters, options, out, stream)
         saved._arrays = saved._arrays if keep_saved else None
-        return RNNGradients(*outcome.results)
+        return RNNGradients(*gradients)
 
     def param(
         self,
@@ -368,7 +374,7 @@ class RNN:
         return {
             "format": _PICKLE_FORMAT,
             "settings": asdict(settings) | {"dtype": settings.dtype.name},
-            "seed": self._network.seed,
+            "seed": self._seed,
             "weights": transfer.to_host(self.weights, "weights"),
             "kind": framework_of(self.weights, "weights").name,
             "device": view.device or 0,
@@ -378,7 +384,7 @@ class RNN:
         if state["format"] != _PICKLE_FORMAT:
             raise ValueError("a newer cudnn-gen pickled this RNN; upgrade to load it")
         settings, device = checked_settings(**state["settings"]), state["device"]
-        self._network = Network(settings, state["seed"])
+        self._start(settings, state["seed"])
         like = framework_named(state["kind"]).example(device)
         self.weights = transfer.from_host(
             state["weights"], settings.dtype, like, device if like is None else None
@@ -396,24 +402,28 @@ class RNN:
         stream: object,
     ) -> Outcome:
         inputs = (x, hx, cx, self.weights if weights is None else weights)
-        if lengths is not None:
+        framework_of(x, "x")
+        gpu_lengths = None
+        if lengths is not None and transfer.can_stay(lengths, x):
+            gpu_lengths, lengths = lengths, None
+        elif lengths is not None:
             if is_on_gpu(lengths):
                 with session_for(inputs, stream) as session:
                     if capture_state.current.state or session.is_capturing():
                         raise ValueError(
-                            "a CUDA graph cannot capture lengths on the GPU; pass a list"
+                            "a CUDA graph can capture lengths on the GPU only as int32 or int64, "
+                            "and for a padded x; pass a list"
                         )
-            lengths = transfer.whole_numbers(lengths, "lengths")
-        out = (None, None, None) if out is None else outputs(out, RNNResult._fields)
-        return self._network.forward(
-            inputs,
-            lengths,
-            current_options(),
-            training=training,
-            drops=training,
-            out=out,
-            stream=stream,
-        )
+            lengths = Lengths.checked(transfer.whole_numbers(lengths, "lengths"))
+        network = self._network
+        drops = training and network.drops
+        seed = (self._seed + next(self._draws) * _SEED_STEP) % 2**64 if drops else 0
+        p = RNNParameters(network.settings, lengths, gpu_lengths is not None, training, drops, seed)
+        out = NEW_RESULTS if out is None else outputs(out, RNNResult._fields)
+        return network.forward((*inputs, gpu_lengths, None), p, current_options(), out, stream)[0]
+
+    def _start(self, settings: Settings, seed: int) -> None:
+        self._network, self._seed, self._draws = Network(settings), seed, itertools.count()
 
     def _checked(self, weights: Array | None) -> View:
         weights = self.weights if weights is None else weights

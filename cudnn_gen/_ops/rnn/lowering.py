@@ -1,105 +1,80 @@
-"""Lowers a network's forward and backward calls."""
+"""Lowers a network's calls to one step that launches a plan, for arrays of any kind."""
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
 from functools import partial
-from itertools import pairwise
-
-from cudnn_bindings.v9 import WgradMode
 
 from ..._core.dtypes import UINT8
 from ..._core.layout import Layout
-from ..._core.log import log
 from ..._core.options import Options
-from ..._core.routes import AS_IS, WIDENED, Route, Routes
-from ..._core.scalars import OVERWRITE, Blend
-from ..._lowering import deprecated, trust
+from ..._core.routes import AS_IS, Route
 from ..._lowering.builder import Builder
-from ..activation import lowering as activation
-from ..activation.infer import Activation
-from .infer import RNNParameters, RNNProblem
-from .operands import Operands
-from .settings import GATES, SMALL, STANDARD, STATIC
+from ..._lowering.steps import WORKSPACE
+from ..._runtime.handles import this_thread
+from .call import Arrays, BackwardArrays, Context, ForwardArrays, Plan, Schedule, schedule_of
+from .infer import RNNProblem
+from .moves import ABSENT, Array
+from .plans import plan_for, schedules
 
 
-def routes(lower: Callable[..., None]) -> Routes:
-    def by_algorithm(problem: RNNProblem, options: Options) -> list[Route]:
-        dtype = problem.parameters.settings.dtype
-        form = AS_IS if trust.recurrent_dtype(dtype) is dtype else WIDENED
-        return [
-            Route(algorithm, algorithm, form, partial(lower, problem, algorithm))
-            for algorithm in _trusted_algorithms(problem)
-        ]
-
-    return by_algorithm
-
-
-def distrusted(p: RNNParameters, batch: int) -> list[str]:
-    """The algorithms that would run such a call, and could get it wrong."""
-    s = p.settings
-    call = trust.Recurrence(
-        len(GATES[s.cell]), s.dtype, s.hidden_size, s.bidirectional, batch, p.training
-    )
-    return [STATIC] * (not call.suits_static()) + [SMALL] * (not call.suits_small())
-
-
-def _trusted_algorithms(problem: RNNProblem) -> tuple[str, ...]:
+def forward_routes(problem: RNNProblem, options: Options) -> list[Route]:
     p = problem.parameters
-    if p.algorithms[0] not in distrusted(p, sum(map(bool, problem.lengths))):
-        return p.algorithms
-    log.debug("RNN: '%s' stands in for '%s', which can get this wrong", STANDARD, p.algorithms[0])
-    return (STANDARD,)
+    return [
+        _route(_lower_forward, problem, each)
+        for each in schedules(p.settings, schedule_of(p.schedule), problem.call)
+    ]
 
 
-def lower_forward(
+def backward_routes(problem: RNNProblem, options: Options) -> list[Route]:
+    """Only the forward call's schedule can read its reserve."""
+    return [_route(_lower_backward, problem, schedule_of(problem.parameters.schedule))]
+
+
+def _route(lower: Callable[..., None], problem: RNNProblem, schedule: Schedule) -> Route:
+    def with_plan(b: Builder, *layouts: Layout | None) -> None:
+        settings = problem.parameters.settings
+        plan = plan_for(settings, schedule, problem.call, b.options, b.device, b.handle)
+        lower(problem, plan, b, *layouts)
+
+    return Route(schedule.name, schedule, AS_IS, with_plan)
+
+
+def _lower_forward(
     problem: RNNProblem,
-    algorithm: str,
+    plan: Plan,
     b: Builder,
     x: Layout,
     hx: Layout | None,
     cx: Layout | None,
     weights: Layout,
+    lengths: Layout | None,
+    seed: Layout | None,
     y: Layout,
-    hy: Layout,
+    hy: Layout | None,
     cy: Layout | None,
 ) -> None:
-    p = Operands(problem, algorithm, b)
-    if not p.steps:
-        b.fill(y, 0)
-    else:
-        p.describe()
-        reserve = b.need_reserve(p.reserve_size)
-        with p.exits:
-            source, target, weights = (
-                p.read_sequence(x),
-                p.write_sequence(y),
-                p.read_weights(weights),
-            )
-            first, last = (
-                (p.read_state(hx), p.read_state(cx)),
-                (p.write_state(hy), p.write_state(cy)),
-            )
-            boundaries = pairwise([first, *p.between(reserve), last])
-            for each, ((h_in, c_in), (h_out, c_out)) in zip(p.chunks, boundaries, strict=True):
-                b.call(
-                    "cudnnRNNForward",
-                    *(p.rnn, p.forward_mode, None),
-                    *(each.x_desc, p.during(each, source), each.y_desc, p.during(each, target)),
-                    *(p.h_desc, h_in, h_out, p.c_desc, c_in, c_out),
-                    *(p.weight_size, weights, *p.spaces(each, reserve)),
-                )
-            if last[1] and (clip := p.settings.cell_clip):  # cuDNN hands cy out before clipping it
-                cells = last[1].reshaped(last[1].size)
-                deprecated.bound(b, cells, cells, clip[0], is_upper=False)
-                deprecated.bound(b, cells, cells, clip[1], is_upper=True)
-    p.pass_through(hy, hx)
-    p.pass_through(cy, cx)
+    def arrays(*at: int) -> ForwardArrays:
+        given = ABSENT
+        if lengths:
+            given = Array(at[8], 0, lengths.strides[0], lengths.dtype.size)
+        return ForwardArrays._make(
+            (*_placed(problem, strided, (0, 3), at), *at[6:8], given, *at[9:])
+        )
+
+    with ExitStack() as exits:
+        if problem.parameters.updates_states:  # another schedule may still need the old ones
+            hy, cy = (each and exits.enter_context(_written_last(b, each)) for each in (hy, cy))
+        strided, reserve = (x, hx, cx, y, hy, cy), b.need_reserve(plan.reserve_bytes)
+        operands = (*strided, b.vector(weights), reserve, lengths, seed)
+        seed_value = problem.parameters.seed_value
+        _run(problem, plan, b, plan.forward, arrays, (*operands, seed_value), (y, hy, cy))
 
 
-def lower_backward(
+def _lower_backward(
     problem: RNNProblem,
-    algorithm: str,
+    plan: Plan,
     b: Builder,
     x: Layout,
     hx: Layout | None,
@@ -107,7 +82,6 @@ def lower_backward(
     weights: Layout,
     y: Layout,
     reserve: Layout | None,
-    cy: Layout | None,
     dy: Layout | None,
     dhy: Layout | None,
     dcy: Layout | None,
@@ -116,65 +90,67 @@ def lower_backward(
     dcx: Layout | None,
     dweights: Layout | None,
 ) -> None:
-    p = Operands(problem, algorithm, b)
-    if dweights:
-        b.scale(dweights, problem.blends[3].beta)
-    if not p.steps:
-        b.fill(dx, 0)
-    else:
-        p.describe()
-        if reserve and problem.parameters.keeps_reserve:
-            b.note_copy(reserve, "the backward call overwrites it, and it is to be kept")
-            reserve = b.copied(reserve, (0,))
-        reserve = reserve and b.vector(reserve, UINT8)
-        x, y, weights = p.read_sequence(x), p.read_sequence(y), p.read_weights(weights)
-        dy = p.read_sequence(dy) if dy else b.constant(y.shape, y.dtype, 0)
-        states = [(p.read_state(hx), p.read_state(cx)), *p.between(reserve)]
-        last = p.read_state(dhy), _unclipped_part(p, p.read_state(dcy), cy)
-        with p.exits:
-            target, total = (
-                p.write_sequence(dx),
-                dweights and p.exits.enter_context(p.adding_to(dweights)),
-            )
-            boundaries = pairwise(
-                [(p.write_state(dhx), p.write_state(dcx)), *p.between(None), last]
-            )
-            for each, (h, c), (before, after) in reversed(
-                list(zip(p.chunks, states, boundaries, strict=True))
-            ):
-                spaces, y_part = p.spaces(each, reserve), (each.y_desc, p.during(each, y))
-                b.call(
-                    "cudnnRNNBackwardData_v8",
-                    *(
-                        p.rnn,
-                        None,
-                        *y_part,
-                        p.during(each, dy),
-                        each.x_desc,
-                        p.during(each, target),
-                    ),
-                    *(p.h_desc, h, after[0], before[0], p.c_desc, c, after[1], before[1]),
-                    *(p.weight_size, weights, *spaces),
-                )
-                if total:
-                    b.call(
-                        "cudnnRNNBackwardWeights_v8",
-                        *(p.rnn, WgradMode.ADD, None, each.x_desc, p.during(each, x), p.h_desc, h),
-                        *(*y_part, p.weight_size, total, *spaces),
-                    )
-    p.pass_through(dhx, dhy)
-    p.pass_through(dcx, dcy)
+    if (reserve.size if reserve else 0) != plan.reserve_bytes and problem.call.batch:
+        raise ValueError("the reserve is of another forward call, or of one with other options")
+    beta, strided = problem.blends[3].beta, (x, hx, cx, y, dy, dhy, dcy, dx, dhx, dcx)
+
+    def arrays(*at: int) -> BackwardArrays:
+        placed = _placed(problem, strided, (0, 3, 4, 7), at)
+        return BackwardArrays._make(
+            (*placed, *at[10:], beta != 0, problem.parameters.keeps_reserve)
+        )
+
+    with ExitStack() as exits:
+        if dweights and beta != 0:
+            b.scale(dweights, beta)
+        total = dweights and exits.enter_context(b.writing(dweights, (0,), reads=beta != 0))
+        operands = (*strided, b.vector(weights), reserve and b.vector(reserve, UINT8), total)
+        _run(problem, plan, b, plan.backward, arrays, operands, (dx, dhx, dcx, total))
 
 
-def _unclipped_part(p: Operands, dcy: Layout | None, cy: Layout | None) -> Layout | None:
-    """The gradient of cy, but zero where that was clipped."""
-    if not (dcy and p.settings.cell_clip and (cy := p.read_state(cy))):
-        return dcy
-    for bound, sign in zip(p.settings.cell_clip, (1.0, -1.0), strict=True):
-        # The bound is rounded as cy was.
-        room = p.b.vector(p.b.constant(cy.shape, p.settings.dtype, -sign * bound))
-        passed = p.b.temporary(cy.shape, cy.dtype)
-        p.b.copy(room, cy, Blend(sign, 1.0))
-        activation.differentiate(p.b, Activation("relu"), dcy, room, None, passed, OVERWRITE)
-        dcy = passed
-    return dcy
+def _run(
+    problem: RNNProblem,
+    plan: Plan,
+    b: Builder,
+    method: Callable[..., None],
+    arrays: Callable[..., Arrays],
+    operands: Sequence[object],
+    targets: Sequence[Layout | None],
+) -> None:
+    """`arrays` makes the method's record from the operands' addresses and values."""
+    lender, device = problem.parameters.lender, b.device
+
+    def launch(scratch: int, *at: int) -> None:
+        handle = this_thread.handles[device]
+        stream = handle.stream or 0  # the launcher has just set it
+        method(Context(handle, stream, scratch, lender), arrays(*at))
+        if handle.stream != stream:  # for the steps that follow
+            handle.switch_to(stream)
+
+    alignments = [each.alignment if isinstance(each, Layout) else 0 for each in operands]
+    b.need_workspace(plan.scratch_bytes(arrays(*alignments), lender is not None))
+    b.run(launch, WORKSPACE, *operands, targets=targets)
+
+
+def _placed(
+    problem: RNNProblem,
+    layouts: Sequence[Layout | None],
+    sequences: Sequence[int],
+    addresses: Sequence[int],
+) -> list[Array]:
+    """`sequences` are the places of those that are no states."""
+    sequence = partial(problem.call.sequence, batch_first=problem.parameters.settings.batch_first)
+    return [
+        ABSENT
+        if layout is None
+        else sequence(address, layout.strides)
+        if place in sequences
+        else Array._make((address, *layout.strides, False))
+        for place, (layout, address) in enumerate(zip(layouts, addresses, strict=False))
+    ]
+
+
+@contextmanager
+def _written_last(b: Builder, target: Layout) -> Iterator[Layout]:
+    yield (stand_in := b.temporary(target.shape, target.dtype))
+    b.copy(target, stand_in)

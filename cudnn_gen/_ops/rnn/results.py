@@ -4,7 +4,7 @@ from typing import Any, NamedTuple
 
 from ..._core.arguments import Array
 from ..._core.operation import Outcome
-from .infer import algorithm_of
+from .call import schedule_of
 from .network import Network
 from .operations import kept_for_backward
 
@@ -48,7 +48,7 @@ class RNNSaved:
     @property
     def algorithm(self) -> str:
         """The algorithm that the forward call ran, which the backward call will run too."""
-        return algorithm_of(self._trace.route)
+        return schedule_of(self._trace.route).algorithm
 
 
 class RNNTrainingResult(NamedTuple):

@@ -51,6 +51,10 @@ class Settings:
         return 1 + self.bidirectional
 
     @property
+    def gates(self) -> int:
+        return len(GATES[self.cell])
+
+    @property
     def state_size(self) -> int:
         """Of h. The cell state c always has `hidden_size`."""
         return self.proj_size or self.hidden_size

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from ..._adapters import device_array, framework_of, is_on_gpu, numpy, view_of
+from ..._adapters import device_array, framework_of, is_on_gpu, numpy, shape_of, view_of
 from ..._adapters.base import DEFAULT_STREAM
 from ..._core.dtypes import BFLOAT16, FLOAT32, DType
 from ..._core.layout import dense
@@ -35,6 +35,16 @@ def to_host(array: Any, name: str) -> Any:
     if values.dtype.kind not in "fiub":
         raise TypeError(f"{name} must hold real numbers, not {values.dtype}")
     return values
+
+
+def can_stay(lengths: Any, x: Any) -> bool:
+    """Whether a call on x can read these lengths on the GPU. Packing needs them on the host."""
+    if not (is_on_gpu(lengths) and is_on_gpu(x)) or len(shape_of(x, "x")) != 3:
+        return False
+    if str(getattr(lengths, "dtype", "")).removeprefix("torch.") not in ("int32", "int64"):
+        return False
+    devices = {framework_of(each, "lengths").device_of(each) for each in (lengths, x)}
+    return len(shape_of(lengths, "lengths")) == 1 and len(devices) == 1
 
 
 def whole_numbers(array: Any, name: str) -> tuple[Any, ...]:

@@ -1,8 +1,9 @@
-"""Runs an algorithm on the user's input for the tuner, and checks it against the standard one."""
+"""Runs a schedule on the user's input for the tuner, and checks it against the standard one."""
 
 from __future__ import annotations
 
 import math
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 from ..._adapters import view_of
@@ -11,10 +12,11 @@ from ..._core.operation import Operation, Problem
 from ..._core.options import Options
 from ..._core.routes import in_each_form
 from ..._lowering import distance
+from ..._lowering.descriptors import unsupported
 from ..._runtime.dispatch import Caches, dispatch
+from .call import CHUNKED, Schedule
 from .infer import RNNParameters
-from .operations import BACKWARD, FORWARD
-from .settings import STANDARD
+from .operations import kept_for_backward
 
 _CAPACITY = 32
 # How far an algorithm may be from the standard one. Rounding adds up over the steps.
@@ -36,29 +38,44 @@ _DISTANCE = Operation(
 
 
 class Trials:
-    def __init__(
-        self, inputs: tuple[Any, ...], p: RNNParameters, options: Options, stream: object
-    ) -> None:
-        self._inputs, self._parameters = inputs, p
-        self._options, self._stream, self._caches = options, stream, Caches(_CAPACITY)
+    """Every schedule draws the same dropout masks from the call's seed."""
 
-    def step(self, p: RNNParameters) -> list[Any]:
+    def __init__(
+        self,
+        forward: Callable[..., Any],
+        backward: Callable[..., Any],
+        inputs: tuple[Any, ...],
+        p: RNNParameters,
+        options: Options,
+        stream: object,
+    ) -> None:
+        """The first two are a network's methods."""
+        self.settings, self.options = p.settings, options
+        self._forward, self._backward, self._inputs, self._parameters = forward, backward, inputs, p
+        self._stream, self._caches = stream, Caches(_CAPACITY)
+
+    def step(self, schedule: Schedule) -> list[Any]:
         """The results, and in training the gradients. y comes first."""
-        outcome = self._run(FORWARD, p, (*self._inputs, None, None, None))
-        results, y = list(outcome.results), outcome.results[0]
+        p, options, stream = self._parameters, self.options, self._stream
+        outcome, _ = self._forward(self._inputs, p, options, stream=stream, schedule=schedule)
+        results, route = list(outcome.results), outcome.trace.route
+        if route != schedule.name:  # else it would be timed and checked in the other's place
+            raise unsupported(f"'{route}' took over")
         if p.training:
-            arrays = (*self._inputs, y, outcome.reserve, None, y, *[None] * 6)
-            results += self._run(BACKWARD, p, arrays).results
+            inputs = (*kept_for_backward(outcome), results[0], None, None)
+            results += self._backward(
+                inputs, p.backward(route, True, False), options, stream=stream
+            )
         return [each for each in results if each is not None]
 
     def can_check(self) -> bool:
         """Whether this input gives a y that a wrong one could be told from."""
-        y = self._without_dropout(STANDARD)[0]
+        y = self.step(CHUNKED)[0]
         return _is_telling(self._distance(y, y))
 
-    def is_right(self, algorithm: str) -> bool:
+    def is_right(self, schedule: Schedule) -> bool:
         """The standard one runs anew, since timing may need the memory that its results take."""
-        pairs = zip(self._without_dropout(algorithm), self._without_dropout(STANDARD), strict=True)
+        pairs = zip(self.step(schedule), self.step(CHUNKED), strict=True)
         distances = (self._distance(*pair) for pair in pairs)
         return all(
             distance.is_within(each, self._tolerance(place))
@@ -67,25 +84,19 @@ class Trials:
         )
 
     def _tolerance(self, place: int) -> float:
-        settings = self._parameters.settings
-        if settings.cell == "relu" and place >= 2:  # a gradient, after y and hy
+        if self.settings.cell == "relu" and place >= 2:  # a gradient, after y and hy
             return _RELU_TOLERANCE
-        uses_tf32 = self._options.tf32 and settings.dtype is FLOAT32
-        return _TOLERANCES[FLOAT16 if uses_tf32 else settings.dtype]
-
-    def _without_dropout(self, algorithm: str) -> list[Any]:
-        """Algorithms need not draw the same masks."""
-        return self.step(self._parameters._replace(dropout=None, algorithms=(algorithm,)))
+        uses_tf32 = self.options.tf32 and self.settings.dtype is FLOAT32
+        return _TOLERANCES[FLOAT16 if uses_tf32 else self.settings.dtype]
 
     def _distance(self, actual: Any, expected: Any) -> Any:
         import numpy as np
 
         result = distance.result_layout(view_of(expected, "expected").layout)
-        out = np.empty(result.shape, result.dtype.numpy())
-        return self._run(_DISTANCE, _NoParameters(), (actual, expected, out))
-
-    def _run(self, operation: Operation, parameters: Any, arrays: tuple[Any, ...]) -> Any:
-        return dispatch(operation, parameters, arrays, self._stream, self._options, self._caches)
+        arrays = (actual, expected, np.empty(result.shape, result.dtype.numpy()))
+        return dispatch(
+            _DISTANCE, _NoParameters(), arrays, self._stream, self.options, self._caches
+        )
 
 
 def _is_telling(measured: Any) -> bool:

@@ -1,0 +1,65 @@
+"""Chooses a schedule from a call's sizes alone. docs/rnn.md has the same rule as a table."""
+
+from __future__ import annotations
+
+from ..._adapters import libcuda
+from ..._core.dtypes import FLOAT16, FLOAT32
+from ..._core.options import Options
+from ..._lowering import trust
+from .call import Call, Schedule
+from .costs import is_launch_bound
+from .plans import is_trusted
+from .settings import SMALL, STANDARD, STATIC, Settings
+
+_FEWEST_REPLAYED = 8  # steps of all layers; fewer launch as fast as the moves around a graph
+_FEWEST_STATIC = 8  # steps, to pay for loading the weights onto the chip
+_WHOLE_GPU = 108  # multiprocessors; a slice of a GPU holds fewer weights
+
+
+def by_rule(
+    s: Settings, call: Call, options: Options, device: int, *, replays: bool, is_captured: bool
+) -> Schedule:
+    steps = call.steps * s.num_layers * s.directions
+    gains = replays and steps >= _FEWEST_REPLAYED and is_launch_bound(s, call.batch, options.tf32)
+    algorithm = s.algorithm
+    if algorithm == "auto":
+        algorithm = _algorithm(s, call, device, launches_are_free=gains or is_captured)
+    # Chunks keep a static algorithm's workspace small, where parts of one call cannot.
+    saves_memory = s.algorithm == "auto" and algorithm == STATIC and s.bidirectional
+    return Schedule(algorithm, gains if algorithm == STANDARD else saves_memory)
+
+
+def _algorithm(s: Settings, call: Call, device: int, launches_are_free: bool) -> str:
+    if s.proj_size or s.dtype not in (FLOAT16, FLOAT32):  # cuDNN has no other kernels for them
+        return STANDARD
+    is_small = trust.trains_small(s.hidden_size, s.gates)
+    if not (call.training or launches_are_free):  # wider ones beat launches, but not a graph
+        is_small = s.hidden_size <= (384 if s.gates == 1 else 192)
+    # The kernel for small layers gives each sequence one multiprocessor, which is slow for an LSTM.
+    is_lone = s.cell == "lstm" and s.hidden_size > 64 and call.batch <= 2 and call.steps >= 32
+    takes_static = call.steps >= _FEWEST_STATIC and call.batch <= _static_batch(s, device)
+    preferred = [STATIC] * (takes_static and (is_lone or not is_small)) + [SMALL] * is_small
+    is_chunked = call.is_ragged or call.drops
+    return next((a for a in preferred if is_trusted(s, Schedule(a, is_chunked), call)), STANDARD)
+
+
+def _static_batch(s: Settings, device: int) -> int:
+    """The largest batch at which the static algorithm beats a graph of the standard one."""
+    width, is_half = s.hidden_size, s.dtype is FLOAT16
+    if width % 32 or width > (1024 if is_half else 512):
+        return 0
+    capability = libcuda.capability(device)
+    if capability == (9, 0) and libcuda.multiprocessors(device) >= _WHOLE_GPU:
+        if not is_half:
+            batch = 4
+        elif s.cell == "lstm":
+            batch = 64 if width <= 256 else 32
+        else:
+            batch = 2 if width % 128 else 8
+        return batch // s.directions  # the standard algorithm's directions overlap
+    # These GPUs are not measured, so they get it only for layers on which PyTorch uses it there.
+    is_whole = capability == (7, 0) or (
+        capability == (8, 0) and libcuda.multiprocessors(device) >= _WHOLE_GPU
+    )
+    is_plain = s.num_layers == s.directions == 1 and s.input_size == width and width % 128 == 0
+    return 32 if is_whole and is_half and is_plain and s.cell != "gru" else 0
