@@ -94,7 +94,8 @@ def test_an_rnns_many_lengths_evict_no_other_operations_plan(gpu, cg, cp, x, w):
         cg.RNN("tanh", 1, 1, algorithm="standard", like=x),
         cp.empty((2000, 1, 1), "float32"),
     )
-    for steps in range(1, REMEMBERED + 50):
-        rnn(sequence[:steps])
+    with cg.options(replay=False):
+        for steps in range(1, REMEMBERED + 50):
+            rnn(sequence[:steps], stream=0)  # which takes the general path
     cg.conv(x, w)
     assert len(gpu.plans) == 1

@@ -1,12 +1,13 @@
-"""The calls of an RNN, its dropout and its weights."""
+"""The calls of an RNN, and its weights."""
 
-import gc
 import pickle
+from itertools import pairwise
 
 import numpy as np
 import pytest
 
-from tests.runtime.support import REPEATS, block_of, engines, fail, functions
+from tests.runtime.rnn_support import SMALL, STATIC, forwards, lengths_of, named, train
+from tests.runtime.support import REPEATS, block_of, engines, functions
 
 
 @pytest.fixture
@@ -22,10 +23,6 @@ def layer(gpu, cg, x):
         return rnn
 
     return layer
-
-
-def forwards(launches):
-    return [each for each in launches if each.function == "cudnnRNNForward"]
 
 
 def test_inference_is_one_launch_on_the_users_memory(gpu, cp, x, layer):
@@ -60,82 +57,57 @@ def test_each_backward_call_gets_the_reserve_of_its_forward_call(gpu, x, layer):
             rnn.backward(result.y, saved)
 
 
-def test_a_kept_reserve_is_not_overwritten(gpu, x, layer):
-    rnn = layer()
-    result, saved = rnn.forward_train(x)
-    reserve = gpu.take()[-1].arguments["reserveSpace"].block
+@pytest.mark.parametrize("lengths", [None, [5, 2, 3]])
+def test_a_kept_reserve_is_not_overwritten(gpu, x, layer, lengths):
+    rnn, before = layer(), len(gpu.memory.allocated)
+    result, saved = rnn.forward_train(x, lengths=lengths)
+    kept = {each for each in gpu.memory.allocated[before:] if not each.freed}
+    (reserve,) = kept - {block_of(gpu, each) for each in result}
+    gpu.take()
     for _ in REPEATS:
         rnn.backward(result.y, saved, keep_saved=True)
     uses = [each for launch in gpu.launches for each in launch.pointers if each.block is reserve]
     assert uses and not any(each.writes for each in uses)
 
 
-def test_param_beta_adds_to_the_given_gradient(gpu, cp, x, layer):
+@pytest.mark.parametrize("lengths", [None, [5, 2, 3]])
+@pytest.mark.parametrize("beta", [0.0, 1.0])
+def test_param_beta_adds_to_the_given_gradient(gpu, cp, x, layer, lengths, beta):
     rnn = layer("gru")
-    result, saved = rnn.forward_train(x)
+    result, saved = rnn.forward_train(x, lengths=lengths)
     total = cp.empty(rnn.weights.shape, "float32")
-    rnn.backward(result.y, saved, param_beta=1.0, out=(None, None, None, total))
-    assert functions(each for each in gpu.launches if each.writes(total)) == [
-        "RNNBackwardWeights_v8"
-    ]
+    rnn.backward(result.y, saved, param_beta=beta, out=(None, None, None, total))
+    writers = [each for each in gpu.launches if each.writes(total)]
+    assert writers[0].reads(total) == bool(beta) and (len(writers) == 1 or not beta)
 
 
-def test_new_lengths_reach_cudnn_on_a_repeat(gpu, cp, x, layer):
-    rnn, lengths = layer(), [5, 2, 3]
-    for _ in REPEATS:
-        rnn(x, lengths=lengths)
-    lengths[1] = 4
-    for given in (lengths, np.array(lengths), cp.asarray(lengths)):
-        gpu.take()
-        rnn(x, lengths=given)
-        data = forwards(gpu.launches)[0].arguments["xDesc"]
-        assert data["seqLengthArray"] == (5, 4, 3) and data["layout"].endswith("UNPACKED")
+@pytest.mark.parametrize("lengths", [None, [5, 2, 3]])
+def test_states_that_are_updated_in_place_are_written_last(gpu, cp, x, layer, lengths):
+    hx, cx = (cp.empty((1, 3, 8), "float32") for _ in range(2))
+    result = layer()(x, hx, cx, lengths=lengths, out=(None, hx, cx))
+    assert result.hy is hx and result.cy is cx
+    for state in (hx, cx):
+        (writer,) = [each for each in gpu.launches if each.writes(state)]
+        assert forwards(gpu.launches)[-1].precedes(writer)
 
 
-def test_packed_sequences_go_longest_first_and_an_empty_one_keeps_its_state(gpu, cp, layer):
-    hx = cp.empty((1, 3, 8), "float32")
-    _, hy, _ = layer("gru")(cp.empty((7, 4), "float32"), hx, lengths=[2, 0, 5])
-    assert forwards(gpu.launches)[0].arguments["xDesc"]["seqLengthArray"] == (5, 2)
-    assert any(each.reads(hx[:, 1]) and each.writes(hy[:, 1]) for each in gpu.launches)
+def test_cudnn_gets_dense_copies_of_strided_arrays_and_the_result_keeps_the_order(gpu, cp, layer):
+    x = cp.empty((3, 5, 4), "float32")
+    y = layer(batch_first=True)(x).y
+    before, forward, after = gpu.launches
+    assert before.reads(x) and after.writes(y) and y.strides == (160, 32, 4)
+    assert not forward.reads(x) and lengths_of([forward]) == [(5, 5, 5)]
 
 
-def test_with_no_steps_only_zeros_and_states_are_written(gpu, x, layer):
-    rnn = layer(algorithm="auto")
-    result, saved = rnn.forward_train(x, lengths=[0, 0, 0])
-    gradients = rnn.backward(result.y, saved)
-    assert not engines(gpu.launches)
-    for array in (*result, *gradients):
-        assert any(each.writes(array) for each in gpu.launches)
-
-
-@pytest.mark.parametrize(
-    "lengths, words",
-    [
-        ([5, 5], "2 entries"),
-        ([6, 1, 1], "only 5 steps"),
-        ([1, -1, 1], "from 0 up"),
-        ([5.0, 5.0, 5.0], "whole numbers"),
-        ([[5, 5, 5]], "1-D"),
-    ],
-)
-def test_bad_lengths_are_refused_on_a_repeat(gpu, x, layer, lengths, words):
-    rnn = layer()
-    for _ in REPEATS:
-        rnn(x, lengths=[5, 5, 5])
-    with pytest.raises((TypeError, ValueError), match=words):
-        rnn(x, lengths=lengths)
-
-
-def test_the_clip_reaches_cudnn_and_the_last_cell_state(gpu, cp, x, layer):
+def test_the_clip_reaches_cudnn_and_the_last_cell_state(gpu, x, layer):
     rnn = layer(cell_clip=(-1.0, 2.0))
     result, saved = rnn.forward_train(x)
-    forward, *after = gpu.take()
+    *_, forward, after = gpu.take()
     assert [forward.arguments["rnnDesc"][each] for each in ("lclip", "rclip")] == [-1.0, 2.0]
-    assert any(each.writes(result.cy) for each in after)
-    rnn.backward(None, saved, dcy=(dcy := cp.empty(result.cy.shape, "float32")))
-    assert [each.function for each in gpu.launches if each.reads(dcy)] == [
-        "cudnnActivationBackward"
-    ]
+    assert after.writes(result.cy) and ("CLAMP", -1.0, 2.0) in after.arguments["moves"]
+    rnn.backward(None, saved, dcy=result.cy)
+    moves = [move for each in named(gpu.launches, "run_moves") for move in each.arguments["moves"]]
+    assert ("UNCLAMPED", -1.0, 2.0) in moves
 
 
 def test_a_persistent_algorithm_gets_zeros_for_a_missing_bias(gpu, x, layer):
@@ -167,6 +139,16 @@ def test_a_long_sequence_runs_in_parts_that_hand_on_their_states(gpu, cp, layer)
     assert reserves[0] == reserves[1][::-1] and len(set(reserves[0])) == len(parts)
 
 
+@pytest.mark.parametrize("steps", [2**16 - 1, 2**16])
+def test_more_steps_than_cudnn_takes_run_in_chunks(gpu, cp, layer, steps):
+    rnn, x = layer("tanh", algorithm=SMALL), cp.empty((steps, 1, 4), "float32")
+    y = rnn(x).y
+    calls = lengths_of(gpu.launches)
+    assert sum(map(sum, calls)) == steps and (len(calls) == 1) == (steps < 2**16)
+    block = block_of(gpu, y)
+    assert sum(stop - start for start, stop in block.written) == block.size
+
+
 def test_the_dynamic_algorithm_compiles_for_each_batch_size_but_not_each_length(gpu, cp, layer):
     rnn = layer(algorithm="persist_dynamic")
     for steps, batch in [(5, 3), (9, 3), (5, 4), (7, 3)]:
@@ -174,18 +156,30 @@ def test_the_dynamic_algorithm_compiles_for_each_batch_size_but_not_each_length(
     assert gpu.compiled == [3, 4]
 
 
+def test_the_dynamic_algorithm_starts_on_a_cleared_workspace(gpu, x, layer):
+    rnn = layer(algorithm="persist_dynamic")
+    for lengths in (None, [5, 2, 3]):
+        train(rnn, x, lengths=lengths)
+    starts = [
+        (before, each)
+        for before, each in pairwise(gpu.launches)
+        if each.engine and "Weights" not in each.function
+    ]
+    assert len(starts) == 4
+    for before, each in starts:
+        assert before.function == "memset"
+        assert before.arguments["target"][:3] == each.arguments["workSpace"][:3]
+
+
 def test_a_forced_algorithm_has_no_fallback(gpu, cg, cp, x, layer):
-    rnn = layer(algorithm="persist_static")
-    with pytest.raises(cg.NotSupportedError, match="unequal length"):
-        rnn(x, lengths=[5, 2, 3])
-    with pytest.raises(cg.NotSupportedError, match="so many steps"):
-        layer(algorithm="persist_static", bidirectional=True)(
-            cp.empty((2**13, 2**13, 4), "float32")
-        )
-    fail(gpu, "RNNForward")
+    with pytest.raises(cg.NotSupportedError, match="projection"):
+        layer(algorithm=STATIC, proj_size=2)(x)
+    with pytest.raises(cg.NotSupportedError, match="so large a batch"):
+        layer(algorithm=STATIC)(cp.empty((8, 2**24, 4), "float32"))
+    gpu.algorithms[STATIC].fails = "NOT_SUPPORTED"
     with pytest.raises(cg.NotSupportedError):
-        rnn(x)
-    assert engines(gpu.launches) == ["persist_static"]
+        layer(algorithm=STATIC)(x)
+    assert set(engines(gpu.launches)) == {STATIC}
 
 
 @pytest.mark.parametrize("version, runs_in", [(91200, "DATA_FLOAT"), (91300, "DATA_BFLOAT16")])
@@ -193,72 +187,6 @@ def test_bfloat16_runs_in_float32_on_older_releases(gpu, cp, layer, version, run
     gpu.version = version
     assert layer(dtype="bfloat16")(cp.empty((5, 3, 4), "bfloat16")).y.dtype == "bfloat16"
     assert forwards(gpu.launches)[0].arguments["xDesc"]["dataType"] == runs_in
-
-
-def test_dropout_is_seeded_once_and_applies_only_in_training(gpu, x, layer):
-    rnn = layer(num_layers=2, dropout=0.25, seed=7)
-    rnn(x)
-    assert gpu.take()[-1].arguments["rnnDesc"]["dropoutDesc"] is None
-    for _ in REPEATS:
-        rnn.forward_train(x)
-    seeding, *steps = gpu.launches
-    assert (seeding.arguments["dropout"], seeding.arguments["seed"]) == (0.25, 7)
-    assert {each.arguments["states"].block for each in steps} == {seeding.arguments["states"].block}
-
-
-@pytest.mark.parametrize("is_given", [False, True])
-def test_dropout_that_hops_between_streams_takes_turns(gpu, cg, cp, x, layer, is_given):
-    rnn, streams = layer(num_layers=2, dropout=0.25), (cp.cuda.Stream(), cp.cuda.Stream())
-    gpu.stalled = True
-    for stream in streams * len(REPEATS):
-        with cp.cuda.Stream.null if is_given else stream:
-            rnn.forward_train(x, stream=stream if is_given else None)
-    launches = gpu.take()
-    assert [each.stream.address for each in launches[-2:]] == [each.ptr for each in streams]
-    assert all(map(type(launches[0]).precedes, launches, launches[1:]))
-    states = launches[0].arguments["states"].block
-    weights = rnn.weights  # CuPy leaves it to the user to keep these for another current stream
-    del rnn
-    gc.collect()
-    assert not states.freed
-    gpu.synchronize()
-    cg.clear_caches()
-    gc.collect()
-    assert states.freed and weights.size
-
-
-def test_each_gpu_has_its_own_dropout(gpu, cp, layer):
-    rnn = layer(num_layers=2, dropout=0.25)
-    for device in (0, 1):
-        with cp.cuda.Device(device):
-            x, weights = cp.empty((5, 3, 4), "float32"), cp.empty(rnn.weights.shape, "float32")
-        rnn.forward_train(x, weights=weights)
-    assert [each.arguments["states"].block.stream.device for each in gpu.launches] == [0, 0, 1, 1]
-
-
-def test_a_replay_keeps_the_layers_weights_and_dropout(gpu, cg, x, layer):
-    layers = [layer(num_layers=2, dropout=0.25)]
-
-    def step():
-        result, saved = layers[0].forward_train(x)
-        return layers[0].backward(result.y, saved).dx
-
-    replay = cg.capture(step)
-    layers.clear()
-    cg.clear_caches()
-    gc.collect()
-    gpu.take()
-    replay()
-    assert len(engines(gpu.launches)) == 3 and not gpu.faults
-    assert not forwards(gpu.launches)[0].arguments["states"].block.freed
-
-
-def test_a_capture_refuses_to_start_dropout_or_to_read_lengths(gpu, cg, cp, x, layer):
-    rnn, lengths = layer(num_layers=2, dropout=0.25), cp.asarray([5, 2, 3])
-    with pytest.raises(ValueError, match="run one step first"):
-        cg.capture(lambda: rnn.forward_train(x), warmup=0)
-    with pytest.raises(ValueError, match="lengths on the GPU"):
-        cg.capture(lambda: rnn(x, lengths=lengths))
 
 
 def test_set_param_writes_what_param_shows(gpu, layer):
@@ -277,9 +205,6 @@ def test_a_pickled_layer_returns_to_its_framework_and_gpu(gpu, cp, layer, kind):
     copy = pickle.loads(pickle.dumps(rnn))
     assert type(copy.weights) is type(rnn.weights) and repr(copy) == repr(rnn)
     assert gpu.launches[-1].writes(copy.weights) and gpu.launches[-1].device == 1
-
-
-STATIC, SMALL = "persist_static", "persist_static_small_h"
 
 
 @pytest.mark.parametrize(

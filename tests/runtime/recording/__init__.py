@@ -10,13 +10,15 @@
         assert gpu.launches[-1].writes(y)
 
 Inside the block, those imports give a new copy of `cudnn_gen`, as in a new process, and stand-ins
-for CuPy and cuda-core. Its bindings make real descriptors, but all that needs a GPU is recorded.
-`Gpu` lists what a test can script and read. If CUDA would have objected to something, or a kernel
-would have touched memory that is not its own, the block ends with an AssertionError.
+for CuPy, cuda-core and the CUDA driver. Its bindings make real descriptors, but all that needs a
+GPU is recorded. `Gpu` lists what a test can script and read. If CUDA would have objected to
+something, or a kernel would have touched memory that is not its own, the block ends with an
+AssertionError.
 
 Nothing here knows a private name of `cudnn_gen`.
 """
 
+import ctypes
 import importlib
 import os
 import sys
@@ -25,7 +27,7 @@ from functools import cache
 from importlib.machinery import SourceFileLoader
 from unittest import mock
 
-from . import backend, cuda_core, cupy, library
+from . import backend, cuda_core, cupy, driver, library
 from .gpu import Engine, Gpu
 
 __all__ = ["Engine", "recording", "restart"]
@@ -45,6 +47,7 @@ def recording(tuning_cache=""):
         _only(modules),
         mock.patch.dict(os.environ, CUDNN_GEN_TUNING_CACHE=str(tuning_cache)),
         mock.patch.object(SourceFileLoader, "get_code", _get_code),
+        mock.patch.object(ctypes, "CDLL", driver.CDLL),
     ):
         yield gpu
         assert not gpu.faults, "\n".join(gpu.faults)

@@ -37,6 +37,7 @@ class _Thread(threading.local):
         self.device = 0
         self.streams = {}  # CuPy's current ones, by device
         self.allocator = None
+        self.capture_mode = 0
 
 
 class Gpu:
@@ -50,6 +51,7 @@ class Gpu:
         names = ("standard", "persist_static", "persist_static_small_h", "persist_dynamic")
         self.algorithms = {name: Engine(name, workspace=256) for name in names}
         self.failure = lambda launch: None  # a status for any launch
+        self.driver_failure = lambda name: None  # a status for any function of the driver
         self.workspace = 1024  # of the classic calls that take one
         self.magnitude = 1.0  # see `download`
         self.stalled = False  # if so, work ends only when the host waits for it
@@ -57,17 +59,20 @@ class Gpu:
         self.classic_time = 0.0
         self.gpus = ("Test GPU", "Test GPU")  # None for no driver
         self.capability = (9, 0)
+        self.multiprocessors = 132
         self.driver_error = ""
         self.version = None  # of cuDNN, in place of the real one
 
         # To read. So are `memory.allocated` and `memory.freed`.
-        self.launches = []  # cuDNN's, with those that failed and those of replays
+        self.launches = []  # all but transfers, with those that failed and those of replays
         self.captured = []
         self.transfers = []  # uploads and downloads
         self.plans = []
         self.fetched = []  # how many results each request to the heuristics has got
         self.handles = []
         self.compiled = []  # the batch size of each dynamic RNN plan
+        self.modules = []  # the device of each that the driver has loaded
+        self.graphs = []  # those made by the driver's own calls, and not by a framework
         self.waits = 0  # how often the host has waited
         self.faults = []
 
@@ -76,6 +81,7 @@ class Gpu:
         self.time = 0.0  # when the GPU's last work ends
         self.now = 0.0  # the host's time
         self.finished = Clock()  # what the host knows to have ended
+        self.driver_objects = {}  # by handle
         self._streams = {}
 
     def take(self):
@@ -133,11 +139,12 @@ class Gpu:
     def submit(self, launch):
         self._check(launch)
         if launch.stream.capture is not None and not launch.status:
-            launch.stream.capture.append(launch)
+            launch.stream.capture.add(launch)
             self.captured.append(launch)
             return
         launch.clock = launch.stream.advance()
-        (self.launches if launch.handle else self.transfers).append(launch)
+        is_transfer = launch.function in ("upload", "download")
+        (self.transfers if is_transfer else self.launches).append(launch)
         engine, pointers = launch.engine, [each for each in launch.pointers if each.block]
         if engine:
             self.now += 0 if launch.is_replay else engine.host_time

@@ -142,9 +142,6 @@ class Library:
             plan, pack = arguments.values()
             arguments, engine = plan.arguments(self, pack), plan.engine
         else:
-            if name == "cudnnSetDropoutDescriptor":
-                self._note(name, values)
-                del self.objects[self.address(values[0])]["handle"]
             plan, engine = None, queries.algorithm(gpu, arguments.get("rnnDesc"))
             self._resolve(gpu, name, arguments)
         launch = Launch(name, arguments, handle.stream, handle, engine, plan)
@@ -172,7 +169,7 @@ class Library:
         for kind, key in pointers:
             if _HOST_SCALAR.match(key) or not arguments[key]:
                 continue
-            stem = {"dweightSpace": "weightspace", "states": "state"}.get(key, key.lower())
+            stem = "weightspace" if key == "dweightSpace" else key.lower()
             size = sizes.get(f"{stem}size", sizes.get(f"{stem}sizeinbytes"))
             # Any other pointer is described by the last descriptor before it.
             before = (arguments[each] for each in reversed(keys[: keys.index(key)]))
@@ -185,10 +182,6 @@ class Library:
                 writes=writes,
                 dtype=_dtype(tensor),
             )
-        dropout = arguments.get("rnnDesc", {}).get("dropoutDesc")
-        if dropout and arguments.get("fwdMode") == "FWD_MODE_TRAINING":
-            span = (0, dropout["stateSizeInBytes"])
-            arguments["states"] = gpu.pointer(dropout["states"], span, reads=False, writes=True)
 
 
 def _dtype(descriptor):

@@ -14,10 +14,6 @@ def classic_size(gpu, name, arguments):
     arguments["sizeInBytes"][0] = 0 if has_no_reserve else gpu.workspace
 
 
-def cudnnDropoutGetStatesSize(gpu, sizeInBytes):
-    sizeInBytes[0] = 4096
-
-
 def cudnnGetRNNWeightSpaceSize(gpu, rnnDesc, weightSpaceSize):
     r = rnnDesc
     hidden, state = r["hiddenSize"], r["projSize"]

@@ -21,6 +21,20 @@ class Clock(dict):
 class Event(NamedTuple):
     clock: Clock
     time: float
+    capture: "Capture | None" = None
+
+
+class Capture:
+    """Its clocks count only its own work. There is one for each stream that has joined it."""
+
+    def __init__(self, origin):
+        self.work, self.clocks = [], {origin: Clock()}
+
+    def add(self, launch):
+        clock = self.clocks[launch.stream]
+        clock[launch.stream] = clock.get(launch.stream, 0) + 1
+        launch.clock = Clock(clock)
+        self.work.append(launch)
 
 
 class Stream:
@@ -29,7 +43,7 @@ class Stream:
     def __init__(self, gpu, device, address):
         self.gpu, self.device, self.address = gpu, device, address
         self.clock = Clock()
-        self.capture = None  # a list of work, while it is being captured
+        self.capture = None
 
     def __repr__(self):
         return f"<stream {self.address:#x} of GPU {self.device}>"
@@ -40,23 +54,34 @@ class Stream:
         self.clock[self] = self.clock.get(self, 0) + 1
         return Clock(self.clock)
 
-    def record(self):
+    def record(self, *, may_be_captured=False):
+        """A captured event serves only to fork and join, so the host must not get to see it."""
+        if self.capture and may_be_captured:
+            return Event(Clock(self.capture.clocks[self]), self.gpu.time, self.capture)
         self._refuse_in_capture("record an event")
         return Event(Clock(self.clock), self.gpu.time)
 
     def wait(self, event):
-        self._refuse_in_capture("wait for work outside it")
-        self.clock.merge(event.clock)
+        if event.capture is not self.capture:
+            self._refuse_in_capture("wait for work outside it")
+        self.capture = event.capture
+        clock = self.capture.clocks.setdefault(self, Clock()) if self.capture else self.clock
+        clock.merge(event.clock)
 
     def synchronize(self):
         self.gpu.wait(self.record())
 
     def begin_capture(self):
-        self.capture = []
+        self._refuse_in_capture("begin another")
+        self.capture = Capture(self)
 
     def end_capture(self):
-        graph, self.capture = Graph(self.capture), None
-        return graph
+        capture = self.capture
+        for stream, clock in capture.clocks.items():
+            stream.capture = None
+            if not capture.clocks[self].covers(clock):
+                self.gpu.fault(f"a capture ends before {stream} has joined it again")
+        return Graph(capture.work)
 
     def _refuse_in_capture(self, action):
         if self.capture is not None:
