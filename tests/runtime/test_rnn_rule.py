@@ -227,13 +227,14 @@ def test_a_call_that_needs_the_kernels_says_why_they_are_missing(cg, wide, x, lo
         wide(x, lengths=[40, 2, 3])
 
 
+@pytest.mark.parametrize("stream", [None, 0])
 @pytest.mark.parametrize("lengths", [None, [40, 2, 3]])
-def test_an_algorithm_that_has_no_room_gives_way_only_meanwhile(gpu, cg, x, lengths):
-    rnn = cg.RNN("gru", 4, 8, like=x)
+def test_an_algorithm_that_has_no_room_gives_way_only_meanwhile(gpu, cg, x, lengths, stream):
+    rnn, given = cg.RNN("gru", 4, 8, like=x), {"lengths": lengths, "stream": stream}
     gpu.algorithms[SMALL].workspace, gpu.memory.limit = 2**20, 2**20
-    assert set(engines(run(gpu, lambda: train(rnn, x, lengths=lengths)))) == {STANDARD}
+    assert set(engines(run(gpu, lambda: train(rnn, x, **given)))) == {STANDARD}
     gpu.memory.limit = None
-    assert set(engines(run(gpu, lambda: train(rnn, x, lengths=lengths)))) == {SMALL}
+    assert set(engines(run(gpu, lambda: train(rnn, x, **given)))) == {SMALL}
 
 
 def test_an_algorithm_over_the_workspace_limit_gives_way(gpu, cg, x):
