@@ -84,7 +84,11 @@ class Batch:
             self.lengths[batch // 2] = steps
 
     def packed(self, padded: torch.Tensor) -> PackedSequence:
-        return pack_padded_sequence(padded, self.lengths, enforce_sorted=False)
+        """PyTorch's sort leaves equal lengths in any order; `cg.RNN` expects the batch's."""
+        assert self.lengths is not None
+        lengths, order = self.lengths.sort(descending=True, stable=True)
+        packed = pack_padded_sequence(padded[:, order], lengths)
+        return PackedSequence(*packed[:2], order.to(padded.device))
 
 
 class Contender(NamedTuple):

@@ -111,9 +111,23 @@ def takes_persistent(steps: int, batch: int, gate_units: int) -> bool:
     return steps * batch * gate_units <= MAX_ELEMENTS
 
 
+def infers_small(hidden_size: int, gates: int) -> bool:
+    """The algorithm for small layers refuses wider ones."""
+    return hidden_size <= (384 if gates == 1 else 192)
+
+
 def trains_small(hidden_size: int, gates: int) -> bool:
     """The algorithm for small layers runs wider ones forward, and then fails backward."""
     return hidden_size <= (256 if gates == 1 else 128)
+
+
+def overlaps_static(gates: int, dtype: DType, capability: tuple[int, int]) -> bool:
+    """Whether two of the static algorithm's calls may run side by side.
+
+    Its blocks wait for each other, so two kernels that each had a part of the GPU would hang. Only
+    these are known to be launched as cooperative kernels, which start whole or not at all.
+    """
+    return gates == 4 and dtype is FLOAT16 and capability == (9, 0)
 
 
 class Recurrence(NamedTuple):

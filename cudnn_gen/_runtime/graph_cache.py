@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 import operator
+import sys
 from collections.abc import Callable, Hashable, Sequence
 from contextlib import suppress
 from functools import partial
-from itertools import chain, takewhile
+from itertools import chain, compress, takewhile
 
 from cudnn_bindings import v9 as cudnn
 
@@ -17,6 +18,16 @@ from .handles import ThreadHandle
 
 RUNS_BEFORE_CAPTURE = 4  # making a graph takes as long as one and a half
 _MAX_GRAPHS, _MAX_COUNTED = 256, 4096
+
+# What the frameworks call a wait for the whole device. A thread whose innermost function names one
+# of these may be on its way into the driver.
+_WAITS = frozenset(
+    [
+        *("synchronize", "sync", "_cuda_synchronize", "_accelerator_synchronizeDevice"),
+        *("deviceSynchronize", "cudaDeviceSynchronize", "cuCtxSynchronize"),
+    ]
+)
+_NAMES_IN_FRAME = operator.attrgetter("f_code.co_names")
 
 Calls = Sequence[tuple[libcuda.Function, tuple[int, ...]]]
 MakeCalls = Callable[[int, int], Calls]  # from the addresses of a handle and of its stream
@@ -66,9 +77,11 @@ def replay(key: Hashable, calls: MakeCalls, handle: ThreadHandle, stream: int, s
     if runs >= RUNS_BEFORE_CAPTURE:
         try:
             with libcuda.beside_captures():
-                _graphs.add(key, _Graph(_captured(calls, handle, spare), handle.cudnn))
-            _destroy_unused()
-            runs = 0  # if it is evicted, it has to pay again
+                executable = _captured(calls, handle, spare)
+            if executable:
+                _graphs.add(key, _Graph(executable, handle.cudnn))
+                _destroy_unused()
+                runs = 0  # if it is evicted, it has to pay again
         except cudnn.CudnnError as error:
             log.debug("a graph could not be captured: %s", str(error))
             runs = -25 * RUNS_BEFORE_CAPTURE
@@ -76,10 +89,11 @@ def replay(key: Hashable, calls: MakeCalls, handle: ThreadHandle, stream: int, s
     return None
 
 
-def _captured(calls: MakeCalls, handle: ThreadHandle, stream: int) -> int:
-    """Any thread that waits for the whole device during a capture gets an error.
+def _captured(calls: MakeCalls, handle: ThreadHandle, stream: int) -> int | None:
+    """None if it must be put off, since a thread that starts to wait for the device would fail.
 
-    So the calls keep the GIL, and no Python code runs between them that could hand it over.
+    No Python code runs from the look at the other threads to the end of the capture, and the calls
+    keep the GIL. So no other thread can get to such a wait meanwhile.
     """
     handle.switch_to(stream)
     graph = cudnn.ffi.new("uintptr_t *")
@@ -89,8 +103,13 @@ def _captured(calls: MakeCalls, handle: ThreadHandle, stream: int) -> int:
         (libcuda.end_capture, (stream, libcuda.address_of(graph))),
     ]
     *body, end = (partial(function.holding_gil, *arguments) for function, arguments in steps)
+    frames = chain.from_iterable(map(dict.values, map(operator.call, [sys._current_frames])))
+    is_quiet = partial(all, map(_WAITS.isdisjoint, map(_NAMES_IN_FRAME, frames)))
     until_failure = takewhile(operator.not_, map(operator.call, body))
-    statuses = list(chain(until_failure, map(operator.call, [end])))
+    capture = chain(until_failure, map(operator.call, [end]))
+    statuses = list(chain.from_iterable(compress([capture], map(operator.call, [is_quiet]))))
+    if not statuses:
+        return None
     try:
         if statuses != [0] * len(steps):
             handle.fail()
@@ -100,6 +119,11 @@ def _captured(calls: MakeCalls, handle: ThreadHandle, stream: int) -> int:
     finally:
         if graph[0]:
             libcuda.destroy_graph(graph[0])
+
+
+def clear() -> None:
+    """Graphs take about half a megabyte each, outside any framework's allocator."""
+    _graphs.clear()
 
 
 def _destroy_unused() -> None:

@@ -119,15 +119,15 @@ def test_inside_a_frameworks_own_capture(torch, cp, name):
 
 def test_tuning_results_last_on_disk(torch, monkeypatch):
     x, w = (torch.tensor(each, device="cuda") for each in (X[0], W))
-    timed, time = [], Tuner._time
-    monkeypatch.setattr(Tuner, "_time", lambda *a: timed.append(1) or time(*a))
+    timed, time = [], Tuner._timed
+    monkeypatch.setattr(Tuner, "_timed", lambda *a: timed.append(1) or time(*a))
 
     def measures():
         cg.clear_caches()
         timed.clear()
         with cg.options(autotune=True):
             torch.testing.assert_close(cg.conv(x, w), torch.conv2d(x, w))
-        cg.RNN("tanh", 12, 4, like=x, dtype="float64")(x[0])
+            cg.RNN("tanh", 12, 4, like=x, dtype="float64")(x[0])
         return bool(timed)
 
     assert [measures(), measures()] == [True, False]

@@ -45,6 +45,12 @@ def test_hessians_and_jvps_are_errors(function):
         torch.autograd.functional.jvp(function, a, a)
 
 
+def test_a_hessian_is_an_error_where_pytorchs_operators_run_too():
+    gru = ct.GRU(4, 6).cuda()
+    with pytest.raises(RuntimeError, match=r"not implemented|not supported"):
+        torch.autograd.functional.hessian(lambda a: gru(a)[0].sum(), randn(2, 2, 4).float())
+
+
 def test_hooks_that_compress_float32_spare_the_reserve():
     ours, theirs = pair(dtype=torch.half)
     x, packed = torch.randn(5, 3, 4).half(), []
@@ -115,7 +121,7 @@ def test_a_persistent_algorithm_runs_chunks_from_two_to_the_31_gates(algorithm):
 
 def test_a_relu_layer_gets_a_fast_algorithm():
     y, _ = ct.RNN(128, 128, 2, nonlinearity="relu").to("cuda", torch.half)(
-        randn(100, 32, 128).half()
+        randn(500, 32, 128).half()
     )
     assert y.grad_fn.trace.route.startswith("persist")
 

@@ -145,7 +145,7 @@ def test_pytorchs_switches_are_followed():
             errors.append((module(x)[0] - exact).abs().max().item())
     assert errors[1] < 1e-5 < errors[0]
     with torch.backends.cudnn.flags(enabled=True, deterministic=True):
-        y, _ = cgt.LSTM(256, 64).cuda()(torch.randn(50, 1, 256, device="cuda"))
+        y, _ = cgt.LSTM(256, 64).cuda()(torch.randn(1000, 1, 256, device="cuda"))
     assert y.grad_fn.trace.options.deterministic
     assert y.grad_fn.trace.route == "persist_static_small_h"  # as in PyTorch
 

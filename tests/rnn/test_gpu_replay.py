@@ -86,12 +86,14 @@ def test_side_streams_keep_their_order(modules):
     assert_same(found, [loss_of(theirs, x, None)[0].detach() for x in inputs])
 
 
+@pytest.mark.parametrize("waits", [(), (1, 3_000_000)])
 @pytest.mark.parametrize("has_own_stream", [False, True])
-def test_threads_that_wait_for_the_device_are_not_disturbed(modules, has_own_stream):
+def test_threads_that_wait_for_the_device_are_not_disturbed(modules, has_own_stream, waits):
     """CUDA fails such a wait while any stream is being captured."""
     ours, theirs = modules
     batches = [(sample(40 + 3 * n), None if n % 2 else [40 + n, 3, 35]) for n in range(12)]
     is_done = threading.Event()
+    cg.clear_caches()
 
     def work(batch):
         with torch.cuda.stream(torch.cuda.Stream() if has_own_stream else None):
@@ -107,13 +109,14 @@ def test_threads_that_wait_for_the_device_are_not_disturbed(modules, has_own_str
             torch.cuda.synchronize()
 
     with ThreadPoolExecutor(6) as pool:
-        waiters = [pool.submit(wait, cycles) for cycles in (1, 3_000_000)]
+        waiters = [pool.submit(wait, cycles) for cycles in waits]
         try:
             found = list(pool.map(work, batches))
         finally:
             is_done.set()
     for each in waiters:
         each.result()
+    assert waits or graph_cache._graphs.entries
     for results, batch in zip(found, batches, strict=True):
         assert_same(results, step(theirs, *batch))
 

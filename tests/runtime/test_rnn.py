@@ -174,7 +174,7 @@ def test_the_dynamic_algorithm_starts_on_a_cleared_workspace(gpu, x, layer):
 def test_a_forced_algorithm_has_no_fallback(gpu, cg, cp, x, layer):
     with pytest.raises(cg.NotSupportedError, match="projection"):
         layer(algorithm=STATIC, proj_size=2)(x)
-    with pytest.raises(cg.NotSupportedError, match="so large a batch"):
+    with pytest.raises(cg.NotSupportedError, match="so many gates"):
         layer(algorithm=STATIC)(cp.empty((8, 2**24, 4), "float32"))
     gpu.algorithms[STATIC].fails = "NOT_SUPPORTED"
     with pytest.raises(cg.NotSupportedError):

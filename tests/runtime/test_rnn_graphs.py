@@ -1,6 +1,10 @@
 """The CUDA graphs that an RNN makes for itself, and their memory."""
 
 import random
+import sys
+import threading
+import time
+from types import SimpleNamespace
 
 import pytest
 
@@ -244,3 +248,22 @@ def test_lack_of_memory_is_raised_leaks_nothing_and_spoils_no_later_call(gpu, cg
     gpu.memory.limit = None
     rnn.backward(result.y, saved)
     assert replays(warm(gpu, lambda: train(rnn, x, lengths=lengths)))
+
+
+def test_nothing_is_captured_while_another_thread_may_start_to_wait_for_the_device(gpu, cg, cp):
+    x, gate = cp.empty((40, 3, 4), "float32"), threading.Lock()
+    rnn, device = cg.RNN("lstm", 4, 8, algorithm="standard", like=x), SimpleNamespace()
+    device.synchronize = gate.acquire
+    gate.acquire()
+    (waiter := threading.Thread(target=lambda: device.synchronize())).start()
+    while "synchronize" not in sys._current_frames()[waiter.ident].f_code.co_names:
+        time.sleep(0.001)
+    try:
+        for _ in range(10):
+            rnn(x, lengths=[40, 2, 3])
+        assert not gpu.graphs
+    finally:
+        gate.release()
+        waiter.join()
+    rnn(x, lengths=[40, 2, 3])
+    assert gpu.graphs

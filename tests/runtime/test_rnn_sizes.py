@@ -3,6 +3,7 @@
 import ctypes
 import random
 import re
+from dataclasses import replace
 from itertools import accumulate, pairwise
 from pathlib import Path
 
@@ -12,7 +13,7 @@ import pytest
 from cudnn_gen._ops.rnn import moves
 from cudnn_gen._ops.rnn.call import Call
 from cudnn_gen._ops.rnn.choosing import typical
-from cudnn_gen._ops.rnn.chunking import bucket, cut
+from cudnn_gen._ops.rnn.chunking import batches, bucket, cut
 from cudnn_gen._ops.rnn.lengths import Lengths
 from cudnn_gen._ops.rnn.settings import ALGORITHMS, GATES, checked_settings
 from tests.runtime.recording import kernels
@@ -87,14 +88,15 @@ def test_chunks_cover_every_step_of_every_sequence_once(rng):
         steps, kind = max(values) + rng.choice([0, 50]), rng.choice(["host", "gpu", "equal"])
         call = call_of(steps, len(values), values if kind == "host" else None, on_gpu=kind == "gpu")
         values = values if kind == "host" else [steps] * len(values)
-        chunks, largest = cut(s, algorithm, call)
+        chunks, largest, is_padded = cut(s, algorithm, call, saves_memory=rng.random() < 0.5)
         *starts, end = accumulate((each.steps for each in chunks), initial=0)
         assert [each.start for each in chunks] == starts
-        assert end >= max(values) and (call.is_ragged or end == steps)
+        assert end >= max(values) and (is_padded or (end == steps and not call.is_ragged))
         for each in chunks:
             assert 0 < sum(length > each.start for length in values) <= each.rows <= largest.rows
             assert each.steps <= largest.steps and each.rows <= bucket(call.batch)
-            if s.cell == "relu" and not call.is_ragged:  # nothing would keep a padded row finite
+            assert each.rows in batches(s, call) or (each.rows % 8 == 0 and 32 in batches(s, call))
+            if s.cell == "relu" and not is_padded:  # nothing would keep a padded row finite
                 assert each.rows == call.batch
         assert all(first.rows >= second.rows for first, second in pairwise(chunks))
 
@@ -102,11 +104,12 @@ def test_chunks_cover_every_step_of_every_sequence_once(rng):
 def test_ragged_calls_are_cut_into_few_sizes(rng):
     for _ in range(10):
         s, algorithm, sizes = some_settings(rng), rng.choice(ALGORITHMS), set()
+        s = replace(s, input_size=64, hidden_size=64, proj_size=0)  # so that graphs pay
         for _ in range(100):
             values = [rng.randint(1, rng.randint(1, 400)) for _ in range(32)]
-            chunks, _ = cut(s, algorithm, call_of(400, 32, values))
+            chunks = cut(s, algorithm, call_of(400, 32, values)).chunks
             sizes |= {(each.steps, each.rows) for each in chunks}
-        assert len(sizes) <= 4
+        assert len(sizes) <= (4 if algorithm == "standard" else 10)
 
 
 def test_a_class_holds_only_calls_that_are_alike(rng):

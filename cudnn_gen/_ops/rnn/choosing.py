@@ -17,7 +17,7 @@ from .rule import by_rule
 from .settings import Settings
 
 _MAX_CLASSES = 512
-_LAUNCHES_BEFORE_COMPILING = 0.025  # seconds; the kernels for chunks take about twice that
+_LAUNCHES_BEFORE_COMPILING = 0.02  # seconds; compiling the kernels for chunks takes 0.05
 _CALLS_BEFORE_RECALLING = 16  # what another process has measured
 # Measuring takes up to 0.2 s and the time of 120 calls. It waits until ten times that is spent.
 _SECONDS_BEFORE_MEASURING, _CALLS_BEFORE_MEASURING = 2.0, 1200

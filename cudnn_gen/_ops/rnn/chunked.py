@@ -19,11 +19,12 @@ from ..._adapters import libcuda
 from ..._adapters.base import Stream
 from ..._core.cache import memoized
 from ..._core.dtypes import FLOAT32
+from ..._lowering import trust
 from ..._runtime import graph_cache
 from ..._runtime.companions import Companion, companion_of
 from ..._runtime.graph_cache import Calls
 from .call import Arrays, BackwardArrays, Call, Context, ForwardArrays, Schedule, aligned
-from .chunking import Chunk
+from .chunking import Cut
 from .descriptors import Variant
 from .moves import (
     ZEROS,
@@ -38,7 +39,7 @@ from .moves import (
     Side,
     kernels_for,
 )
-from .settings import SMALL, STANDARD, Settings
+from .settings import SMALL, STANDARD, STATIC, Settings
 from .stage import Layers, Slot, Stage, layers_for
 from .stage_weights import giving_dweights, taking_weights
 
@@ -67,22 +68,23 @@ class _Place(NamedTuple):
 
 
 class Chunked:
-    def __init__(
-        self,
-        variant: Variant,
-        call: Call,
-        chunks: list[Chunk],
-        largest: Chunk,
-        handle: cudnn.Handle,
-    ) -> None:
+    def __init__(self, variant: Variant, call: Call, cut: Cut, handle: cudnn.Handle) -> None:
+        chunks, largest, is_padded = cut
         s = self._settings = variant.settings
         self.schedule = Schedule(variant.algorithm, is_chunked=True)
         self._device, self._call, self._chunks = variant.device, call, chunks
+        self._overlaps = s.bidirectional and (
+            variant.algorithm in (STANDARD, SMALL)
+            or (
+                variant.algorithm == STATIC
+                and trust.overlaps_static(s.gates, s.dtype, libcuda.capability(variant.device))
+            )
+        )
         # Sequences between layers are packed if the host knows the lengths.
         self._tokens = call.lengths.total if call.lengths else call.steps * call.batch
         self._y_size = s.directions * s.state_size
         self._between_bytes = aligned(self._tokens * self._y_size * s.dtype.size)
-        every = _levels(variant, call.is_ragged, call.drops)
+        every = _levels(variant, is_padded, call.drops)
 
         # The reserve starts with the seed, the lengths, and the sequences between the levels.
         # Inference has those in its scratch memory, where two sequences take turns.
@@ -134,7 +136,7 @@ class Chunked:
             for level, x, y in zip(self._levels, sequences, sequences[1:], strict=False):
                 each = {Slot.X: x, Slot.Y: y, Slot.H: a.hy, Slot.C: a.cy}
                 with self._side_by_side(place):
-                    frames = self._frames(place, level, rows, [each, each], a.weights)
+                    frames = self._frames(place, level, rows, [each, each], a.weights, False)
                     for number, stage in enumerate(level.stages):
                         for frame, buffers in self._at(place, level, frames, number, a.reserve):
                             frame.run(stage.before)
@@ -159,7 +161,7 @@ class Chunked:
                     for n, target in enumerate((dx, share))
                 ]
                 with self._side_by_side(place):
-                    frames = self._frames(place, level, rows, arrays, a.weights)
+                    frames = self._frames(place, level, rows, arrays, a.weights, bool(a.dweights))
                     self._differentiate(place, level, frames, a)
                 if s.bidirectional:
                     shape = (self._call.steps, self._call.batch, size)
@@ -170,8 +172,6 @@ class Chunked:
     ) -> None:
         layers, with_weights = level.layers, bool(a.dweights)
         has_total = with_weights and self._total_bytes > 0
-        for frame in frames * with_weights:
-            frame.run(layers.clear_dweights)
         for done, number in enumerate(reversed(range(len(level.stages))), 1):
             stage = level.stages[number]
             for frame, buffers in self._at(place, level, frames, number, a.reserve):
@@ -232,6 +232,7 @@ class Chunked:
         rows: Rows,
         arrays: list[dict[Slot, Array]],
         weights: int,
+        clears_dweights: bool,
     ) -> list[Frame]:
         """One for each direction, whose weights are then in its buffers."""
         s, frames, kernels = self._settings, [], kernels_for(self._device)
@@ -246,7 +247,8 @@ class Chunked:
             for slot in own.keys() & (Slot.Y, Slot.DY) if direction else ():
                 own[slot] = own[slot].shifted(s.state_size * own[slot].feature)
             frames.append(frame := Frame(kernels, stream, own, rows, level.first, bool(direction)))
-            for moves in taking_weights(s, level.layers, level.first, bool(direction)):
+            which = (s, level.layers, level.first, bool(direction))
+            for moves in taking_weights(*which, clears_dweights):
                 frame.run(moves)
         return frames
 
@@ -281,8 +283,7 @@ class Chunked:
     def _placed(self, context: Context, arrays: Arrays) -> Iterator[_Place]:
         directions, stream, size = self._settings.directions, context.stream, self._buffer_bytes
         replays = self._may_replay(context.lender is not None)
-        # Two kernels of the other algorithms could each wait for the other's share of the GPU.
-        overlaps = directions == 2 and self.schedule.algorithm in (STANDARD, SMALL)
+        overlaps = self._overlaps
         start = context.scratch + self._own_bytes(arrays)
         if not (replays or overlaps):
             yield _Place(
@@ -319,10 +320,10 @@ class Chunked:
 
 
 @memoized(256)
-def _level_variants(variant: Variant, is_ragged: bool, drops: bool) -> list[Variant]:
+def _level_variants(variant: Variant, is_padded: bool, drops: bool) -> list[Variant]:
     """cuDNN overlaps the layers of a stack, so that is split only if it must be."""
     s = replace(variant.settings, batch_first=False, algorithm="auto")
-    if not (is_ragged or drops or s.bidirectional):
+    if not (is_padded or drops or s.bidirectional):
         return [variant._replace(settings=replace(s, dropout=0.0))]
     first = replace(s, num_layers=1, bidirectional=False, dropout=0.0)
     later = replace(
@@ -334,10 +335,10 @@ def _level_variants(variant: Variant, is_ragged: bool, drops: bool) -> list[Vari
     return [variant._replace(settings=each) for each in [first, *[later] * (s.num_layers - 1)]]
 
 
-def _levels(variant: Variant, is_ragged: bool, drops: bool) -> list[Layers]:
+def _levels(variant: Variant, is_padded: bool, drops: bool) -> list[Layers]:
     return [
-        layers_for.get_or_make((each, is_ragged), partial(Layers, each, is_ragged))
-        for each in _level_variants(variant, is_ragged, drops)
+        layers_for.get_or_make((each, is_padded), partial(Layers, each, is_padded))
+        for each in _level_variants(variant, is_padded, drops)
     ]
 
 

@@ -8,10 +8,10 @@ from .call import Call
 from .costs import is_launch_bound
 from .settings import STANDARD, Settings
 
-# Chunks of 32 steps take about 5% longer than one call. A persistent algorithm is through them
-# before the host has launched the next.
+# Chunks of 32 steps take about 5% longer than one call. A persistent algorithm would be through
+# them before the host has launched the next.
 _MOST_STEPS, _MOST_PERSISTENT_STEPS, _FEWEST_STEPS = 32, 128, 8
-_GATE_BYTES = 2**25  # of a chunk, which bounds its buffers
+_GATE_BYTES, _TRIFLING_GATE_BYTES = 2**25, 2**19  # of a chunk, which bound its buffers
 _PERSISTENT_WORKSPACE = 5  # times the standard algorithm's, for each step
 _TAIL_SIZES = 4
 _FEWEST_ROWS = 32  # to shrink a batch to; fewer take as long
@@ -23,46 +23,71 @@ class Chunk(NamedTuple):
     rows: int  # both with their padding
 
 
+class Cut(NamedTuple):
+    chunks: list[Chunk]
+    # As large as any chunk of a similar call, so that the buffers keep their size and address.
+    largest: Chunk
+    is_padded: bool  # whether a sequence can end inside a chunk
+
+
 def bucket(batch: int) -> int:
     """A power of two up to 8, a multiple of 8 up to 64, and then four sizes to each octave."""
     if batch <= 8:
-        return 1 << max(batch - 1, 0).bit_length()
-    return _rounded_up(batch, max(8, 1 << (batch - 1).bit_length() - 3))
+        return _power_of_two(batch)
+    return _rounded_up(batch, max(8, _power_of_two(batch) // 8))
 
 
-def _rounded_up(number: int, multiple: int) -> int:
-    return -(-number // multiple) * multiple
+def batches(s: Settings, call: Call) -> set[int]:
+    """The rows of the first chunk, and a multiple of 8 that stands for those of smaller ones."""
+    rows = _first_rows(s, call)
+    return {rows, min(rows, _FEWEST_ROWS) if call.lengths else rows}
 
 
-def cut(s: Settings, algorithm: str, call: Call) -> tuple[list[Chunk], Chunk]:
-    """The chunks, and one that is as large as any of a similar call.
-
-    Buffers of that size keep their address when the lengths change.
-    """
-    pads_freely = is_launch_bound(s, call.batch, tf32=True)
-    if pads_freely and (call.is_ragged or s.cell != "relu"):  # which needs flags in a padded row
-        rows = bucket(call.batch)
-    else:
-        rows = max(call.batch, 1)
-    budget, most = _GATE_BYTES, _MOST_STEPS
-    if algorithm != STANDARD:
-        budget, most = _GATE_BYTES // _PERSISTENT_WORKSPACE, _MOST_PERSISTENT_STEPS
-    fitting = budget // (rows * s.gates * s.hidden_size * s.dtype.size)
-    size = min(most, 1 << max(fitting, _FEWEST_STEPS).bit_length() - 1)
-
+def cut(s: Settings, algorithm: str, call: Call, *, saves_memory: bool = False) -> Cut:
+    rows, pads_freely = _first_rows(s, call), _pads_freely(s, call)
     longest = call.lengths.longest if call.lengths else call.steps * bool(call.batch)
-    chunks = []
-    for start in range(0, longest, size):
-        steps = min(size, longest - start)
-        if call.is_ragged:
-            steps = _rounded_up(steps, size // _TAIL_SIZES)
+    size = _steps(s, algorithm, longest, rows) // (1 + saves_memory)
+    is_padded, step = _is_padded(s, call), size // _TAIL_SIZES
+
+    # A short tail joins the chunk before it.
+    starts, chunks = range(0, max(longest - step, min(longest, 1)), size), []
+    for start in starts:
+        steps = size if start < starts[-1] else longest - start
+        if is_padded and pads_freely:
+            steps = min(_rounded_up(steps, step), _power_of_two(steps))
         if call.lengths and rows > _FEWEST_ROWS:
             rows = _shrunk(rows, int(call.lengths.batch_sizes[start]), pads_freely)
         chunks.append(Chunk(start, steps, rows))
     if not chunks:
-        return [], Chunk(0, 1, 1)
-    largest = min(size, 1 << (chunks[0].steps - 1).bit_length())
-    return chunks, Chunk(0, largest, chunks[0].rows)
+        return Cut([], Chunk(0, 1, 1), is_padded)
+    largest = min(size + step, _power_of_two(longest)) if pads_freely else min(size + step, longest)
+    return Cut(chunks, Chunk(0, largest, chunks[0].rows), is_padded)
+
+
+def _pads_freely(s: Settings, call: Call) -> bool:
+    return is_launch_bound(s, call.batch, tf32=True)
+
+
+def _is_padded(s: Settings, call: Call) -> bool:
+    """Two directions run layer by layer in any case, so padding their tails costs little."""
+    return call.is_ragged or (s.bidirectional and _pads_freely(s, call))
+
+
+def _first_rows(s: Settings, call: Call) -> int:
+    # A ReLU's padded row stays finite only with the flags.
+    is_bucketed = _pads_freely(s, call) and (s.cell != "relu" or _is_padded(s, call))
+    return bucket(call.batch) if is_bucketed else max(call.batch, 1)
+
+
+def _steps(s: Settings, algorithm: str, longest: int, rows: int) -> int:
+    """Of a full chunk."""
+    step_bytes = rows * s.gates * s.hidden_size * s.dtype.size
+    most = min(_MOST_STEPS, _GATE_BYTES // step_bytes)
+    if algorithm != STANDARD:
+        # About the workspace that the standard algorithm would need for all the steps.
+        most = max(_power_of_two(longest // 4), _TRIFLING_GATE_BYTES // step_bytes, _MOST_STEPS)
+        most = min(most, _MOST_PERSISTENT_STEPS, _GATE_BYTES // _PERSISTENT_WORKSPACE // step_bytes)
+    return _power_of_two(max(most, _FEWEST_STEPS) + 1) // 2
 
 
 def _shrunk(rows: int, needed: int, pads_freely: bool) -> int:
@@ -73,3 +98,12 @@ def _shrunk(rows: int, needed: int, pads_freely: bool) -> int:
     while needed <= (half := bucket(rows // 2)) < rows:
         rows = half
     return rows
+
+
+def _rounded_up(number: int, multiple: int) -> int:
+    return -(-number // multiple) * multiple
+
+
+def _power_of_two(number: int) -> int:
+    """At or above it."""
+    return 1 << max(number - 1, 0).bit_length()

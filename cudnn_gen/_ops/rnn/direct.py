@@ -199,6 +199,6 @@ def _parts(
             length = min(steps, -(-steps // (count * _STEP_MULTIPLE)) * _STEP_MULTIPLE)
     gate_units = s.directions * s.gates * s.hidden_size
     if variant.algorithm != STANDARD and not trust.takes_persistent(length, call.batch, gate_units):
-        raise unsupported(f"{variant.algorithm} cannot run so many steps in one call")
+        raise unsupported(f'{variant.algorithm} cannot run so many gates; use "auto" or "standard"')
     starts = list(range(0, steps, length))
     return starts, [made(min(length, steps - start)) for start in starts]

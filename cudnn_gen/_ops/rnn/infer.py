@@ -11,7 +11,7 @@ from ..._core import checks
 from ..._core.layout import Layout, Shape, dense
 from ..._core.operation import Problem
 from ..._core.scalars import OVERWRITE, Number
-from .call import DIRECT, Call
+from .call import CHUNKED, Call
 from .lengths import Lengths
 from .settings import Settings
 from .weights import weight_count
@@ -24,7 +24,7 @@ class RNNParameters(NamedTuple):
     training: bool = False  # whether a backward call may follow
     drops: bool = False
     seed_value: Any = 0  # of the dropout masks, unless the array `seed` is given
-    schedule: str = DIRECT.name  # others take over from it where it cannot run
+    schedule: str = CHUNKED.name  # one that `plans.schedules` gives for the call
     lender: Runtime | None = None  # of the memory for graphs; None if none are to be replayed
     updates_states: bool = False  # whether hy and cy may be hx and cx
     # Only for the backward call:

@@ -13,32 +13,30 @@ from ..._core.routes import AS_IS, Route
 from ..._lowering.builder import Builder
 from ..._lowering.steps import WORKSPACE
 from ..._runtime.handles import this_thread
-from .call import Arrays, BackwardArrays, Context, ForwardArrays, Plan, Schedule, schedule_of
+from .call import Arrays, BackwardArrays, Context, ForwardArrays, Plan, schedule_of
 from .infer import RNNProblem
 from .moves import ABSENT, Array
-from .plans import plan_for, schedules
+from .plans import plan_for
 
 
 def forward_routes(problem: RNNProblem, options: Options) -> list[Route]:
-    p = problem.parameters
-    return [
-        _route(_lower_forward, problem, each)
-        for each in schedules(p.settings, schedule_of(p.schedule), problem.call)
-    ]
+    return [_route(_lower_forward, problem)]
 
 
 def backward_routes(problem: RNNProblem, options: Options) -> list[Route]:
-    """Only the forward call's schedule can read its reserve."""
-    return [_route(_lower_backward, problem, schedule_of(problem.parameters.schedule))]
+    return [_route(_lower_backward, problem)]
 
 
-def _route(lower: Callable[..., None], problem: RNNProblem, schedule: Schedule) -> Route:
+def _route(lower: Callable[..., None], problem: RNNProblem) -> Route:
+    """The one that the parameters name. Which schedule takes over is for the network to say."""
+    p = problem.parameters
+
     def with_plan(b: Builder, *layouts: Layout | None) -> None:
-        settings = problem.parameters.settings
-        plan = plan_for(settings, schedule, problem.call, b.options, b.device, b.handle)
+        schedule = schedule_of(p.schedule)
+        plan = plan_for(p.settings, schedule, problem.call, b.options, b.device, b.handle)
         lower(problem, plan, b, *layouts)
 
-    return Route(schedule.name, schedule, AS_IS, with_plan)
+    return Route(p.schedule, None, AS_IS, with_plan)
 
 
 def _lower_forward(

@@ -146,10 +146,28 @@ static __device__ __forceinline__ Run locate(const Frame &frame, const Side &sid
     return {array.address ? array.address + side.offset + offset + p.feature * stride : 0, stride};
 }
 
+// Most bytes are those of weights and reserves, which need no indexing at all.
+static __device__ __forceinline__ bool copied_flat(const Frame &frame, const Move &m) {
+    if (m.condition != ALWAYS || m.action != COPY || m.steps != 1) return false;
+    if (m.target.indexing != BUFFER || m.source.indexing != BUFFER) return false;
+    char *target = frame.arrays[m.target.slot].address + m.target.offset;
+    char *source = frame.arrays[m.source.slot].address;
+    if (source) source += m.source.offset;
+    i64 row = (i64)m.features * size_of(m.target.type), bytes = m.rows * row;
+    bool is_dense = m.rows == 1 || (m.target.row == row && (!source || m.source.row == row));
+    bool is_aligned = ((u64)target | (u64)source | bytes) % GROUP_BYTES == 0;
+    if (!is_dense || !is_aligned || (source && m.source.type != m.target.type)) return false;
+    i64 first = (i64)(blockIdx.x * blockDim.x + threadIdx.x) * GROUP_BYTES;
+    for (i64 at = first; at < bytes; at += (i64)gridDim.x * blockDim.x * GROUP_BYTES)
+        *(Group *)(target + at) = source ? *(const Group *)(source + at) : Group{};
+    return true;
+}
+
 // The moves of one launch run side by side, one for each blockIdx.y. A thread takes 16 bytes of the
 // target at a time.
 extern "C" __global__ void run_moves(const Frame frame, const Moves moves) {
     const Move &m = moves.each[blockIdx.y];
+    if (copied_flat(frame, m)) return;
     const int size = size_of(m.target.type);
     const u32 width = GROUP_BYTES / size, groups = (m.features + width - 1) / width;
     const u32 count = m.steps * m.rows * groups, threads = gridDim.x * blockDim.x;

@@ -9,9 +9,10 @@ from cudnn_bindings import NotInitializedError
 
 from ..._adapters import shape_of
 from ..._core.cache import Cache
+from ..._core.log import log
 from ..._core.operation import Outcome, Trace
 from ..._core.options import Options
-from ..._runtime import capture_state
+from ..._runtime import capture_state, graph_cache
 from ..._runtime.choices import FAILURES
 from ..._runtime.dispatch import Caches, dispatch
 from ..._runtime.operands import runtime_for, session_for
@@ -35,6 +36,7 @@ class Network:
         self.drops = settings.dropout > 0 and settings.num_layers > 1
         self._chooser = Chooser(settings)
         self._caches = Caches(_CAPACITY, clearable=True)
+        self._orders: Cache[list[Schedule]] = Cache(_CAPACITY, clearable=True)
         self._plans: Cache[Plan] = Cache(_CAPACITY, clearable=True)
 
     def forward(
@@ -44,9 +46,9 @@ class Network:
         options: Options,
         out: tuple[Any, ...] = NEW_RESULTS,
         stream: object = None,
-        schedule: Schedule | None = None,
+        only: Schedule | None = None,
     ) -> tuple[Outcome, Choice | None]:
-        """`inputs` are those of the operation. Without a schedule, one is chosen."""
+        """`inputs` are those of the operation. `only` is the tuner's schedule."""
         call = checked_call(shape_of(inputs[0], "x"), p)
         try:
             if out is not NEW_RESULTS or stream is not None or options.workspace_limit is not None:
@@ -58,38 +60,41 @@ class Network:
             try:
                 device, is_captured = _place(inputs, stream)
             except NotInitializedError:  # bad arguments should be named even where there is no GPU
-                return self._dispatch(inputs, p, options, out, stream), None
-        choice = None
-        if schedule is None:
+                return self._dispatch(inputs, p, options, out, stream, False), None
+        if only:
+            wanted, choice = only, None
+        else:
             tune = partial(self._tune, inputs, p, call, options, stream)
-            schedule, choice = self._chooser.choose(call, options, device, is_captured, tune)
+            wanted, choice = self._chooser.choose(call, options, device, is_captured, tune)
 
-        lacks_memory = False
-        if shortcut and not shortcut.handle.has_failed:  # as it may have in tuning
+        first_error, lacks_memory = None, False
+        for schedule in [only] if only else self._schedules(wanted, call):
             try:
-                plan = self._plan(shortcut, schedule, call, options)
-                results, reserve = shortcut.forward(plan, p, options.replay)
-                trace = Trace(p, plan.schedule.name, options)
-                return Outcome(inputs, results, reserve, trace), choice
+                outcome = None
+                if shortcut and not shortcut.handle.has_failed:  # as it may have in tuning
+                    outcome = self._by_shortcut(shortcut, schedule, call, inputs, p, options)
+                if outcome is None:
+                    named, replays = (
+                        p._replace(schedule=schedule.name),
+                        may_replay(options, is_captured),
+                    )
+                    outcome = self._dispatch(inputs, named, options, out, stream, replays)
             except (*FAILURES, MemoryError) as error:
-                lacks_memory = isinstance(error, MemoryError)
-
-        # The general path tries the other schedules too, and explains a failure.
-        updates_states = any(each is not None for each in out[1:]) and not p.training
-        p = p._replace(schedule=schedule.name, updates_states=updates_states)
-        outcome = None
-        if may_replay(options, is_captured) and not lacks_memory:
-            try:
-                lent = p._replace(lender=runtime_for(inputs))
-                outcome = self._dispatch(inputs, lent, options, out, stream)
-            except MemoryError:  # perhaps for a graph's buffers, which another schedule lacks
-                lacks_memory = True
-        outcome = outcome or self._dispatch(inputs, p, options, out, stream)
-        if choice and call.batch and not lacks_memory:
-            ran = schedule_of(outcome.trace.route)
-            if ran != schedules(self.settings, schedule, call)[0]:
-                choice.give_up(ran)
-        return outcome, choice
+                log.debug("RNN: '%s' cannot run: %s", schedule.name, str(error))
+                if first_error is None or (isinstance(error, MemoryError) and not lacks_memory):
+                    first_error = _without_frames(error)
+                if isinstance(error, MemoryError) and not is_captured:
+                    graph_cache.clear()
+                lacks_memory |= isinstance(error, MemoryError)
+            else:
+                if choice and first_error and not lacks_memory:
+                    choice.give_up(schedule)
+                return outcome, choice
+        assert first_error is not None
+        try:
+            raise first_error
+        finally:
+            first_error = None  # its traceback holds this frame
 
     def backward(
         self,
@@ -114,16 +119,32 @@ class Network:
         outcome: Outcome = dispatch(BACKWARD, p, inputs + out, stream, options, self._caches)
         return outcome.results
 
-    def _plan(self, shortcut: Shortcut, wanted: Schedule, call: Call, options: Options) -> Plan:
-        key = (wanted, call, options, shortcut.device)
+    def _schedules(self, wanted: Schedule, call: Call) -> list[Schedule]:
+        key = (wanted, call)
+        return self._orders.get(key) or self._orders.add(key, schedules(self.settings, *key)).value
+
+    def _plan(self, shortcut: Shortcut, schedule: Schedule, call: Call, options: Options) -> Plan:
+        key = (schedule, call, options, shortcut.device)
         if (plan := self._plans.get(key)) is None:
-            s, handle = self.settings, shortcut.handle.cudnn
-            schedule = schedules(s, wanted, call)[0]
-            plan = plan_for(s, schedule, call, options, shortcut.device, handle)
-            self._plans.add(key, plan)
-            if call.training and schedule != wanted:  # the backward call asks for the one that ran
-                self._plans.add((schedule, *key[1:]), plan)
+            plan = self._plans.add(key, plan_for(self.settings, *key, shortcut.handle.cudnn)).value
         return plan
+
+    def _by_shortcut(
+        self,
+        shortcut: Shortcut,
+        schedule: Schedule,
+        call: Call,
+        inputs: tuple[Any, ...],
+        p: RNNParameters,
+        options: Options,
+    ) -> Outcome | None:
+        """None after a failure, which the general path then explains."""
+        try:
+            plan = self._plan(shortcut, schedule, call, options)
+            results, reserve = shortcut.forward(plan, p, options.replay)
+        except (*FAILURES, MemoryError):
+            return None
+        return Outcome(inputs, results, reserve, Trace(p, schedule.name, options))
 
     def _dispatch(
         self,
@@ -132,7 +153,12 @@ class Network:
         options: Options,
         out: tuple[Any, ...],
         stream: object,
+        replays: bool,
     ) -> Outcome:
+        updates_states = any(each is not None for each in out[1:]) and not p.training
+        p = p._replace(
+            lender=runtime_for(inputs) if replays else None, updates_states=updates_states
+        )
         operation = TRAIN if p.training else FORWARD
         outcome: Outcome = dispatch(operation, p, inputs + out, stream, options, self._caches)
         return outcome._replace(trace=outcome.trace._replace(parameters=p))
@@ -155,6 +181,12 @@ class Network:
                 return winner, winner is not None
             trials = Trials(self.forward, self.backward, inputs, p, options, stream)
             return tuning.fastest(session, trials, call, description, default)
+
+
+def _without_frames(error: BaseException) -> BaseException:
+    """They hold the results that were allocated, and the next schedule needs that memory."""
+    error.__context__ = error.__cause__ = None
+    return error.with_traceback(None)
 
 
 def _place(arrays: tuple[Any, ...], stream: object) -> tuple[int, bool]:

@@ -38,8 +38,7 @@ def is_trusted(s: Settings, schedule: Schedule, call: Call) -> bool:
         return True
     batches, bidirectional = {call.batch}, s.bidirectional
     if schedule.is_chunked:
-        chunks, _ = chunking.cut(s, schedule.algorithm, call)
-        batches, bidirectional = {each.rows for each in chunks}, False
+        batches, bidirectional = chunking.batches(s, call), False
     for batch in batches:
         each = trust.Recurrence(
             s.gates, s.dtype, s.hidden_size, bidirectional, batch, call.training
@@ -58,10 +57,10 @@ def plan_for(
     variant = Variant(s, algorithm, options.tf32 and s.dtype is FLOAT32, device)
     if not schedule.is_chunked:
         return direct.Direct(variant, call, options, handle)
-    chunks, largest = chunking.cut(s, algorithm, call)
-    gate_units = s.gates * s.hidden_size
+    cut = chunking.cut(s, algorithm, call, saves_memory=not options.replay)
+    largest, gate_units = cut.largest, s.gates * s.hidden_size
     if algorithm != STANDARD and not trust.takes_persistent(
         largest.steps, largest.rows, gate_units
     ):
         raise unsupported(f'{algorithm} cannot run so large a batch; use "auto" or "standard"')
-    return Chunked(variant, call, chunks, largest, handle)
+    return Chunked(variant, call, cut, handle)

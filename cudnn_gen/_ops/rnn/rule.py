@@ -6,12 +6,12 @@ from ..._adapters import libcuda
 from ..._core.dtypes import FLOAT16, FLOAT32
 from ..._core.options import Options
 from ..._lowering import trust
-from .call import Call, Schedule
+from .call import DIRECT, Call, Schedule
 from .costs import is_launch_bound
 from .plans import is_trusted
 from .settings import SMALL, STANDARD, STATIC, Settings
 
-_FEWEST_REPLAYED = 8  # steps of all layers; fewer launch as fast as the moves around a graph
+FEWEST_REPLAYED = 8  # steps of all layers; fewer launch as fast as the moves around a graph
 _FEWEST_STATIC = 8  # steps, to pay for loading the weights onto the chip
 _WHOLE_GPU = 108  # multiprocessors; a slice of a GPU holds fewer weights
 
@@ -20,13 +20,15 @@ def by_rule(
     s: Settings, call: Call, options: Options, device: int, *, replays: bool, is_captured: bool
 ) -> Schedule:
     steps = call.steps * s.num_layers * s.directions
-    gains = replays and steps >= _FEWEST_REPLAYED and is_launch_bound(s, call.batch, options.tf32)
-    algorithm = s.algorithm
-    if algorithm == "auto":
-        algorithm = _algorithm(s, call, device, launches_are_free=gains or is_captured)
-    # Chunks keep a static algorithm's workspace small, where parts of one call cannot.
-    saves_memory = s.algorithm == "auto" and algorithm == STATIC and s.bidirectional
-    return Schedule(algorithm, gains if algorithm == STANDARD else saves_memory)
+    gains = replays and steps >= FEWEST_REPLAYED and is_launch_bound(s, call.batch, options.tf32)
+    if s.algorithm != "auto":
+        return Schedule(s.algorithm, gains and s.algorithm == STANDARD)
+    algorithm = _algorithm(s, call, device, launches_are_free=gains or is_captured)
+    # Chunks overlap the static algorithm's directions, and keep its workspace small.
+    is_chunked = gains if algorithm == STANDARD else algorithm == STATIC and s.bidirectional
+    if not options.replay and (call.is_packed or is_chunked):
+        return DIRECT  # which has no buffers
+    return Schedule(algorithm, is_chunked)
 
 
 def _algorithm(s: Settings, call: Call, device: int, launches_are_free: bool) -> str:
@@ -34,13 +36,17 @@ def _algorithm(s: Settings, call: Call, device: int, launches_are_free: bool) ->
         return STANDARD
     is_small = trust.trains_small(s.hidden_size, s.gates)
     if not (call.training or launches_are_free):  # wider ones beat launches, but not a graph
-        is_small = s.hidden_size <= (384 if s.gates == 1 else 192)
-    # The kernel for small layers gives each sequence one multiprocessor, which is slow for an LSTM.
-    is_lone = s.cell == "lstm" and s.hidden_size > 64 and call.batch <= 2 and call.steps >= 32
+        is_small = trust.infers_small(s.hidden_size, s.gates)
+    is_small_slow = is_lone(s, call.batch) and call.steps >= 32
     takes_static = call.steps >= _FEWEST_STATIC and call.batch <= _static_batch(s, device)
-    preferred = [STATIC] * (takes_static and (is_lone or not is_small)) + [SMALL] * is_small
+    preferred = [STATIC] * (takes_static and (is_small_slow or not is_small)) + [SMALL] * is_small
     is_chunked = call.is_ragged or call.drops
     return next((a for a in preferred if is_trusted(s, Schedule(a, is_chunked), call)), STANDARD)
+
+
+def is_lone(s: Settings, batch: int) -> bool:
+    """The kernel for small layers gives each sequence one multiprocessor, too little for these."""
+    return s.cell == "lstm" and s.hidden_size > 64 and batch <= 2
 
 
 def _static_batch(s: Settings, device: int) -> int:
@@ -56,7 +62,9 @@ def _static_batch(s: Settings, device: int) -> int:
             batch = 64 if width <= 256 else 32
         else:
             batch = 2 if width % 128 else 8
-        return batch // s.directions  # the standard algorithm's directions overlap
+        # The standard algorithm's directions always overlap.
+        overlaps = width <= 512 and trust.overlaps_static(s.gates, s.dtype, capability)
+        return batch if overlaps else batch // s.directions
     # These GPUs are not measured, so they get it only for layers on which PyTorch uses it there.
     is_whole = capability == (7, 0) or (
         capability == (8, 0) and libcuda.multiprocessors(device) >= _WHOLE_GPU

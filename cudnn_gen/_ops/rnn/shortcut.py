@@ -46,7 +46,8 @@ class Shortcut:
         self._c = (passes, call.batch, s.hidden_size) if has_c else None
         self._x = shape = tuple(x.shape)
         self._y = (*shape[:-1], s.directions * s.state_size)
-        strides = self._read(x, shape)[1:]
+        address, *strides = self._read(x, shape)
+        self._at_x = self._as_sequence(address, strides)
         # Results follow x's order in memory, as on the general path.
         self._is_swapped = (
             len(shape) == 3
@@ -58,9 +59,9 @@ class Shortcut:
         )
 
     def read_forward(self, inputs: Sequence[Any]) -> None:
-        x, hx, cx, weights, lengths, seed = inputs
+        _, hx, cx, weights, lengths, seed = inputs
         self._inputs = (
-            self._sequence(x, self._x),
+            self._at_x,
             self._state(hx, self._h),
             self._state(cx, self._c),
         )
@@ -84,9 +85,9 @@ class Shortcut:
     def backward(
         self, plan: Plan, p: RNNParameters, inputs: Sequence[Any], replays: bool
     ) -> tuple[Any, ...]:
-        x, hx, cx, weights, y, reserve, dy, dhy, dcy = inputs
+        _, hx, cx, weights, y, reserve, dy, dhy, dcy = inputs
         given = (
-            *(self._sequence(x, self._x), self._state(hx, self._h), self._state(cx, self._c)),
+            *(self._at_x, self._state(hx, self._h), self._state(cx, self._c)),
             *(self._sequence(y, self._y), self._sequence(dy, self._y)),
             *(self._state(dhy, self._h), self._state(dcy, self._c)),
         )
@@ -96,7 +97,9 @@ class Shortcut:
         (dx, at_dx), (dhx, at_dhx), (dcx, at_dcx) = self._results(self._x)
         dweights, at_dweights = None, 0
         if p.wants_weights:
-            dweights, at_dweights = self._plain.empty(weights.shape, (1,), self._settings.dtype)
+            dweights, at_dweights = self._plain.empty(
+                (weights.shape[0],), (1,), self._settings.dtype
+            )
         arrays = BackwardArrays(
             *(*given, at_dx, at_dhx, at_dcx),
             *(at_weights, at_reserve, at_dweights, False, p.keeps_reserve),

@@ -64,7 +64,8 @@ class Layers:
         # The weights lie first in the buffers, and in training their gradient follows.
         dweights = Side(Slot.BUFFERS, self.dtype, offset=self.weight_bytes)
         total, shape = Side(Slot.TOTAL, FLOAT32), (1, 1, self.weight_count)
-        self.clear_dweights = Moves([Move(dweights, ZEROS, shape)])
+        self.clearing_dweights = Move(dweights, ZEROS, (1, 1, self.weight_bytes // self.dtype.size))
+        self.clear_dweights = Moves([self.clearing_dweights])
         self.start_total = Moves([Move(total, dweights, shape)])
         self.add_to_total = Moves([Move(total, dweights, shape, action=Action.ADD)])
 

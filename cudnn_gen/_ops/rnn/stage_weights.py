@@ -15,9 +15,11 @@ _SATURATING = 3e4  # sets a sigmoid to exactly 0 or 1, and fits float16
 
 
 @memoized(512)
-def taking_weights(whole: Settings, layers: Layers, first: int, is_reversed: bool) -> list[Moves]:
+def taking_weights(
+    whole: Settings, layers: Layers, first: int, is_reversed: bool, clears_dweights: bool
+) -> list[Moves]:
     """From the network's flat array into the buffers, in this order."""
-    moves, diagonals = [], []
+    moves, diagonals = [layers.clearing_dweights] * clears_dweights, []
     for own, theirs in _paired(whole, layers, first, is_reversed):
         target = _matrix(Slot.BUFFERS, layers.dtype, own)
         if theirs:

@@ -12,7 +12,6 @@ from ..._core.operation import Operation, Problem
 from ..._core.options import Options
 from ..._core.routes import in_each_form
 from ..._lowering import distance
-from ..._lowering.descriptors import unsupported
 from ..._runtime.dispatch import Caches, dispatch
 from .call import CHUNKED, Schedule
 from .infer import RNNParameters
@@ -57,10 +56,8 @@ class Trials:
     def step(self, schedule: Schedule) -> list[Any]:
         """The results, and in training the gradients. y comes first."""
         p, options, stream = self._parameters, self.options, self._stream
-        outcome, _ = self._forward(self._inputs, p, options, stream=stream, schedule=schedule)
+        outcome, _ = self._forward(self._inputs, p, options, stream=stream, only=schedule)
         results, route = list(outcome.results), outcome.trace.route
-        if route != schedule.name:  # else it would be timed and checked in the other's place
-            raise unsupported(f"'{route}' took over")
         if p.training:
             inputs = (*kept_for_backward(outcome), results[0], None, None)
             results += self._backward(
