@@ -15,8 +15,9 @@ from .._core.options import Options
 
 _RESULTS = cudnn.CUDNN_ATTR_ENGINEHEUR_RESULTS
 # cuDNN checks each result that it hands out, and all 40 would be half the cost of a new shape. The
-# first mostly serves. Each request starts from the top again, so they grow quickly. None is all.
-_COUNTS = (1, 8, None)
+# first mostly serves. Where it does not, as in float32 without TF32, the one that does tends to be
+# far down, and each request starts from the top again. So the second asks for all.
+_COUNTS = (1, None)
 
 
 class EngineOption:

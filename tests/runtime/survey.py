@@ -74,7 +74,7 @@ def survey(gpu, cg, call):
             "graph": graph,
             "mode": mode,
             "engines": [asdict(each) | {"tried": each in tried} for each in engines],
-            "in parts": [asdict(each) for each in h200.heuristics(graph, mode, (1, 8, None))],
+            "in parts": [asdict(each) for each in h200.heuristics(graph, mode, (1, None))],
         }
         for graph, mode, engines in asked
     ]

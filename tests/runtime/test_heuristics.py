@@ -44,7 +44,7 @@ def test_every_unfused_route_has_an_engine(survey):
         assert all(any(each["tried"] for each in route) for route in routes), name
 
 
-def test_asking_for_a_few_engines_first_gives_the_same_ones_in_the_same_order(survey):
+def test_asking_for_one_engine_first_gives_the_same_ones_in_the_same_order(survey):
     for asked in (each for questions in survey.values() for each in questions):
         at_once = [{k: v for k, v in each.items() if k != "tried"} for each in asked["engines"]]
         assert asked["in parts"] == at_once

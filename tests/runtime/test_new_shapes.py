@@ -22,14 +22,14 @@ def test_only_the_first_engine_is_fetched_if_it_serves(gpu, cg, x, w):
     assert gpu.fetched == [1]
 
 
-@pytest.mark.parametrize("count", [1, 2, 7, 8, 9, 40])
+@pytest.mark.parametrize("count", [1, 2, 40])
 def test_each_engine_is_tried_once_and_in_order(gpu, cg, x, w, many, count):
     gpu.engines = many[:count]
     for each in gpu.engines:
         each.fails = "NOT_SUPPORTED"
     cg.conv(x, w)
     assert engines(gpu.launches) == [*range(1, count + 1), 0]
-    assert sum(gpu.fetched) <= count + 10
+    assert sum(gpu.fetched) <= count + 2
 
 
 def test_knobs_are_read_only_when_someone_asks_for_them(cg, cp, many):
