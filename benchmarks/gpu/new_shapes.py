@@ -73,20 +73,21 @@ def _measure(
 ) -> Row:
     """Each round has a shape for each contender, which makes its inputs before it is timed."""
     names = list(contenders)
-    times: dict[str, list[tuple[float, float]]] = {name: [] for name in names}
+    times: dict[str, list[tuple[float, ...]]] = {name: [] for name in names}
     verify(rounds[0][0])
     for index, shapes in enumerate(rounds):
         for turn in range(len(names)):
             name = names[(index + turn) % len(names)]
             call = contenders[name](shapes[(index // len(names) + turn) % len(names)])
-            times[name].append((_host_time(call), _host_time(call)))
+            times[name].append(tuple(_host_time(call) for _ in range(3)))
     verify(rounds[-1][0])
 
     row = {}
     for name in names:
-        new, repeated = zip(*times[name][_WARM_ROUNDS:], strict=True)
+        new, second, repeated = zip(*times[name][_WARM_ROUNDS:], strict=True)
         row[name] = statistics.median(new)
         row[f"{name}, mean"] = statistics.mean(new)  # which counts the rare stalls too
+        row[f"{name}, second call"] = statistics.median(second)
         row[f"{name}, repeated"] = statistics.median(repeated)
     return row
 

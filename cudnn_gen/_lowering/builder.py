@@ -85,6 +85,9 @@ class Builder:
             for piece in copying.pieces(target, source):
                 adds = trust.copies_by_adding(*piece)
                 (deprecated.broadcast if adds else deprecated.transform)(self, *piece, blend)
+        elif blend == OVERWRITE and source.span == 1 and self._can_spread(target):
+            one = source._replace(shape=(1,), strides=(source.dtype.size,))
+            self._spread(target, self.copied(one, (0,), target.dtype))
         elif blend == OVERWRITE:
             for part in copying.broadcast_copies(target, source):
                 self.copy(*part)
@@ -103,11 +106,8 @@ class Builder:
         elif target.size <= _MAX_DIRECT_FILL:
             for piece, _ in copying.pieces(target, target):
                 deprecated.fill(self, piece, value)
-        elif not trust.why_not_taken(DENSE, target, target.order):
-            for (piece,) in copying.chunks(target):
-                deprecated.broadcast(
-                    self, piece, self.constant([1], target.dtype, value), OVERWRITE
-                )
+        elif self._can_spread(target):
+            self._spread(target, self.constant([1], target.dtype, value))
         else:
             self.copy(target, self.constant(target.shape, target.dtype, value))
 
@@ -163,6 +163,14 @@ class Builder:
 
     def kernel_dtype(self, layout: Layout) -> DType:
         return layout.dtype.compute if self.form.widens else layout.dtype
+
+    def _can_spread(self, target: Layout) -> bool:
+        return target.dtype.is_float and not trust.why_not_taken(DENSE, target, target.order)
+
+    def _spread(self, target: Layout, one: Layout) -> None:
+        """Write one element all over the target."""
+        for (piece,) in copying.chunks(target):
+            deprecated.broadcast(self, piece, one, OVERWRITE)
 
     def _fill_bytes(self, target: Layout, value: float) -> None:
         """cuDNN fills no integer type but int8. So one element is set byte by byte, and copied."""

@@ -7,7 +7,7 @@ from unittest import mock
 import pytest
 
 from tests.runtime.recording import Engine
-from tests.runtime.support import REPEATS, engines
+from tests.runtime.support import REPEATS, engines, functions
 
 
 @pytest.fixture
@@ -60,6 +60,12 @@ def test_a_shape_that_ran_once_keeps_none_of_its_arrays(gpu, cg, cp, w):
     cg.conv(cp.empty((64, 8, 32, 32), "float32"), w)
     gc.collect()
     assert gpu.memory.used == before
+
+
+def test_the_gradient_of_a_sum_is_spread_by_one_call(gpu, cg, cp, x):
+    dy = cp.ndarray(x.shape, x.dtype, x.data, (0, 0, 0, 0))
+    cg.activation_backward(dy, "relu", y=x)
+    assert functions(gpu.launches) == ["TransformTensor", "AddTensor", "ActivationBackward"]
 
 
 def test_shared_descriptors_never_stand_for_other_settings(gpu, cg, cp, x, w):
