@@ -71,7 +71,7 @@ def _fixed(argument: Any) -> Any:
 class Routine:
     """A Python function that makes launches of its own, for work that no fixed list of calls does.
 
-    It takes the address of each layout and of WORKSPACE, the value of each Scalar, and 0 for None.
+    It takes the address of each layout, the value of each Scalar, and 0 for None.
     """
 
     def __init__(
@@ -82,7 +82,7 @@ class Routine:
 
     def bind(self, resolve: Resolve) -> Bound:
         def value(argument: Any) -> Any:
-            if isinstance(argument, Layout) or argument is WORKSPACE:
+            if isinstance(argument, Layout):
                 return int(cudnn.ffi.cast("uintptr_t", resolve(argument)))
             return resolve(argument) if isinstance(argument, Scalar) else argument or 0
 

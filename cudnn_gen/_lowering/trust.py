@@ -121,13 +121,13 @@ def trains_small(hidden_size: int, gates: int) -> bool:
     return hidden_size <= (256 if gates == 1 else 128)
 
 
-def overlaps_static(gates: int, dtype: DType, capability: tuple[int, int]) -> bool:
+def overlaps_static(capability: tuple[int, int]) -> bool:
     """Whether two of the static algorithm's calls may run side by side.
 
     Its blocks wait for each other, so two kernels that each had a part of the GPU would hang. Only
-    these are known to be launched as cooperative kernels, which start whole or not at all.
+    on Hopper are they known to be cooperative kernels, which start whole or not at all.
     """
-    return gates == 4 and dtype is FLOAT16 and capability == (9, 0)
+    return capability == (9, 0)
 
 
 class Recurrence(NamedTuple):

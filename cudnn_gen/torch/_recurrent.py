@@ -19,9 +19,9 @@ from .._ops.rnn.network import Network
 from .._ops.rnn.operations import TRAIN
 from .._ops.rnn.settings import checked_settings
 from .._ops.rnn.weights import parts, weight_count
-from . import _native
 from ._autograd import differentiate, first_order, needs_gradient, save
 from ._errors import with_pytorchs_errors
+from ._native import Native, dtype_for
 from ._switches import autocast, outside_compiler, torch_options
 
 _CELLS = {"LSTM": "lstm", "GRU": "gru", "RNN_TANH": "tanh", "RNN_RELU": "relu"}
@@ -45,7 +45,7 @@ class _Runner:
         self.names, self.parts = zip(*parts(settings).items(), strict=True)
         self.views = [(p.shape, (*p.shape[1:], 1), p.start) for p in self.parts]  # for as_strided
         self.count = weight_count(settings)
-        self._starts = [parts(settings)[name].start for name in module._flat_weights_names]
+        self.native = Native(settings, module._flat_weights_names)
         self._block: tuple[Any, Any] = (None, None)  # the addresses last seen, and their array
 
     def flat(self, parameters: list[Any]) -> Any:
@@ -68,18 +68,6 @@ class _Runner:
         self.forget_block()
         log.debug("RNN: the parameters are copied, since they do not lie in one block")
         return torch.cat([each.detach().reshape(-1) for each in parameters])
-
-    def lies_in_order(self, weights: list[Any]) -> bool:
-        """Whether parameters, in PyTorch's order, fill a storage as its operators expect."""
-        try:
-            addresses = list(map(_address_of, weights))
-        except (TypeError, RuntimeError):  # one is parametrized, or has no memory of its own
-            return False
-        start, size = addresses[0], weights[0].element_size()
-        if addresses != [start + each * size for each in self._starts]:
-            return False
-        storage = weights[0].untyped_storage()
-        return bool(storage.data_ptr() == start and storage.nbytes() >= self.count * size)
 
     def flatten(self, parameters: list[Any]) -> None:
         """Move the parameters into one block, unless they are tied, emptied or of mixed types."""
@@ -214,9 +202,12 @@ class _Recurrent(torch.nn.RNNBase):
             return super().forward(input, hx)
         if hx is not None and self.mode == "LSTM" and (torch.is_tensor(hx) or len(hx) != 2):
             raise ValueError("an LSTM's hx is the pair (h, c)")
+        if not is_packed and (dtype := dtype_for(x)):
+            runner = self._runner(dtype)
+            drops = self.training and runner.network.drops  # PyTorch's masks ignore its generator
+            if not drops and (results := runner.native(x, hx, self._parameters)):
+                return results
         states = [None, None] if hx is None else list(hx) if self.mode == "LSTM" else [hx, None]
-        if not is_packed and (results := self._in_pytorch(x, states)):
-            return results
         lengths, batch_axis = None, int(not self.batch_first)
         is_unbatched = not is_packed and x.dim() == 2
         if is_packed:
@@ -237,21 +228,6 @@ class _Recurrent(torch.nn.RNNBase):
         elif is_unbatched:
             y, states = y.squeeze(batch_axis), [s if s is None else s.squeeze(1) for s in states]
         return y, tuple(states) if self.mode == "LSTM" else states[0]
-
-    def _in_pytorch(self, x: Any, states: list[Any]) -> Any:
-        """The results, or None where our own path may gain."""
-        if (dtype := _native.dtype_for(x)) is None:
-            return None
-        runner = self._runner(dtype)
-        s, weights = runner.network.settings, [*map(self._parameters.get, self._flat_weights_names)]
-        if self.training and runner.network.drops:  # PyTorch's masks do not follow its generator
-            return None
-        states = states[: 1 + (s.cell == "lstm")]
-        steps, batch = x.shape[s.batch_first], x.shape[not s.batch_first]
-        training = needs_gradient(x, *weights, *states)
-        if _native.gains_nothing(s, steps, batch, training) and runner.lies_in_order(weights):
-            return _native.run(s, x, states, weights, training)
-        return None
 
     def _run(self, x: Any, states: list[Any], lengths: Lengths | None) -> Any:
         x, hx, cx = autocast(x, *states)

@@ -92,9 +92,11 @@ def test_the_directions_run_side_by_side_and_meet_after_each_layer(
     assert gpu.waits == waits
 
 
-def test_two_kernels_that_each_need_the_whole_gpu_take_turns(gpu, x, layer):
+@pytest.mark.parametrize("capability, streams", [((8, 0), 1), ((9, 0), 2)])
+def test_static_kernels_overlap_only_where_they_cannot_hang(gpu, x, layer, capability, streams):
+    gpu.capability = capability
     train(layer(STATIC), x, lengths=LENGTHS)
-    assert {each.stream.address for each in gpu.launches} == {0}
+    assert len({each.stream.address for each in gpu.launches}) == streams
 
 
 @pytest.mark.parametrize(

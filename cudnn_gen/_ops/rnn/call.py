@@ -126,8 +126,8 @@ class Context(NamedTuple):
 
 
 class Plan(Protocol):
-    schedule: Schedule
     reserve_bytes: int
+    workspace_bytes: int  # cuDNN's own, which is part of the scratch memory or of the buffers
 
     def scratch_bytes(self, arrays: Arrays, replays: bool) -> int:
         """It needs no more of an address than whether it is 0, and its alignment."""

@@ -117,7 +117,7 @@ class Chooser:
 
 
 def may_replay(options: Options, is_captured: bool) -> bool:
-    """A graph's buffers would not count towards a limit on the workspace."""
+    """A limit on the workspace says that memory matters more than time."""
     return options.replay and not is_captured and options.workspace_limit is None
 
 

@@ -23,7 +23,7 @@ from ..._lowering import trust
 from ..._runtime import graph_cache
 from ..._runtime.companions import Companion, companion_of
 from ..._runtime.graph_cache import Calls
-from .call import Arrays, BackwardArrays, Call, Context, ForwardArrays, Schedule, aligned
+from .call import Arrays, BackwardArrays, Call, Context, ForwardArrays, aligned
 from .chunking import Cut
 from .descriptors import Variant
 from .moves import (
@@ -71,15 +71,13 @@ class Chunked:
     def __init__(self, variant: Variant, call: Call, cut: Cut, handle: cudnn.Handle) -> None:
         chunks, largest, is_padded = cut
         s = self._settings = variant.settings
-        self.schedule = Schedule(variant.algorithm, is_chunked=True)
         self._device, self._call, self._chunks = variant.device, call, chunks
-        self._overlaps = s.bidirectional and (
-            variant.algorithm in (STANDARD, SMALL)
-            or (
-                variant.algorithm == STATIC
-                and trust.overlaps_static(s.gates, s.dtype, libcuda.capability(variant.device))
-            )
-        )
+        overlapping = [STANDARD, SMALL]
+        if variant.algorithm == STATIC and trust.overlaps_static(
+            libcuda.capability(variant.device)
+        ):
+            overlapping.append(STATIC)
+        self._overlaps = s.bidirectional and variant.algorithm in overlapping
         # Sequences between layers are packed if the host knows the lengths.
         self._tokens = call.lengths.total if call.lengths else call.steps * call.batch
         self._y_size = s.directions * s.state_size
@@ -102,6 +100,8 @@ class Chunked:
             self._levels.append(_Level(first, layers, stages, saved))
             sizes = [each.buffer_bytes for each in (*stages, stage(largest.steps, largest.rows))]
             self._buffer_bytes = max(self._buffer_bytes, *sizes)
+        workspaces = (stage.workspace_bytes for level in self._levels for stage in level.stages)
+        self.workspace_bytes = s.directions * max(workspaces, default=0)
         self.reserve_bytes = end if call.training else 0
 
         # Backward, the scratch memory has the gradients between the levels, the reversed

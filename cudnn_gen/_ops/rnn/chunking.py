@@ -49,8 +49,9 @@ def cut(s: Settings, algorithm: str, call: Call, *, saves_memory: bool = False) 
     size = _steps(s, algorithm, longest, rows) // (1 + saves_memory)
     is_padded, step = _is_padded(s, call), size // _TAIL_SIZES
 
-    # A short tail joins the chunk before it.
-    starts, chunks = range(0, max(longest - step, min(longest, 1)), size), []
+    # A short tail joins the chunk before it, unless a persistent workspace would grow for that.
+    extra = step if algorithm == STANDARD or longest <= size + step else 0
+    starts, chunks = range(0, max(longest - extra, min(longest, 1)), size), []
     for start in starts:
         steps = size if start < starts[-1] else longest - start
         if is_padded and pads_freely:
@@ -60,7 +61,7 @@ def cut(s: Settings, algorithm: str, call: Call, *, saves_memory: bool = False) 
         chunks.append(Chunk(start, steps, rows))
     if not chunks:
         return Cut([], Chunk(0, 1, 1), is_padded)
-    largest = min(size + step, _power_of_two(longest)) if pads_freely else min(size + step, longest)
+    largest = min(size + extra, _power_of_two(longest) if pads_freely else longest)
     return Cut(chunks, Chunk(0, largest, chunks[0].rows), is_padded)
 
 

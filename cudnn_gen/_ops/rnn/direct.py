@@ -14,7 +14,7 @@ from ..._core.options import Options
 from ..._lowering import trust
 from ..._lowering.descriptors import unsupported
 from ..._runtime.graph_cache import launch
-from .call import Arrays, BackwardArrays, Call, Context, ForwardArrays, Schedule, aligned
+from .call import Arrays, BackwardArrays, Call, Context, ForwardArrays, aligned
 from .descriptors import Recurrence, Variant
 from .moves import Array, Frame, Indexing, Move, Moves, Rows, Side, flat, kernels_for
 from .settings import DYNAMIC, STANDARD, STATIC, Settings
@@ -47,7 +47,6 @@ class Direct:
         self, variant: Variant, call: Call, options: Options, handle: cudnn.Handle
     ) -> None:
         s, batch = variant.settings, call.batch
-        self.schedule = Schedule(variant.algorithm, is_chunked=False)
         self._settings, self._device, self._is_training = s, variant.device, call.training
         passes, y_size = s.num_layers * s.directions, s.directions * s.state_size
         rows = (1, call.lengths.total) if call.lengths else (call.steps, batch)
@@ -72,8 +71,8 @@ class Direct:
         self._state_bytes = aligned(passes * batch * s.hidden_size * s.dtype.size)
         between = 2 * (len(starts) - 1) * self._state_bytes
         self.reserve_bytes = self._states + between if call.training else 0
-        self._workspace_bytes = aligned(max([each.sizes.workspace for each in recurrences]))
-        self._own_bytes = self._workspace_bytes + between
+        self.workspace_bytes = aligned(max([each.sizes.workspace for each in recurrences]))
+        self._own_bytes = self.workspace_bytes + between
 
     def scratch_bytes(self, arrays: Arrays, replays: bool) -> int:
         keeps = isinstance(arrays, BackwardArrays) and arrays.keeps_reserve
@@ -82,7 +81,7 @@ class Direct:
 
     def forward(self, context: Context, a: ForwardArrays) -> None:
         (x, hx, cx, y, hy, cy), finish = self._staged(context, a, _FORWARD_INPUTS)
-        spare = context.scratch + self._workspace_bytes
+        spare = context.scratch + self.workspace_bytes
         between = self._between(a.reserve + self._states if self._is_training else spare)
         for (each, in_x, in_y, in_reserve), ((h, c), (next_h, next_c)) in zip(
             self._parts, pairwise([(hx, cx), *between, (hy, cy)]), strict=True
@@ -106,7 +105,7 @@ class Direct:
             size = weight_count(self._settings) * self._settings.dtype.size
             libcuda.memset(a.dweights, 0, size, context.stream)
         states = [(hx, cx), *self._between(reserve + self._states)]
-        between = self._between(context.scratch + self._workspace_bytes)
+        between = self._between(context.scratch + self.workspace_bytes)
         parts = zip(self._parts, states, pairwise([(dhx, dcx), *between, (dhy, dcy)]), strict=True)
         for (each, in_x, in_y, in_reserve), (h, c), (before, after) in reversed(list(parts)):
             addresses = (

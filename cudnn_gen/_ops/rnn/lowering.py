@@ -11,7 +11,7 @@ from ..._core.layout import Layout
 from ..._core.options import Options
 from ..._core.routes import AS_IS, Route
 from ..._lowering.builder import Builder
-from ..._lowering.steps import WORKSPACE
+from ..._lowering.descriptors import unsupported
 from ..._runtime.handles import this_thread
 from .call import Arrays, BackwardArrays, Context, ForwardArrays, Plan, schedule_of
 from .infer import RNNProblem
@@ -34,6 +34,8 @@ def _route(lower: Callable[..., None], problem: RNNProblem) -> Route:
     def with_plan(b: Builder, *layouts: Layout | None) -> None:
         schedule = schedule_of(p.schedule)
         plan = plan_for(p.settings, schedule, problem.call, b.options, b.device, b.handle)
+        if (limit := b.options.workspace_limit) is not None and plan.workspace_bytes > limit:
+            raise unsupported(f"it needs {plan.workspace_bytes:,} bytes of workspace")
         lower(problem, plan, b, *layouts)
 
     return Route(p.schedule, None, AS_IS, with_plan)
@@ -126,8 +128,8 @@ def _run(
             handle.switch_to(stream)
 
     alignments = [each.alignment if isinstance(each, Layout) else 0 for each in operands]
-    b.need_workspace(plan.scratch_bytes(arrays(*alignments), lender is not None))
-    b.run(launch, WORKSPACE, *operands, targets=targets)
+    scratch = b.temporary([plan.scratch_bytes(arrays(*alignments), lender is not None)], UINT8)
+    b.run(launch, scratch, *operands, targets=targets)
 
 
 def _placed(

@@ -38,7 +38,7 @@ def _algorithm(s: Settings, call: Call, device: int, launches_are_free: bool) ->
     if not (call.training or launches_are_free):  # wider ones beat launches, but not a graph
         is_small = trust.infers_small(s.hidden_size, s.gates)
     is_small_slow = is_lone(s, call.batch) and call.steps >= 32
-    takes_static = call.steps >= _FEWEST_STATIC and call.batch <= _static_batch(s, device)
+    takes_static = call.steps >= _FEWEST_STATIC and call.batch <= _static_batch(s, call, device)
     preferred = [STATIC] * (takes_static and (is_small_slow or not is_small)) + [SMALL] * is_small
     is_chunked = call.is_ragged or call.drops
     return next((a for a in preferred if is_trusted(s, Schedule(a, is_chunked), call)), STANDARD)
@@ -49,7 +49,7 @@ def is_lone(s: Settings, batch: int) -> bool:
     return s.cell == "lstm" and s.hidden_size > 64 and batch <= 2
 
 
-def _static_batch(s: Settings, device: int) -> int:
+def _static_batch(s: Settings, call: Call, device: int) -> int:
     """The largest batch at which the static algorithm beats a graph of the standard one."""
     width, is_half = s.hidden_size, s.dtype is FLOAT16
     if width % 32 or width > (1024 if is_half else 512):
@@ -61,10 +61,11 @@ def _static_batch(s: Settings, device: int) -> int:
         elif s.cell == "lstm":
             batch = 64 if width <= 256 else 32
         else:
-            batch = 2 if width % 128 else 8
-        # The standard algorithm's directions always overlap.
-        overlaps = width <= 512 and trust.overlaps_static(s.gates, s.dtype, capability)
-        return batch if overlaps else batch // s.directions
+            # In a stack, the standard algorithm overlaps the layers.
+            is_stack = s.num_layers > 1 and not (call.is_ragged or call.drops or s.bidirectional)
+            batch = 2 if width % 128 else 8 if is_stack else 16
+        # Two directions of a wider layer do not fit side by side.
+        return batch if width <= 512 else batch // s.directions
     # These GPUs are not measured, so they get it only for layers on which PyTorch uses it there.
     is_whole = capability == (7, 0) or (
         capability == (8, 0) and libcuda.multiprocessors(device) >= _WHOLE_GPU

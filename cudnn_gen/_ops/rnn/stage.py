@@ -95,7 +95,7 @@ class Stage:
             name: aligned(a * b * n * layers.dtype.size) for name, (a, b, n) in self._shapes.items()
         }
         sizes = {"hx": 0, "cx": 0, "reserve": aligned(reserve)} | sizes
-        sizes["workspace"] = aligned(workspace)
+        sizes["workspace"] = self.workspace_bytes = aligned(workspace)
         *starts, self.buffer_bytes = accumulate(
             sizes.values(), initial=layers.weight_bytes * (1 + training)
         )
