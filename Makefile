@@ -105,7 +105,7 @@ test-memcheck:
 # Needs PyTorch, torchvision, CuPy, nvidia-cudnn-frontend, matplotlib and psutil.
 BENCH_OUT ?= build/bench
 bench:
-	$(CHECKOUT) $(GPU_PYTHON) -m benchmarks.gpu $(BENCH_OUT)
+	$(CHECKOUT) $(GPU_PYTHON) -m benchmarks.gpu $(BENCH_OUT) $(BENCH)
 
 bench-bindings: $(READY)
 	$(BIN)/python benchmarks/bindings.py $(V9)

@@ -41,6 +41,7 @@ _forward_ad = torch.autograd.forward_ad
 # A level from 0 up means that tensors may have tangents, so that each must be asked.
 _dual = _forward_ad if hasattr(_forward_ad, "_current_level") else SimpleNamespace(_current_level=0)
 keeps_graph = getattr(torch._C._autograd, "_get_current_graph_task_keep_graph", lambda: True)
+_saving_hooks = getattr(torch._C._autograd, "_top_saved_tensors_default_hooks", None)
 _is_benchmarking = getattr(torch._C, "_get_cudnn_benchmark", lambda: torch.backends.cudnn.benchmark)
 _precision = getattr(torch._C, "_get_fp32_precision_getter", None)  # from PyTorch 2.9
 _allows_tf32 = getattr(torch._C, "_get_cudnn_allow_tf32", lambda: torch.backends.cudnn.allow_tf32)
@@ -105,6 +106,14 @@ try:
     _bump_versions = torch._C._increment_version
 except (AttributeError, TypeError, RuntimeError):  # before PyTorch 2.5 it takes one tensor
     _bump_versions = _bump_versions_singly
+
+
+def may_recompute() -> bool:
+    """Whether what autograd saves now might be computed again, as under a checkpoint."""
+    try:
+        return _saving_hooks is None or _saving_hooks(True) is not None
+    except TypeError:
+        return True
 
 
 def switches(family: str) -> tuple[bool, bool, bool]:

@@ -8,7 +8,7 @@ from typing import Any
 import torch
 from torch.nn.utils.rnn import PackedSequence
 
-from .._adapters.pytorch import keeps_graph
+from .._adapters.pytorch import keeps_graph, may_recompute
 from .._core.cache import Cache
 from .._core.log import log
 from .._core.operation import Operation
@@ -129,7 +129,8 @@ class _Recurrence(torch.autograd.Function):
         runner, p, seed = call
         inputs = (x, hx, cx, runner.flat_as(list(parameters), x.dtype), None, seed)
         outcome, choice = runner.network.forward(inputs, p, torch_options("rnn"))
-        ctx.runner, ctx.dtype, ctx.hold = runner, parameters[0].dtype, choice and choice.hold()
+        ctx.runner, ctx.dtype = runner, parameters[0].dtype
+        ctx.hold = choice.hold() if choice and may_recompute() else None
         save(ctx, TRAIN, outcome, *parameters)
         ctx.set_materialize_grads(False)
         return outcome.results
@@ -221,7 +222,11 @@ class _Recurrent(torch.nn.RNNBase):
         if not self.batch_first:  # y follows x's order, and PyTorch's is contiguous
             x = x.contiguous()
 
-        y, *states = self._run(x, states, lengths)
+        if x.get_device() == torch.cuda.current_device():
+            y, *states = self._run(x, states, lengths)
+        else:  # only calls on the current GPU take the shortcut
+            with torch.cuda.device(x.device):
+                y, *states = self._run(x, states, lengths)
 
         if is_packed:
             y, states = PackedSequence(y, *input[1:]), _reordered(states, input.unsorted_indices)

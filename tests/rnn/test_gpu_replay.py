@@ -230,3 +230,10 @@ def test_the_weights_gradient_of_a_long_sequence_is_summed_in_float32():
     assert rnn.param("hidden", kind="bias", weights=dweights).tolist() == pytest.approx(
         [9000] * 8, rel=0.005
     )
+
+
+def test_graphs_that_never_see_a_backward_call_do_not_keep_a_layer_from_replaying(monkeypatch):
+    monkeypatch.setattr("cudnn_gen._ops.rnn.moves.loaded", {})
+    gru, x = ct.GRU(4, 6, device="cuda", dtype=torch.double), sample(200).cuda()
+    kept = [gru(x)[0] for _ in range(8)]
+    assert [kept[n].grad_fn.trace.route for n in (0, -1)] == ["standard", "standard, in chunks"]

@@ -148,11 +148,19 @@ def test_options_turn_graphs_and_their_buffers_off(gpu, cg, rnn, x, option):
     assert not any(each.stream.address for each in gpu.memory.allocated[before:])
 
 
-def test_the_buffers_of_chunks_count_towards_the_workspace_limit(gpu, cg, rnn, x):
+def test_only_cudnns_own_workspace_counts_towards_the_limit(gpu, cg, rnn, x):
     (forward,) = forwards(run(gpu, lambda: rnn(x, lengths=[16, 2, 3])))
-    size = forward.arguments["x"].block.size
-    with cg.options(workspace_limit=size // 2), pytest.raises(cg.NotSupportedError, match="limit"):
+    size = forward.arguments["workSpaceSize"]
+    with cg.options(workspace_limit=size):
         rnn(x, lengths=[16, 2, 3])
+    with cg.options(workspace_limit=size - 1), pytest.raises(cg.NotSupportedError, match="limit"):
+        rnn(x, lengths=[16, 2, 3])
+
+
+def test_an_array_that_cudnn_cannot_index_is_refused_on_a_warm_layer(gpu, cp, rnn, x):
+    rnn(x)
+    with pytest.raises(ValueError, match="split the batch"):
+        rnn(cp.empty((2**10, 2**18, 4), "float32"))
 
 
 def test_buffers_too_large_to_lend_get_no_graph(gpu, rnn, x):

@@ -6,6 +6,7 @@ new one. This has nothing to learn but the plan. It leaves all that is unusual o
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -14,7 +15,7 @@ from cudnn_bindings import CudnnError
 from ..._adapters import PLAIN_ARRAYS
 from ..._adapters.base import PlainArrays, Stream
 from ..._core.dtypes import INT32, INT64, UINT8
-from ..._core.layout import FULL_ALIGNMENT
+from ..._core.layout import FULL_ALIGNMENT, MAX_ELEMENTS
 from ..._runtime import lifetimes
 from ..._runtime.handles import ThreadHandle, this_thread
 from .call import Arrays, BackwardArrays, Call, Context, ForwardArrays, Plan
@@ -46,6 +47,8 @@ class Shortcut:
         self._c = (passes, call.batch, s.hidden_size) if has_c else None
         self._x = shape = tuple(x.shape)
         self._y = (*shape[:-1], s.directions * s.state_size)
+        if max(math.prod(shape), math.prod(self._y), math.prod(self._h)) > MAX_ELEMENTS:
+            raise NotPlain
         address, *strides = self._read(x, shape)
         self._at_x = self._as_sequence(address, strides)
         # Results follow x's order in memory, as on the general path.
