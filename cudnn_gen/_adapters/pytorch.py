@@ -110,9 +110,12 @@ except (AttributeError, TypeError, RuntimeError):  # before PyTorch 2.5 it takes
 
 def may_recompute() -> bool:
     """Whether what autograd saves now might be computed again, as under a checkpoint."""
+    if _saving_hooks:
+        return _saving_hooks(True) is not None
     try:
-        return _saving_hooks is None or _saving_hooks(True) is not None
-    except TypeError:
+        with torch.autograd.graph.disable_saved_tensors_hooks("they are in use"):
+            return False
+    except RuntimeError:
         return True
 
 

@@ -13,7 +13,9 @@ from typing import Any
 
 import torch
 
+from .._adapters.pytorch import may_recompute
 from .._core.cache import Cache
+from .._core.layout import FULL_ALIGNMENT
 from .._core.options import current_options
 from .._lowering import trust
 from .._ops.rnn import rule
@@ -33,7 +35,9 @@ _zeros: dict[tuple[Any, Any], Any] = {}  # by device and dtype; never freed, and
 def dtype_for(x: Any) -> Any:
     """The type that PyTorch's operators would run x in, or None if they are not to."""
     options, dtype = current_options(), x.dtype
-    if options.autotune or options.workspace_limit is not None or type(x) not in _PLAIN:
+    # A checkpoint must take the same path again, and does so outside the block of these options.
+    is_asked_for = options.autotune or options.workspace_limit is not None
+    if (is_asked_for and not may_recompute()) or type(x) not in _PLAIN:
         return None
     if torch.is_autocast_enabled() and dtype is not torch.float64:
         # Most releases run an RNN in float16, whatever type autocast names.
@@ -55,6 +59,12 @@ def gains_nothing(s: Settings, steps: int, batch: int, training: bool) -> bool:
         return is_short and not training and call.suits_small()
     is_lone = not training and steps >= _LONE_STEPS and rule.is_lone(s, batch)
     return call.suits_small() and not is_lone
+
+
+def _aligned(tensor: Any) -> Any:
+    if not (address := _address_of(tensor)):
+        raise TypeError("it has no memory of its own, which the other path explains")
+    return tensor.clone() if address % FULL_ALIGNMENT else tensor
 
 
 class Native:
@@ -86,12 +96,10 @@ class Native:
                 x, *states = autocast(x, *states)
             elif x.dtype is not weights[0].dtype:
                 return None
-            if not (address := _address_of(x)) or address % 16:
-                return None
             for each in states:
-                is_like = type(each) in _PLAIN and each.shape == shape and each.dtype is x.dtype
-                if not (is_like and (address := _address_of(each))) or address % 16:
+                if type(each) not in _PLAIN or each.shape != shape or each.dtype is not x.dtype:
                     return None
+            x, states = _aligned(x), [_aligned(each.contiguous()) for each in states]
             if not states:
                 states = [self._zeros_like(x, shape)] * (1 + self._has_c)
             s = self._settings

@@ -8,11 +8,11 @@ from typing import Any
 import torch
 from torch.nn.utils.rnn import PackedSequence
 
-from .._adapters.pytorch import keeps_graph, may_recompute
+from .._adapters.pytorch import may_recompute
 from .._core.cache import Cache
 from .._core.log import log
 from .._core.operation import Operation
-from .._core.options import Options
+from .._core.options import Options, current_options
 from .._ops.rnn.infer import RNNParameters
 from .._ops.rnn.lengths import Lengths
 from .._ops.rnn.network import Network
@@ -128,9 +128,8 @@ class _Recurrence(torch.autograd.Function):
     ) -> Any:
         runner, p, seed = call
         inputs = (x, hx, cx, runner.flat_as(list(parameters), x.dtype), None, seed)
-        outcome, choice = runner.network.forward(inputs, p, torch_options("rnn"))
+        outcome = runner.network.forward(inputs, p, torch_options("rnn"))
         ctx.runner, ctx.dtype = runner, parameters[0].dtype
-        ctx.hold = choice.hold() if choice and may_recompute() else None
         save(ctx, TRAIN, outcome, *parameters)
         ctx.set_materialize_grads(False)
         return outcome.results
@@ -142,8 +141,6 @@ class _Recurrence(torch.autograd.Function):
         wanted = (*needs[:3], any(needs[3:]))
         gradients = differentiate(ctx, saved, dys, wanted, runner.run_backward)
         results, dweights = gradients[:3], gradients[3]
-        if not keeps_graph():
-            ctx.hold = None
         if dweights is None:
             results += [None] * len(runner.parts)
         else:
@@ -199,7 +196,7 @@ class _Recurrent(torch.nn.RNNBase):
         """
         is_packed = isinstance(input, PackedSequence)
         x = input.data if is_packed else input
-        if not x.is_cuda or not torch.backends.cudnn.enabled:
+        if not x.is_cuda or not torch.backends.cudnn.enabled or torch.jit.is_tracing():
             return super().forward(input, hx)
         if hx is not None and self.mode == "LSTM" and (torch.is_tensor(hx) or len(hx) != 2):
             raise ValueError("an LSTM's hx is the pair (h, c)")
@@ -246,11 +243,14 @@ class _Recurrent(torch.nn.RNNBase):
         if drops := self.training and network.drops:
             # A draw on the GPU follows the generator everywhere: in checkpoints and captures too.
             seed = torch.randint(_MAX_SEED, (1,), dtype=torch.int64, device=x.device)
-        p = RNNParameters(network.settings, lengths, False, training, drops)
+        may_recur = training and may_recompute()
+        saves_memory = not (may_recur or current_options().replay)
+        kind = (False, training, drops, saves_memory)
+        p = RNNParameters(network.settings, lengths, *kind, may_recur=may_recur)
         if training:
             return _Recurrence.apply((runner, p, seed), x, hx, cx, *parameters)
         inputs = (x, hx, cx, runner.flat_as(parameters, x.dtype), None, seed)
-        return network.forward(inputs, p, torch_options("rnn"))[0].results
+        return network.forward(inputs, p, torch_options("rnn")).results
 
     def _runner(self, dtype: torch.dtype) -> _Runner:
         key = (dtype, self.dropout, self.batch_first, self.algorithm)  # users change these three

@@ -231,3 +231,19 @@ def test_torch_load_allows_a_result_by_the_name_that_it_was_saved_under():
     file.seek(0)
     with torch.serialization.safe_globals([cg.RNNResult]):
         assert type(torch.load(file, weights_only=True)) is cg.RNNResult
+
+
+@pytest.mark.parametrize("has_private_call", [True, False])
+def test_saved_tensor_hooks_are_noticed(monkeypatch, has_private_call):
+    adapter = pytest.importorskip("cudnn_gen._adapters.pytorch")
+    if not has_private_call:
+        monkeypatch.setattr(adapter, "_saving_hooks", None)
+    seen = [adapter.may_recompute()]
+
+    def function(x):
+        seen.append(adapter.may_recompute())
+        return x.exp()
+
+    checkpoint = pytest.importorskip("torch.utils.checkpoint").checkpoint
+    checkpoint(function, torch.ones(1, requires_grad=True), use_reentrant=False).backward()
+    assert [*seen, adapter.may_recompute()] == [False, True, True, False]

@@ -96,7 +96,7 @@ def test_a_modules_masks_are_a_function_of_the_generator():
 @pytest.mark.parametrize("is_reentrant", [False, True])
 @pytest.mark.parametrize("dropout", [0, 0.5])
 def test_a_checkpoint_gives_the_gradients_of_a_plain_backward(monkeypatch, dropout, is_reentrant):
-    """With no dropout, the schedule changes on the way."""
+    """With no dropout, the plain module changes its schedule on the way."""
     monkeypatch.setattr("cudnn_gen._ops.rnn.moves.loaded", {})
     ours = ct.GRU(4, 6, 2, dropout=dropout, device="cuda", dtype=torch.double)
     plain, routes = copy.deepcopy(ours), set()

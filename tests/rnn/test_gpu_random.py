@@ -122,7 +122,7 @@ def test_the_other_algorithms(algorithm, dtype, seed):
     ],
 )
 def test_a_sequence_in_parts(monkeypatch, algorithm, cell, dtype, layout):
-    monkeypatch.setitem(direct._ALLOWANCES, True, -10)
+    monkeypatch.setitem(direct._ALLOWANCES, False, -10)
     for seed in range(2):
         compare(
             Case("torch", dtype, seed), cell, [21] * 3, 21, layout, 5, 7, 2, algorithm=algorithm

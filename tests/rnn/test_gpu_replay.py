@@ -198,6 +198,7 @@ def test_a_length_out_of_range_on_the_gpu_gives_nan_for_its_sequence():
     results, saved = rnn.forward_train(x, lengths=lengths)
     for each in (*results, *rnn.backward(None, saved)[:3]):
         assert each[:, [0, 2, 3]].isnan().all() and each[:, 1].isfinite().all()
+    assert rnn.backward(None, rnn.forward_train(x, lengths=lengths).saved).dweights.isnan().any()
 
 
 @pytest.mark.parametrize(

@@ -164,7 +164,7 @@ def test_an_array_that_cudnn_cannot_index_is_refused_on_a_warm_layer(gpu, cp, rn
 
 
 def test_buffers_too_large_to_lend_get_no_graph(gpu, rnn, x):
-    gpu.algorithms[STANDARD].workspace = private("_ops.rnn.chunked")._MAX_REPLAYED_BYTES
+    gpu.algorithms[STANDARD].workspace = private("_ops.rnn.placement")._MAX_REPLAYED_BYTES
     assert engines(warm(gpu, lambda: rnn(x, lengths=[16, 2, 3]))) and not gpu.captured
 
 

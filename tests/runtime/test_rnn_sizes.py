@@ -50,7 +50,7 @@ def some_settings(rng):
 
 def call_of(steps, batch, lengths=None, *, on_gpu=False, training=False):
     known = lengths and Lengths.checked(lengths)
-    return Call.of((steps, batch, 1), False, known, on_gpu, training, False)
+    return Call.of((steps, batch, 1), False, known, on_gpu, training, False, False)
 
 
 def test_lengths_agree_with_plain_counting(rng):
@@ -88,7 +88,9 @@ def test_chunks_cover_every_step_of_every_sequence_once(rng):
         steps, kind = max(values) + rng.choice([0, 50]), rng.choice(["host", "gpu", "equal"])
         call = call_of(steps, len(values), values if kind == "host" else None, on_gpu=kind == "gpu")
         values = values if kind == "host" else [steps] * len(values)
-        chunks, largest, is_padded = cut(s, algorithm, call, saves_memory=rng.random() < 0.5)
+        chunks, largest, is_padded = cut(
+            s, algorithm, call._replace(saves_memory=rng.random() < 0.5)
+        )
         *starts, end = accumulate((each.steps for each in chunks), initial=0)
         assert [each.start for each in chunks] == starts
         assert end >= max(values) and (is_padded or (end == steps and not call.is_ragged))

@@ -96,15 +96,17 @@ def test_the_call_that_measures_goes_on_with_a_sound_handle(gpu, cg, rnn, x):
     assert failed and own.handle not in failed and engines([own]) == [SMALL]
 
 
-def test_a_held_choice_stays_until_it_is_let_go(gpu, rnn, x):
-    """A checkpoint holds it, to recompute the reserve that it has let go of."""
-    paying = pay_sooner()
-    rnn(x)
-    (entry,) = rnn._network._chooser._choices.entries.values()
-    hold = entry.value.hold()
-    assert engines(run(gpu, lambda: rnn(x), paying + 1)) == [SMALL]
-    del hold
-    assert engines(run(gpu, lambda: rnn(x)))[-1] == STATIC
+def test_a_call_that_a_checkpoint_may_repeat_goes_by_the_rule_alone(gpu, cg, rnn, x):
+    network, paying = rnn._network, pay_sooner()
+    p = private("_ops.rnn.infer").RNNParameters(network.settings, may_recur=True)
+
+    def call():
+        options = private("_core.options").current_options()
+        network.forward((x, None, None, rnn.weights, None, None), p, options)
+
+    with cg.options(autotune=True):
+        assert engines(run(gpu, lambda: rnn(x)))[-1] == STATIC
+        assert engines(run(gpu, call, paying + 1)) == [SMALL]
 
 
 def test_a_forced_algorithm_is_never_measured(gpu, cg, x, autotune):

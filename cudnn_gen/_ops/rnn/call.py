@@ -19,7 +19,7 @@ def aligned(size: int) -> int:
 
 
 class Call(NamedTuple):
-    """With the settings and the options, this is all that a plan depends on."""
+    """With the settings and TF32, this is all that a plan depends on."""
 
     steps: int  # of x, or of its longest sequence if it is packed
     batch: int
@@ -28,6 +28,7 @@ class Call(NamedTuple):
     is_packed: bool  # and ragged, for else it is the same as a time-major array
     training: bool
     drops: bool
+    saves_memory: bool = False  # even at a cost in time
 
     @classmethod
     def of(
@@ -38,6 +39,7 @@ class Call(NamedTuple):
         has_gpu_lengths: bool,
         training: bool,
         drops: bool,
+        saves_memory: bool,
     ) -> Call:
         """`shape` is that of x, and fits the lengths."""
         if len(shape) == 2:
@@ -47,7 +49,7 @@ class Call(NamedTuple):
             steps, batch = shape[batch_first], shape[not batch_first]
         ragged = lengths if lengths and lengths.shortest < steps else None
         is_packed = len(shape) == 2 and ragged is not None
-        return cls(steps, batch, ragged, has_gpu_lengths, is_packed, training, drops)
+        return cls(steps, batch, ragged, has_gpu_lengths, is_packed, training, drops, saves_memory)
 
     @property
     def is_ragged(self) -> bool:

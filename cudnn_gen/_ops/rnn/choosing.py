@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-import weakref
 from collections.abc import Callable
 from dataclasses import replace
 
@@ -27,10 +26,6 @@ _SECONDS_BEFORE_MEASURING, _CALLS_BEFORE_MEASURING = 2.0, 1200
 Tune = Callable[[tuple[object, ...], Schedule, bool], tuple[Schedule | None, bool]]
 
 
-class _Hold:
-    __slots__ = ("__weakref__",)
-
-
 class Choice:
     """Of one class."""
 
@@ -40,17 +35,6 @@ class Choice:
         self.calls = 0
         self.next_review = math.inf  # in calls
         self.paying_calls = 0
-        self._hold: Callable[[], _Hold | None] = lambda: None
-
-    def hold(self) -> object:
-        """While this lives the schedule stays, so that a checkpoint recomputes the same reserve."""
-        if (hold := self._hold()) is None:
-            self._hold = weakref.ref(hold := _Hold())
-        return hold
-
-    @property
-    def is_held(self) -> bool:
-        return self._hold() is not None
 
     def give_up(self, instead: Schedule) -> None:
         """cuDNN has refused the schedule."""
@@ -71,12 +55,12 @@ class Chooser:
         key = (typical(call), options, device, is_captured, own)
         choice = self._choices.get(key) or self._choices.add(key, self._first(*key[:4])).value
         choice.calls += 1
-        if choice.calls >= choice.next_review and not choice.is_held:
+        if choice.calls >= choice.next_review:
             settings = replace(self._settings, dropout=float(call.drops))
             self._review(choice, (settings, key[0], options, is_captured), options, tune)
         if early := choice.early:
             is_paid = self._launch_time >= _LAUNCHES_BEFORE_COMPILING or device in moves.loaded
-            if is_paid and choice.calls > 1 and not choice.is_held:
+            if is_paid and choice.calls > 1:
                 choice.early = None
             elif direct.can_run(self._settings, early.algorithm, call):
                 self._launch_time += costs.launch_time(self._settings, call)

@@ -6,8 +6,7 @@ chunk is a batch of equal lengths, which all algorithms run and a CUDA graph can
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
 from itertools import accumulate
@@ -16,13 +15,9 @@ from typing import NamedTuple
 from cudnn_bindings import v9 as cudnn
 
 from ..._adapters import libcuda
-from ..._adapters.base import Stream
 from ..._core.cache import memoized
 from ..._core.dtypes import FLOAT32
 from ..._lowering import trust
-from ..._runtime import graph_cache
-from ..._runtime.companions import Companion, companion_of
-from ..._runtime.graph_cache import Calls
 from .call import Arrays, BackwardArrays, Call, Context, ForwardArrays, aligned
 from .chunking import Cut
 from .descriptors import Variant
@@ -39,11 +34,11 @@ from .moves import (
     Side,
     kernels_for,
 )
+from .placement import Needs, Placement
 from .settings import SMALL, STANDARD, STATIC, Settings
 from .stage import Layers, Slot, Stage, layers_for
 from .stage_weights import giving_dweights, taking_weights
 
-_MAX_REPLAYED_BYTES = 2**30
 _CHUNKS_IN_16_BITS = 4  # whose weight gradients are added up, before the sum moves to float32
 _SEED_BYTES = 256
 
@@ -57,27 +52,11 @@ class _Level(NamedTuple):
     saved: list[list[int]]  # by direction and chunk, the offset in the reserve
 
 
-class _Place(NamedTuple):
-    """Where one call runs."""
-
-    context: Context
-    companion: Companion | None
-    streams: list[int]  # by direction, as are the buffers
-    buffers: list[int]
-    replays: bool
-
-
 class Chunked:
     def __init__(self, variant: Variant, call: Call, cut: Cut, handle: cudnn.Handle) -> None:
         chunks, largest, is_padded = cut
         s = self._settings = variant.settings
         self._device, self._call, self._chunks = variant.device, call, chunks
-        overlapping = [STANDARD, SMALL]
-        if variant.algorithm == STATIC and trust.overlaps_static(
-            libcuda.capability(variant.device)
-        ):
-            overlapping.append(STATIC)
-        self._overlaps = s.bidirectional and variant.algorithm in overlapping
         # Sequences between layers are packed if the host knows the lengths.
         self._tokens = call.lengths.total if call.lengths else call.steps * call.batch
         self._y_size = s.directions * s.state_size
@@ -90,7 +69,7 @@ class Chunked:
         self._header_bytes = _SEED_BYTES + aligned(table)
         self._betweens = len(every) - 1 if call.training else min(len(every) - 1, 2)
         end = self._header_bytes + self._betweens * self._between_bytes
-        self._inference_bytes, self._levels, self._buffer_bytes = end, [], 0
+        self._inference_bytes, self._levels, buffer_bytes = end, [], 0
         for first, layers in enumerate(every):
             stage = partial(layers.stage, training=call.training, handle=handle)
             stages, saved = [stage(each.steps, each.rows) for each in chunks], []
@@ -99,7 +78,8 @@ class Chunked:
                 saved.append(offsets)
             self._levels.append(_Level(first, layers, stages, saved))
             sizes = [each.buffer_bytes for each in (*stages, stage(largest.steps, largest.rows))]
-            self._buffer_bytes = max(self._buffer_bytes, *sizes)
+            buffer_bytes = max(buffer_bytes, *sizes)
+        self._needs = Needs(variant.device, s.directions, buffer_bytes, _overlaps(variant))
         workspaces = (stage.workspace_bytes for level in self._levels for stage in level.stages)
         self.workspace_bytes = s.directions * max(workspaces, default=0)
         self.reserve_bytes = end if call.training else 0
@@ -115,8 +95,7 @@ class Chunked:
         self._total_bytes = aligned(max(counts) * FLOAT32.size) * has_total
 
     def scratch_bytes(self, arrays: Arrays, replays: bool) -> int:
-        buffers = self._buffer_bytes * self._settings.directions
-        return self._own_bytes(arrays) + buffers * (not self._may_replay(replays))
+        return self._own_bytes(arrays) + self._needs.scratch_bytes(replays)
 
     def forward(self, context: Context, a: ForwardArrays) -> None:
         call, kernels = self._call, kernels_for(self._device)
@@ -132,16 +111,22 @@ class Chunked:
         self._begin(context, rows, (a.hy, a.cy), (a.hx, a.cx), a.y, self._y_size)
 
         sequences = self._sequences(a.x, header + self._header_bytes, self._betweens, a.y)
-        with self._placed(context, a) as place:
-            for level, x, y in zip(self._levels, sequences, sequences[1:], strict=False):
-                each = {Slot.X: x, Slot.Y: y, Slot.H: a.hy, Slot.C: a.cy}
-                with self._side_by_side(place):
-                    frames = self._frames(place, level, rows, [each, each], a.weights, False)
-                    for number, stage in enumerate(level.stages):
-                        for frame, buffers in self._at(place, level, frames, number, a.reserve):
-                            frame.run(stage.before)
-                            self._launch(place, frame.stream, stage.forward, buffers)
-                            frame.run(stage.after)
+
+        def run_level(place: Placement, level: _Level) -> None:
+            x, y = sequences[level.first :][:2]
+            each = {Slot.X: x, Slot.Y: y, Slot.H: a.hy, Slot.C: a.cy}
+            frames = self._frames(place, level, rows, [each, each], a.weights, False)
+            for number, stage in enumerate(level.stages):
+                for frame, buffers in self._at(place, level, frames, number, a.reserve):
+                    frame.run(stage.before)
+                    place.launch(frame.stream, stage.forward, buffers)
+                    frame.run(stage.after)
+
+        def run(place: Placement) -> None:
+            for level in self._levels:
+                place.side_by_side(partial(run_level, place, level))
+
+        self._needs.run(context, context.scratch + self._own_bytes(a), run)
 
     def backward(self, context: Context, a: BackwardArrays) -> None:
         s, rows = self._settings, self._rows(a.reserve)
@@ -149,7 +134,8 @@ class Chunked:
         sequences = self._sequences(a.x, a.reserve + self._header_bytes, self._betweens, a.y)
         gradients = self._sequences(a.dx, context.scratch, 2, a.dy)
         totals = context.scratch + self._totals_start
-        with self._placed(context, a) as place:
+
+        def run(place: Placement) -> None:
             for level in reversed(self._levels):
                 (x, y), (dx, dy) = (each[level.first :][:2] for each in (sequences, gradients))
                 size = level.layers.given.input_size
@@ -160,23 +146,29 @@ class Chunked:
                     common | {Slot.DX: target, Slot.TOTAL: Array(totals + n * self._total_bytes)}
                     for n, target in enumerate((dx, share))
                 ]
-                with self._side_by_side(place):
-                    frames = self._frames(place, level, rows, arrays, a.weights, bool(a.dweights))
-                    self._differentiate(place, level, frames, a)
+                place.side_by_side(partial(self._differentiate, place, level, rows, arrays, a))
                 if s.bidirectional:
                     shape = (self._call.steps, self._call.batch, size)
                     self._run(context, rows, {Slot.DX: dx, Slot.X: share}, _adding(s, shape))
 
+        self._needs.run(context, context.scratch + self._own_bytes(a), run)
+
     def _differentiate(
-        self, place: _Place, level: _Level, frames: list[Frame], a: BackwardArrays
+        self,
+        place: Placement,
+        level: _Level,
+        rows: Rows,
+        arrays: list[dict[Slot, Array]],
+        a: BackwardArrays,
     ) -> None:
         layers, with_weights = level.layers, bool(a.dweights)
+        frames = self._frames(place, level, rows, arrays, a.weights, with_weights)
         has_total = with_weights and self._total_bytes > 0
         for done, number in enumerate(reversed(range(len(level.stages))), 1):
             stage = level.stages[number]
             for frame, buffers in self._at(place, level, frames, number, a.reserve):
                 frame.run(stage.before_backward)
-                self._launch(place, frame.stream, stage.backward, buffers, with_weights)
+                place.launch(frame.stream, stage.backward, buffers, with_weights)
                 frame.run(stage.after_backward)
                 if has_total and (done % _CHUNKS_IN_16_BITS == 0 or number == 0):
                     is_first = done == _CHUNKS_IN_16_BITS
@@ -227,7 +219,7 @@ class Chunked:
 
     def _frames(
         self,
-        place: _Place,
+        place: Placement,
         level: _Level,
         rows: Rows,
         arrays: list[dict[Slot, Array]],
@@ -253,7 +245,7 @@ class Chunked:
         return frames
 
     def _at(
-        self, place: _Place, level: _Level, frames: list[Frame], number: int, reserve: int
+        self, place: Placement, level: _Level, frames: list[Frame], number: int, reserve: int
     ) -> Iterator[tuple[Frame, int]]:
         """Each direction's frame at one chunk, and its buffers."""
         chunk = self._chunks[number]
@@ -261,62 +253,18 @@ class Chunked:
             frame.go_to(chunk.start, chunk.steps, reserve + saved[number])
             yield frame, buffers
 
-    def _launch(
-        self, place: _Place, stream: int, method: Callable[..., Calls], *arguments: int
-    ) -> None:
-        calls, handle = partial(method, *arguments), place.context.handle
-        if place.replays:
-            assert place.companion is not None
-            graph_cache.replay((method, arguments), calls, handle, stream, place.companion.stream)
-        else:
-            graph_cache.launch(calls, handle, stream)
-
     def _own_bytes(self, arrays: Arrays) -> int:
         if isinstance(arrays, BackwardArrays):
             return self._totals_start + self._settings.directions * self._total_bytes
         return 0 if self._call.training else self._inference_bytes
 
-    def _may_replay(self, is_wanted: bool) -> bool:
-        return is_wanted and self._buffer_bytes * self._settings.directions <= _MAX_REPLAYED_BYTES
 
-    @contextmanager
-    def _placed(self, context: Context, arrays: Arrays) -> Iterator[_Place]:
-        directions, stream, size = self._settings.directions, context.stream, self._buffer_bytes
-        replays = self._may_replay(context.lender is not None)
-        overlaps = self._overlaps
-        start = context.scratch + self._own_bytes(arrays)
-        if not (replays or overlaps):
-            yield _Place(
-                context, None, [stream] * directions, [start, start + size][:directions], False
-            )
-            return
-        companion = companion_of(self._device, stream, not replays and libcuda.is_capturing(stream))
-        streams = [stream, companion.stream if overlaps else stream][:directions]
-        with companion.lock:
-            if context.lender is None or not replays:
-                yield _Place(context, companion, streams, [start, start + size], False)
-                return
-            memory = context.lender.allocate(
-                self._device, Stream(companion.stream), size * directions
-            )
-            try:
-                companion.hold_back(stream)
-                buffers = [memory.address, memory.address + size][:directions]
-                yield _Place(context, companion, streams, buffers, True)
-            finally:
-                companion.wait_for(stream)
-                del memory
-
-    @contextmanager
-    def _side_by_side(self, place: _Place) -> Iterator[None]:
-        if place.companion is None or place.streams[0] == place.streams[-1]:
-            yield
-            return
-        try:
-            place.companion.wait_for(place.context.stream)
-            yield
-        finally:
-            place.companion.hold_back(place.context.stream)
+def _overlaps(variant: Variant) -> bool:
+    if not variant.settings.bidirectional:
+        return False
+    if variant.algorithm == STATIC:
+        return trust.overlaps_static(libcuda.capability(variant.device))
+    return variant.algorithm in (STANDARD, SMALL)
 
 
 @memoized(256)

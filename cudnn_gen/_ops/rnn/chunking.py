@@ -43,10 +43,10 @@ def batches(s: Settings, call: Call) -> set[int]:
     return {rows, min(rows, _FEWEST_ROWS) if call.lengths else rows}
 
 
-def cut(s: Settings, algorithm: str, call: Call, *, saves_memory: bool = False) -> Cut:
+def cut(s: Settings, algorithm: str, call: Call) -> Cut:
     rows, pads_freely = _first_rows(s, call), _pads_freely(s, call)
     longest = call.lengths.longest if call.lengths else call.steps * bool(call.batch)
-    size = _steps(s, algorithm, longest, rows) // (1 + saves_memory)
+    size = _steps(s, algorithm, longest, rows) // (1 + call.saves_memory)
     is_padded, step = _is_padded(s, call), size // _TAIL_SIZES
 
     # A short tail joins the chunk before it, unless a persistent workspace would grow for that.

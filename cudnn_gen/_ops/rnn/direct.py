@@ -10,7 +10,6 @@ from cudnn_bindings import v9 as cudnn
 
 from ..._adapters import libcuda
 from ..._core.layout import FULL_ALIGNMENT
-from ..._core.options import Options
 from ..._lowering import trust
 from ..._lowering.descriptors import unsupported
 from ..._runtime.graph_cache import launch
@@ -23,8 +22,7 @@ from .weights import weight_count
 _MAX_STEPS = 65535  # of one cuDNN call
 _STEP_MULTIPLE = 8  # keeps each part of a 16-bit array 16-byte aligned
 _MOST_PARTS = 8
-# Of the standard algorithm's memory, by whether replay is on. Off, the user wants to save memory.
-_ALLOWANCES = {True: 0.4, False: 0.09}
+_ALLOWANCES = {False: 0.4, True: 0.09}  # of the standard algorithm's memory, by `saves_memory`
 _FORWARD_INPUTS, _BACKWARD_INPUTS, _DY = 3, 7, 4  # places in the records of arrays
 _KEPT, _COPY = 10, 11  # slots after those
 
@@ -43,9 +41,7 @@ def can_run(s: Settings, algorithm: str, call: Call) -> bool:
 
 
 class Direct:
-    def __init__(
-        self, variant: Variant, call: Call, options: Options, handle: cudnn.Handle
-    ) -> None:
+    def __init__(self, variant: Variant, call: Call, handle: cudnn.Handle) -> None:
         s, batch = variant.settings, call.batch
         self._settings, self._device, self._is_training = s, variant.device, call.training
         passes, y_size = s.num_layers * s.directions, s.directions * s.state_size
@@ -61,7 +57,7 @@ class Direct:
             whole = Recurrence(variant, call.lengths.descending.tolist(), call.training, handle)
             starts, recurrences = [0], [whole]
         else:
-            starts, recurrences = _parts(variant, call, options, handle)
+            starts, recurrences = _parts(variant, call, handle)
         # Each part's place in x, y and the reserve. After those come the states between the parts.
         self._parts, self._states = [], 0
         for start, each in zip(starts, recurrences, strict=True):
@@ -169,7 +165,7 @@ class Direct:
 
 
 def _parts(
-    variant: Variant, call: Call, options: Options, handle: cudnn.Handle
+    variant: Variant, call: Call, handle: cudnn.Handle
 ) -> tuple[list[int], list[Recurrence]]:
     """Where consecutive calls start, and those calls.
 
@@ -191,7 +187,7 @@ def _parts(
         results = steps * call.batch * (s.state_size + s.input_size * call.training)
         results += weight_count(s) * call.training
         standard = made(steps, STANDARD).sizes
-        allowance = _ALLOWANCES[options.replay] * (sum(standard) + results * s.dtype.size)
+        allowance = _ALLOWANCES[call.saves_memory] * (sum(standard) + results * s.dtype.size)
         for count in range(2, _MOST_PARTS + 1):
             if made(length).sizes.workspace <= standard.workspace + allowance:
                 break

@@ -23,10 +23,14 @@ class RNNParameters(NamedTuple):
     has_gpu_lengths: bool = False
     training: bool = False  # whether a backward call may follow
     drops: bool = False
+    saves_memory: bool = False
     seed_value: Any = 0  # of the dropout masks, unless the array `seed` is given
     schedule: str = CHUNKED.name  # one that `plans.schedules` gives for the call
     lender: Runtime | None = None  # of the memory for graphs; None if none are to be replayed
     updates_states: bool = False  # whether hy and cy may be hx and cx
+    # Whether a checkpoint may repeat the call, and then needs the same reserve. It does so under
+    # other options, after other calls, and with more or less free memory.
+    may_recur: bool = False
     # Only for the backward call:
     wants_weights: bool = True
     keeps_reserve: bool = False
@@ -37,10 +41,10 @@ class RNNParameters(NamedTuple):
     ) -> RNNParameters:
         """Of the backward call, after a forward call with these parameters took this route."""
         own = (wants_weights, keeps_reserve, param_beta)
-        return RNNParameters(*self[:5], 0, route, None, False, *own)
+        return RNNParameters(*self[:6], 0, route, None, False, False, *own)
 
     def call(self, x_shape: Sequence[int]) -> Call:
-        return Call.of(x_shape, self.settings.batch_first, *self[1:5])
+        return Call.of(x_shape, self.settings.batch_first, *self[1:6])
 
 
 @dataclass(frozen=True, kw_only=True)

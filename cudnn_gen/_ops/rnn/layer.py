@@ -415,12 +415,13 @@ class RNN:
                             "and for a padded x; pass a list"
                         )
             lengths = Lengths.checked(transfer.whole_numbers(lengths, "lengths"))
-        network = self._network
+        network, options = self._network, current_options()
         drops = training and network.drops
         seed = (self._seed + next(self._draws) * _SEED_STEP) % 2**64 if drops else 0
-        p = RNNParameters(network.settings, lengths, gpu_lengths is not None, training, drops, seed)
+        kind = (gpu_lengths is not None, training, drops, not options.replay)
+        p = RNNParameters(network.settings, lengths, *kind, seed)
         out = NEW_RESULTS if out is None else outputs(out, RNNResult._fields)
-        return network.forward((*inputs, gpu_lengths, None), p, current_options(), out, stream)[0]
+        return network.forward((*inputs, gpu_lengths, None), p, options, out, stream)
 
     def _start(self, settings: Settings, seed: int) -> None:
         self._network, self._seed, self._draws = Network(settings), seed, itertools.count()

@@ -8,17 +8,17 @@ from typing import Any
 from cudnn_bindings import NotInitializedError
 
 from ..._adapters import shape_of
-from ..._core.cache import Cache
+from ..._core.cache import Cache, memoized
 from ..._core.log import log
 from ..._core.operation import Outcome, Trace
-from ..._core.options import Options
+from ..._core.options import Options, changed
 from ..._runtime import capture_state, graph_cache
 from ..._runtime.choices import FAILURES
 from ..._runtime.dispatch import Caches, dispatch
 from ..._runtime.operands import runtime_for, session_for
 from . import tuning
 from .call import Call, Plan, Schedule, schedule_of
-from .choosing import Choice, Chooser, may_replay
+from .choosing import Chooser, may_replay
 from .infer import RNNParameters, checked_call
 from .operations import BACKWARD, FORWARD, TRAIN
 from .plans import plan_for, schedules
@@ -47,7 +47,7 @@ class Network:
         out: tuple[Any, ...] = NEW_RESULTS,
         stream: object = None,
         only: Schedule | None = None,
-    ) -> tuple[Outcome, Choice | None]:
+    ) -> Outcome:
         """`inputs` are those of the operation. `only` is the tuner's schedule."""
         call = checked_call(shape_of(inputs[0], "x"), p)
         try:
@@ -60,12 +60,14 @@ class Network:
             try:
                 device, is_captured = _place(inputs, stream)
             except NotInitializedError:  # bad arguments should be named even where there is no GPU
-                return self._dispatch(inputs, p, options, out, stream, False), None
+                return self._dispatch(inputs, p, options, out, stream, False)
         if only:
             wanted, choice = only, None
         else:
             tune = partial(self._tune, inputs, p, call, options, stream)
-            wanted, choice = self._chooser.choose(call, options, device, is_captured, tune)
+            wanted, choice = self._chooser.choose(
+                call, _fixed(options.tf32) if p.may_recur else options, device, is_captured, tune
+            )
 
         first_error, lacks_memory = None, False
         for schedule in [only] if only else self._schedules(wanted, call):
@@ -86,10 +88,12 @@ class Network:
                 if isinstance(error, MemoryError) and not is_captured:
                     graph_cache.clear()
                 lacks_memory |= isinstance(error, MemoryError)
+                if lacks_memory and p.may_recur:
+                    break
             else:
                 if choice and first_error and not lacks_memory:
                     choice.give_up(schedule)
-                return outcome, choice
+                return outcome
         assert first_error is not None
         try:
             raise first_error
@@ -181,6 +185,12 @@ class Network:
                 return winner, winner is not None
             trials = Trials(self.forward, self.backward, inputs, p, options, stream)
             return tuning.fastest(session, trials, call, description, default)
+
+
+@memoized(2)
+def _fixed(tf32: bool) -> Options:
+    """Under these the rule alone chooses."""
+    return changed(Options(), tf32=tf32, deterministic=True)
 
 
 def _without_frames(error: BaseException) -> BaseException:

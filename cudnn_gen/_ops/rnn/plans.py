@@ -56,8 +56,8 @@ def plan_for(
         raise unsupported(f'{algorithm} cannot run a projection; use "auto" or "standard"')
     variant = Variant(s, algorithm, options.tf32 and s.dtype is FLOAT32, device)
     if not schedule.is_chunked:
-        return direct.Direct(variant, call, options, handle)
-    cut = chunking.cut(s, algorithm, call, saves_memory=not options.replay)
+        return direct.Direct(variant, call, handle)
+    cut = chunking.cut(s, algorithm, call)
     largest, gate_units = cut.largest, s.gates * s.hidden_size
     if algorithm != STANDARD and not trust.takes_persistent(
         largest.steps, largest.rows, gate_units

@@ -26,7 +26,7 @@ def by_rule(
     algorithm = _algorithm(s, call, device, launches_are_free=gains or is_captured)
     # Chunks overlap the static algorithm's directions, and keep its workspace small.
     is_chunked = gains if algorithm == STANDARD else algorithm == STATIC and s.bidirectional
-    if not options.replay and (call.is_packed or is_chunked):
+    if call.saves_memory and (call.is_packed or is_chunked):
         return DIRECT  # which has no buffers
     return Schedule(algorithm, is_chunked)
 

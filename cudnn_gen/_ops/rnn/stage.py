@@ -153,7 +153,8 @@ class Stage:
             cy = self._buffer("cy")._replace(slot=SAVED, offset=offset)
             dcy = dcy._replace(action=Action.UNCLAMPED, other=cy, low=clip[0], high=clip[1])
         return [
-            *self._x(),
+            # The NaN of a length out of range reaches the weights' gradient through x.
+            *(each._replace(shows_bad_lengths=True) for each in self._x()),
             self._taking("y", Slot.Y, Condition.WITHIN),
             dy._replace(action=Action.ADD_AT_LAST, other=self._last()),
             self._taking("dhy", Slot.H, Condition.THROUGH),

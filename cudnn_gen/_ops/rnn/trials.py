@@ -56,7 +56,7 @@ class Trials:
     def step(self, schedule: Schedule) -> list[Any]:
         """The results, and in training the gradients. y comes first."""
         p, options, stream = self._parameters, self.options, self._stream
-        outcome, _ = self._forward(self._inputs, p, options, stream=stream, only=schedule)
+        outcome = self._forward(self._inputs, p, options, stream=stream, only=schedule)
         results, route = list(outcome.results), outcome.trace.route
         if p.training:
             inputs = (*kept_for_backward(outcome), results[0], None, None)
