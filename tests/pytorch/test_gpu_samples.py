@@ -171,6 +171,7 @@ def test_op_db(name, dtype):
 def test_module_db(name, training, dtype):
     from torch.testing._internal.common_modules import module_db
 
+    torch.manual_seed(0)
     info = next(each for each in module_db if each.module_cls is getattr(torch.nn, name))
     samples = info.module_inputs_func(info, DEVICE, getattr(torch, dtype), True, training)
     assert samples

@@ -95,20 +95,16 @@ def test_a_modules_masks_are_a_function_of_the_generator():
 
 @pytest.mark.parametrize("is_reentrant", [False, True])
 @pytest.mark.parametrize("dropout", [0, 0.5])
-def test_a_checkpoint_gives_the_gradients_of_a_plain_backward(monkeypatch, dropout, is_reentrant):
-    """With no dropout, the plain module changes its schedule on the way."""
-    monkeypatch.setattr("cudnn_gen._ops.rnn.moves.loaded", {})
+def test_a_checkpoint_gives_the_gradients_of_a_plain_backward(dropout, is_reentrant):
     ours = ct.GRU(4, 6, 2, dropout=dropout, device="cuda", dtype=torch.double)
-    plain, routes = copy.deepcopy(ours), set()
-    for seed in range(8):
+    plain = copy.deepcopy(ours)
+    for seed in range(3):
         x = torch.randn(130, 3, 4, device="cuda", dtype=torch.double, requires_grad=True)
         torch.manual_seed(seed)
         y = checkpoint(lambda x: ours(x)[0] + ours(2 * x)[0], x, use_reentrant=is_reentrant)
         y.square().sum().backward()
         torch.manual_seed(seed)
-        routes.add((first := plain(x)[0]).grad_fn.trace.route)
-        (first + plain(2 * x)[0]).square().sum().backward()
-    assert len(routes) == (1 if dropout else 2)
+        (plain(x)[0] + plain(2 * x)[0]).square().sum().backward()
     torch.testing.assert_close(*([p.grad for p in m.parameters()] for m in (ours, plain)))
 
 

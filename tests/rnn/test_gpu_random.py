@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import cudnn_gen as cg
-from cudnn_gen._ops.rnn import direct
+from cudnn_gen._ops.rnn import chunking, direct
 from tests.operations.frameworks import EVERY_KIND, Case, assert_close
 
 pytestmark = pytest.mark.gpu
@@ -149,6 +149,22 @@ def test_every_algorithm_runs_a_ragged_batch_that_shrinks(algorithm, cell, layou
     lengths = [int(each) ** 2 for each in case.ints(0, 12, 70)]
     settings = {"algorithm": algorithm, "bidirectional": True}
     assert compare(case, cell, lengths, 144, layout, 3, 8, 2, **settings).algorithm == algorithm
+
+
+@pytest.mark.parametrize("dtype", ["float16", "float32"])
+@pytest.mark.parametrize("algorithm", ["standard", "persist_static", "persist_static_small_h"])
+def test_one_long_sequence_among_short_ones(algorithm, dtype):
+    lengths, settings = [3, 300, 0, 140, *[9] * 14, 131], {"algorithm": algorithm}
+    compare(Case("torch", dtype, 0), "lstm", lengths, 300, "time", 3, 24, 2, **settings)
+
+
+@pytest.mark.parametrize("cell", ["lstm", "gru"])
+def test_chunks_of_two_steps(monkeypatch, cell):
+    monkeypatch.setattr(chunking, "_GATE_BYTES", 1)
+    for replay in (True, False):
+        with cg.options(replay=replay):
+            case, settings = Case("torch", "float16", 0), {"bidirectional": True}
+            compare(case, cell, [11, 0, 4, 7] * 9, 11, "batch", 3, 8, 2, **settings)
 
 
 @pytest.mark.parametrize("integer", ["int32", "int64", "int16"])

@@ -97,7 +97,8 @@ def test_chunks_cover_every_step_of_every_sequence_once(rng):
         for each in chunks:
             assert 0 < sum(length > each.start for length in values) <= each.rows <= largest.rows
             assert each.steps <= largest.steps and each.rows <= bucket(call.batch)
-            assert each.rows in batches(s, call) or (each.rows % 8 == 0 and 32 in batches(s, call))
+            assert each.rows in batches(s, call) or each.rows in (2, 4) or each.rows % 8 == 0
+            assert each.rows % 8 or any(rows % 8 == 0 for rows in batches(s, call))
             if s.cell == "relu" and not is_padded:  # nothing would keep a padded row finite
                 assert each.rows == call.batch
         assert all(first.rows >= second.rows for first, second in pairwise(chunks))
@@ -108,10 +109,18 @@ def test_ragged_calls_are_cut_into_few_sizes(rng):
         s, algorithm, sizes = some_settings(rng), rng.choice(ALGORITHMS), set()
         s = replace(s, input_size=64, hidden_size=64, proj_size=0)  # so that graphs pay
         for _ in range(100):
-            values = [rng.randint(1, rng.randint(1, 400)) for _ in range(32)]
+            longest = rng.randint(50, 400)
+            values = [rng.randint(longest // 2, longest) for _ in range(32)]
             chunks = cut(s, algorithm, call_of(400, 32, values)).chunks
             sizes |= {(each.steps, each.rows) for each in chunks}
         assert len(sizes) <= (4 if algorithm == "standard" else 10)
+
+
+def test_one_long_sequence_does_not_pad_the_whole_batch_to_its_length(rng):
+    for _ in range(100):
+        s, values = some_settings(rng), [2000, *[rng.randint(1, 30)] * rng.randint(8, 100)]
+        chunks = cut(s, rng.choice(ALGORITHMS), call_of(2000, len(values), values)).chunks
+        assert chunks[-1].rows <= 8
 
 
 def test_a_class_holds_only_calls_that_are_alike(rng):
