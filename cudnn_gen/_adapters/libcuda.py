@@ -12,7 +12,6 @@ from functools import cache, cached_property
 from typing import Any
 
 from cudnn_bindings import v9 as cudnn
-from cudnn_bindings._runtime.loader.names import DRIVER
 
 RELAXED = 2  # the mode of capture that forbids no thread any call
 _OUT_OF_MEMORY = 2
@@ -26,6 +25,8 @@ def address_of(pointer: Any) -> int:
 
 @cache
 def _library() -> ctypes.CDLL:
+    from cudnn_bindings._runtime.loader.names import DRIVER
+
     return ctypes.CDLL(DRIVER)
 
 

@@ -175,7 +175,7 @@ def test_a_forced_algorithm_has_no_fallback(gpu, cg, cp, x, layer):
     with pytest.raises(cg.NotSupportedError, match="projection"):
         layer(algorithm=STATIC, proj_size=2)(x)
     with pytest.raises(cg.NotSupportedError, match="so many gates"):
-        layer(algorithm=STATIC)(cp.empty((8, 2**24, 4), "float32"))
+        layer(algorithm=STATIC)(cp.empty((2, 2**26, 4), "float32"))
     gpu.algorithms[STATIC].fails = "NOT_SUPPORTED"
     with pytest.raises(cg.NotSupportedError):
         layer(algorithm=STATIC)(x)

@@ -43,7 +43,7 @@ def test_a_ragged_batch_reaches_any_algorithm_as_equal_lengths(gpu, cg, cp, algo
         gpu.take()
         arrays = train(rnn, given, lengths=each)
         calls = lengths_of(gpu.launches)
-        assert all(len(set(call)) == 1 and len(call) >= 3 for call in calls)
+        assert all(len(set(call)) == 1 and len(call) >= 2 for call in calls)
         assert sum(call[0] for call in calls) >= 150 * 4
         assert set(engines(gpu.launches)) == {algorithm}
         assert all(any(launch.writes(array) for launch in gpu.launches) for array in arrays)

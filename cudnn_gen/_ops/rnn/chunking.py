@@ -60,7 +60,7 @@ def cut(s: Settings, algorithm: str, call: Call) -> Cut:
     for start in starts:
         steps = size if start < starts[-1] else longest - start
         if is_padded and pads_freely:
-            steps = min(_rounded_up(steps, step), _power_of_two(steps))
+            steps = min(_rounded_up(steps, step), _power_of_two(longest))
         if call.lengths and rows > fewest:
             rows = _shrunk(rows, max(int(call.lengths.batch_sizes[start]), fewest), pads_freely)
         chunks.append(Chunk(start, steps, rows))
