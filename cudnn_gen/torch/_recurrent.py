@@ -43,7 +43,7 @@ class _Runner:
         )
         self.network = Network(settings)
         self.names, self.parts = zip(*parts(settings).items(), strict=True)
-        self.views = [(p.shape, (*p.shape[1:], 1), p.start) for p in self.parts]  # for as_strided
+        self.sizes = [part.stop - part.start for part in self.parts]
         self.count = weight_count(settings)
         self.native = Native(settings, module._flat_weights_names)
         self._block: tuple[Any, Any] = (None, None)  # the addresses last seen, and their array
@@ -145,10 +145,10 @@ class _Recurrence(torch.autograd.Function):
             results += [None] * len(runner.parts)
         else:
             dweights = dweights if dweights.dtype is ctx.dtype else dweights.to(ctx.dtype)
-            offset = dweights.storage_offset()
+            pieces = dweights.split_with_sizes(runner.sizes)
             results += [
-                dweights.as_strided(shape, strides, offset + start) if needed else None
-                for (shape, strides, start), needed in zip(runner.views, needs[3:], strict=True)
+                each.view(part.shape) if len(part.shape) > 1 else each
+                for each, part in zip(pieces, runner.parts, strict=True)
             ]
         return None, *results
 
