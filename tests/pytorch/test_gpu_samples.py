@@ -1,5 +1,6 @@
 """PyTorch's own samples, from the installed package, beside its float64 results on the CPU."""
 
+import copy
 from functools import partial
 
 import pytest
@@ -174,7 +175,7 @@ def test_module_db(name, training, dtype):
     torch.manual_seed(0)
     info = next(each for each in module_db if each.module_cls is getattr(torch.nn, name))
     samples = info.module_inputs_func(info, DEVICE, getattr(torch, dtype), True, training)
-    assert samples
+    count = 0
     for sample in samples:
         made, called = sample.constructor_input, sample.forward_input
         if made.kwargs.get("nonlinearity") == "relu" and "16" in dtype:
@@ -182,6 +183,22 @@ def test_module_db(name, training, dtype):
         ours = getattr(ct, name)(*made.args, **made.kwargs).to(DEVICE, getattr(torch, dtype))
         theirs = info.module_cls(*made.args, **made.kwargs).double()
         theirs.load_state_dict(ours.state_dict())
-        modules = [each.train(training) for each in (ours, theirs)]
-        parameters = [list(each.parameters()) for each in modules]
-        compare(*modules, (called.args, called.kwargs), dtype, made.kwargs, parameters)
+        given = ((called.args, called.kwargs), dtype, made.kwargs)
+        rival = copy.deepcopy(theirs).to(DEVICE, getattr(torch, dtype)).train()
+        if dtype != "bfloat16" or is_within_bounds(rival, theirs.train(), *given):
+            compare_modules(ours.train(training), theirs.train(training), *given)
+            count += 1
+    assert count > len(samples) / 3
+
+
+def compare_modules(ours, theirs, *given):
+    compare(ours, theirs, *given, [list(each.parameters()) for each in (ours, theirs)])
+
+
+def is_within_bounds(*arguments):
+    """In bfloat16, states of up to 9 put a few gradients out of them, PyTorch's own too."""
+    try:
+        compare_modules(*arguments)
+    except AssertionError:
+        return False
+    return True

@@ -14,6 +14,7 @@ from tests.sweep.references import with_gradients
 
 # Both sides of the widths that the persistent algorithms hold, forward and backward.
 _WIDTHS = (5, 8, 24, 64, 128, 129, 160, 192, 193, 256, 257, 384, 385)
+_ROUNDING = 3e-7  # of a sum in float32
 _SLACK = 5  # rounding adds up over the steps
 
 
@@ -89,12 +90,16 @@ def layer(p):
         return sequence.transpose(0, 1) if s.batch_first else sequence
 
     inputs = [data[name] for name in ("x", "hx", "cx", "weights")]
-    trained, gradients = with_gradients(partial(reference, drops_all=bool(s.dropout)), *inputs)
+    training = partial(reference, drops_all=bool(s.dropout))
+    trained, gradients = with_gradients(training, *inputs)
+    slopes = [data[name] for name in ("dy", "dhy", "dcy")[: len(trained)]]
     expected = {
         "inference": reference(*inputs) if s.dropout else trained,
         "training": trained,
-        "backward": gradients([data[name] for name in ("dy", "dhy", "dcy")[: len(trained)]]),
+        "backward": gradients(slopes),
     }
+    has_kinks = (s.cell == "relu" or s.cell_clip) and p.dtype is torch.float32
+    is_unsure = has_kinks and _is_at_a_kink(s, training, inputs, slopes, expected["backward"][0])
     expected = {
         n: [arranged(e[0]), *(a for a in e[1:] if a is not None)] for n, e in expected.items()
     }
@@ -112,11 +117,23 @@ def layer(p):
         may_refuse = nullcontext() if algorithm in ("standard", "auto") else p.refusable()
         with may_refuse, cg.options(replay=replay):
             for behind_work in (False, True):
-                _check(p, algorithm, rnn, lengths, operands, expected, behind_work)
+                _check(p, algorithm, rnn, lengths, operands, expected, behind_work, is_unsure)
     p.check_bounds("some algorithm", operands.values())
 
 
-def _check(p, algorithm, rnn, lengths, operands, expected, behind_work):
+def _is_at_a_kink(settings, reference, inputs, slopes, dx):
+    """Whether rounding alone can switch a term of the gradient, as happens among a million sums."""
+    for shift in (-_ROUNDING, _ROUNDING):
+        weights = inputs[3].clone()
+        for name, part in parts(settings).items():
+            part.of(weights).add_(shift * name.startswith("bias"))
+        shifted = with_gradients(reference, *inputs[:3], weights)[1](slopes)[0]
+        if (shifted - dx).abs().max() > 200 * _ROUNDING * dx.abs().max():
+            return True
+    return False
+
+
+def _check(p, algorithm, rnn, lengths, operands, expected, behind_work, is_unsure):
     given = {name: each.tensor for name, each in operands.items()}
     inputs = {name: given.get(name) for name in ("x", "hx", "cx", "weights")} | {"lengths": lengths}
 
@@ -134,4 +151,5 @@ def _check(p, algorithm, rnn, lengths, operands, expected, behind_work):
     saved = judge("training", partial(rnn.forward_train, **inputs), lambda result: result[0]).saved
     p.counts[saved._trace.route] += 1
     more = {"dhy": given.get("dhy"), "dcy": given.get("dcy"), "keep_saved": p.chance(0.3)}
-    judge("backward", partial(rnn.backward, given.get("dy"), saved, **more))
+    if not is_unsure:
+        judge("backward", partial(rnn.backward, given.get("dy"), saved, **more))
