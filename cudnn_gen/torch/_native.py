@@ -26,7 +26,7 @@ from ._switches import autocast
 _OPERATORS = {"lstm": "lstm", "gru": "gru", "tanh": "rnn_tanh", "relu": "rnn_relu"}
 # Steps of all layers, each on a batch that fills the GPU. Past that, it hides the host's time.
 _MOST_WORK, _FULL_BATCH = 1000, 128
-_LONE_STEPS = 64  # from which the static algorithm makes up for Python
+_LONE_STEPS = 256  # from which the static algorithm soon makes up for the 40 ms of loading it
 _MAX_SHAPES, _SHARED_ZEROS = 256, 2**16
 _address_of, _PLAIN = torch.Tensor.data_ptr, (torch.Tensor, torch.nn.Parameter)
 _zeros: dict[tuple[Any, Any], Any] = {}  # by device and dtype; never freed, and never written

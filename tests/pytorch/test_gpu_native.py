@@ -73,6 +73,7 @@ def test_what_pytorch_would_get_wrong_or_warn_of_stays_ours():
     assert not is_ours(lstm(x)[0])
     with cg.options(autotune=True):
         assert is_ours(lstm(x)[0])
+    assert is_ours(lstm(x.repeat(200, 1, 1))[0])  # long enough to hide the host
 
 
 def test_errors_are_those_of_the_other_path():

@@ -100,7 +100,8 @@ def test_few_graphs_serve_many_lengths(gpu, cp, rnn):
     rng, x = random.Random(0), cp.empty((130, 16, 4), "float32")
     for _ in range(60):
         steps, batch = rng.randint(33, 130), rng.randint(14, 16)
-        rnn(x[:steps, :batch], lengths=[steps, *rng.choices(range(2 * steps // 3, steps), k=batch - 1)])
+        others = rng.choices(range(2 * steps // 3, steps), k=batch - 1)
+        rnn(x[:steps, :batch], lengths=[steps, *others])
     calls = forwards(gpu.launches)
     assert len(gpu.graphs) <= 4 and sum(each.is_replay for each in calls) > 0.85 * len(calls)
 
