@@ -9,7 +9,8 @@ BIN := $(VENV)/bin
 READY := $(VENV)/.ready
 BINDINGS := generated/cudnn_bindings
 GENERATE := $(BIN)/cudnn-gen generate --out $(BINDINGS) --strict
-COMPILE := $(BIN)/python -m cudnn_codegen._ptx cudnn_gen/_ops/rnn/moves.cu
+COMPILE := $(BIN)/python -m cudnn_codegen._ptx --include cudnn_gen/_lowering \
+	$(wildcard cudnn_gen/*/*.cu cudnn_gen/*/*/*.cu)
 # GPU tests and benchmarks use the environment that has your frameworks and their cuDNN.
 GPU_PYTHON ?= $(BIN)/python
 CHECKOUT := PYTHONPATH=.:codegen:generated$(if $(PYTHONPATH),:$(PYTHONPATH))

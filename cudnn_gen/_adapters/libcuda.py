@@ -65,12 +65,17 @@ class Function:
         return int(cell[0])
 
     def fail(self, status: int) -> None:
-        if self._is_cudnn:
-            cudnn.check(status, self.name)
-        _get_error_name.unchecked(status, address_of(name := cudnn.ffi.new("char **")))
-        words = ctypes.string_at(address_of(name[0])).decode() if name[0] else f"error {status}"
-        kind = cudnn.OutOfMemoryError if status == _OUT_OF_MEMORY else cudnn.ExecutionFailedError
-        raise kind(f"{self.name} failed with {words}", function=self.name)
+        fail(status, self.name)
+
+
+def fail(status: int, function: str) -> None:
+    """Raise the error for what a function of the driver's or of cuDNN's has returned."""
+    if function.startswith("cudnn"):
+        cudnn.check(status, function)
+    _get_error_name.unchecked(status, address_of(name := cudnn.ffi.new("char **")))
+    words = ctypes.string_at(address_of(name[0])).decode() if name[0] else f"error {status}"
+    kind = cudnn.OutOfMemoryError if status == _OUT_OF_MEMORY else cudnn.ExecutionFailedError
+    raise kind(f"{function} failed with {words}", function=function)
 
 
 _get_error_name = Function("cuGetErrorName", 2)

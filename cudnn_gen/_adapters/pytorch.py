@@ -12,7 +12,7 @@ import torch
 
 import cudnn_bindings
 
-from .._core.dtypes import EVERY_DTYPE, DType, element_type
+from .._core.dtypes import COMPLEX, EVERY_DTYPE, DType, element_type
 from .._core.layout import Layout, Shape, alignment_of
 from .base import (
     FastPathHooks,
@@ -32,7 +32,7 @@ from .versions import require_supported
 require_supported("torch")  # this module is imported only after the user has imported it
 
 _PLAIN_TYPES = (torch.Tensor, torch.nn.Parameter)
-_DTYPES = {each: getattr(torch, each.name) for each in EVERY_DTYPE}
+_DTYPES = {each: getattr(torch, each.name) for each in (*EVERY_DTYPE, *COMPLEX)}
 
 # Private APIs. Most are several times faster than the public ones, which stand in where a release
 # lacks them. Importing this module must not touch CUDA, since the user may yet choose the GPUs.
@@ -89,8 +89,8 @@ def _checker_works() -> bool:
                 a.clone().requires_grad_(),
                 None,
             )
-            check = _checker(a)
-            return check(a.clone()) and not any(map(check, others))
+            check, z = _checker(a), a.to(torch.complex64)
+            return check(a.clone()) and not any(map(check, others)) and not _checker(z)(z.conj())
     except (AttributeError, TypeError, RuntimeError):
         return False
 
@@ -241,7 +241,8 @@ def _signature(arrays: Sequence[Any]) -> Hashable | None:
             if a is None:
                 signature.append(None)
             elif type(a) in _PLAIN_TYPES and not (a.requires_grad and torch.is_grad_enabled()):
-                flags = (type(a), a.requires_grad, a.is_inference(), a.is_neg(), not a.data_ptr())
+                is_lazy = a.is_neg() or a.is_conj()
+                flags = (type(a), a.requires_grad, a.is_inference(), is_lazy, not a.data_ptr())
                 signature.append(
                     (a.shape, a.stride(), a.dtype, a.get_device(), a.data_ptr() & 15, flags)
                 )
@@ -377,7 +378,7 @@ class PyTorch(Framework, Runtime):
             )
         if _dual._current_level >= 0 and _forward_ad.unpack_dual(array).tangent is not None:
             raise ValueError(f"{name} has a forward-mode tangent, which this call would lose")
-        resolved = array.resolve_neg()  # a copy, if the sign is only a flag
+        resolved = array.resolve_neg().resolve_conj()  # a copy, if a sign is only a flag
         address, current = _address(resolved), self.stream_of(array)
         if not address and array.numel():
             raise TypeError(

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Collection
+from itertools import zip_longest
 from numbers import Integral, Real
 from typing import Any
 
@@ -55,6 +56,47 @@ def number(value: Any, name: str) -> float:
     if not math.isfinite(value):
         raise ValueError(f"{name} must be finite, not {value}")
     return float(value)
+
+
+def fraction(value: Any, name: str) -> float:
+    if not 0 <= number(value, name) <= 1:
+        raise ValueError(f"{name} must be from 0 to 1, not {value}")
+    return float(value)
+
+
+def axes_argument(axis: Any, shape: Shape) -> tuple[int, ...]:
+    """An axis or a tuple of them, counted from the start and in ascending order."""
+    given, ndim = axis if isinstance(axis, tuple) else (axis,), max(len(shape), 1)
+    numbers = [int(each) for each in given if isinstance(each, Integral)]
+    if len(numbers) != len(given):
+        raise TypeError(f"axis must be an int or a tuple of ints, not {axis!r}")
+    if not all(-ndim <= each < ndim for each in numbers):
+        raise ValueError(f"axis {axis} is out of range for the shape {shape}")
+    axes = sorted({each % ndim for each in numbers})
+    if not given or len(axes) != len(given):
+        raise ValueError(f"axis {axis} must name at least one axis, and each only once")
+    return tuple(axes[: len(shape)])
+
+
+def broadcast(**shapes: Shape) -> Shape:
+    """By NumPy's rules."""
+    lengths = [
+        set(each) - {1} for each in zip_longest(*map(reversed, shapes.values()), fillvalue=1)
+    ]
+    if any(len(each) > 1 for each in lengths):
+        named = " and ".join(f"{name} {shape}" for name, shape in shapes.items())
+        raise ValueError(f"the shapes do not broadcast: {named}")
+    return tuple(max(each, default=1) for each in reversed(lengths))
+
+
+def require_broadcast(layout: Layout | None, shape: Shape, name: str, what: str) -> None:
+    pairs = zip_longest(reversed(layout.shape if layout else ()), reversed(shape))
+    if layout and not all(
+        own is None or (full is not None and own in (1, full)) for own, full in pairs
+    ):
+        raise ValueError(
+            f"{name} has the shape {layout.shape}, but must broadcast to {what} {shape}"
+        )
 
 
 def choice(value: Any, allowed: Collection[Any], name: str) -> None:

@@ -30,6 +30,11 @@ class DType:
         """The type in which sums are kept."""
         return FLOAT32 if self.size == 2 else self
 
+    @property
+    def real(self) -> DType:
+        """The type of a complex number's parts, and otherwise this one."""
+        return {COMPLEX64: FLOAT32, COMPLEX128: FLOAT64}.get(self, self)
+
     def numpy(self) -> Any:
         import numpy as np
 
@@ -51,10 +56,14 @@ UINT8 = DType("uint8", 1, DataType.UINT8)
 INT32 = DType("int32", 4, DataType.INT32)
 INT64 = DType("int64", 8, DataType.INT64)
 BOOL = DType("bool", 1, DataType.INT8)  # the frameworks give each flag a byte, which is 0 or 1
+# cuDNN is told only of their parts.
+COMPLEX64 = DType("complex64", 8, DataType.FLOAT)
+COMPLEX128 = DType("complex128", 16, DataType.DOUBLE)
 
 FLOATS = (FLOAT16, BFLOAT16, FLOAT32, FLOAT64)
-EVERY_DTYPE = (*FLOATS, INT8, UINT8, INT32, INT64, BOOL)
-_BY_NAME = {each.name: each for each in EVERY_DTYPE}
+EVERY_DTYPE = (*FLOATS, INT8, UINT8, INT32, INT64, BOOL)  # that kernels read
+COMPLEX = (COMPLEX64, COMPLEX128)
+_BY_NAME = {each.name: each for each in (*EVERY_DTYPE, *COMPLEX)}
 
 
 def element_type(dtype: object, argument: str) -> DType:
@@ -63,12 +72,6 @@ def element_type(dtype: object, argument: str) -> DType:
     name = name.removeprefix("torch.")
     if name in _BY_NAME:
         return _BY_NAME[name]
-    if "complex" in name:
-        raise TypeError(
-            f"{argument} is {name}, and cuDNN has no complex arithmetic. Work on the real and "
-            "imaginary parts: with f the real operation, f(a + bi, c + di) is "
-            "f(a, c) - f(b, d) + (f(a, d) + f(b, c))i for a convolution."
-        )
     cure = ", or to int32 if it holds lengths or indices" * ("int" in name)
     raise TypeError(_wrong_type(argument, name, FLOATS) + cure)
 
@@ -80,4 +83,7 @@ def require_dtype(dtype: DType, argument: str, allowed: Collection[DType] = FLOA
 
 
 def _wrong_type(argument: str, name: str, allowed: Collection[DType]) -> str:
-    return f"{argument} is {name}; convert it to one of {', '.join(map(str, allowed))}"
+    words = f"{argument} is {name}; convert it to one of {', '.join(map(str, allowed))}"
+    if "complex" in name:
+        words += ". Only the convolutions take complex arrays, as complex64 or complex128"
+    return words

@@ -68,7 +68,7 @@ class Layout(NamedTuple):
     @property
     def is_element_aligned(self) -> bool:
         steps = (self.alignment, *(stride for _, stride in self._long_axes()))
-        return all(step % self.dtype.size == 0 for step in steps)
+        return all(step % self.dtype.real.size == 0 for step in steps)
 
     @property
     def may_repeat(self) -> bool:
@@ -134,6 +134,21 @@ class Layout(NamedTuple):
             (*self.shape[:axis], 1, *self.shape[axis:]),
             (*self.strides[:axis], stride, *self.strides[axis:]),
         )
+
+    def as_real(self) -> Layout:
+        """A complex array's parts, along one more axis at the end. Any other stays as it is."""
+        if (part := self.dtype.real) is self.dtype:
+            return self
+        return self._replace(shape=(*self.shape, 2), strides=(*self.strides, part.size), dtype=part)
+
+    def with_axes(self, ndim: int) -> Layout:
+        """With axes of length 1 in front."""
+        return self.broadcast((*[1] * (ndim - self.ndim), *self.shape))
+
+    def broadcast(self, shape: Shape) -> Layout:
+        """By NumPy's rules, which it must meet."""
+        strides = [0 if n == 1 else s for n, s in zip(self.shape, self.strides, strict=True)]
+        return self._with(shape, (*[0] * (len(shape) - self.ndim), *strides))
 
     def reshaped(self, *shape: int) -> Layout:
         """The same dense memory under another shape, in C order."""

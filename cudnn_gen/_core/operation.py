@@ -2,17 +2,24 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Hashable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, NamedTuple
 
 from .dtypes import FLOATS, DType, require_dtype
 from .gradient import Gradient
-from .layout import MAX_ELEMENTS, Layout
+from .layout import MAX_ELEMENTS, Layout, Shape
 from .options import Options
 from .routes import Routes
 from .scalars import OVERWRITE, Blend, Scalar, Scalars
+
+
+class Variant(NamedTuple):
+    """Problems of one family differ only in lengths that may change from batch to batch."""
+
+    family: Hashable
+    lengths: Shape
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -21,6 +28,8 @@ class Problem:
 
     results: tuple[Layout | None, ...]  # how to allocate each output; None where there is none
     blends: tuple[Blend, ...] = (OVERWRITE,)  # of the first outputs
+    variant: Variant | None = field(default=None, repr=False)  # if a route compiles for the shape
+    is_tunable: bool = field(default=True, repr=False)  # else routes would not agree on random data
 
 
 class Trace(NamedTuple):
@@ -51,7 +60,8 @@ class Operation:
     # For an input that need not hold floats, the types that it may have.
     dtypes: Mapping[str, Collection[DType]] = field(default_factory=dict)
     # For a parameter that is bound at the launch, the check that takes its value and name.
-    scalars: Mapping[str, Callable[[Any, str], float]] = field(default_factory=dict)
+    scalars: Mapping[str, Callable[[Any, str], float | None]] = field(default_factory=dict)
+    plans_zero_and_one: bool = True  # whether those values of a scalar change the steps
     # For an output, the inputs that it may be.
     in_place: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
     kernel_works_in_place: bool = False  # else such an input is copied first
@@ -91,7 +101,7 @@ class Operation:
         for name, check in self.scalars.items():
             place = parameters._fields.index(name)
             fields[place] = value = check(fields[place], name)
-            if value not in (0, 1):
+            if value is not None and not (self.plans_zero_and_one and value in (0, 1)):
                 fields[place] = Scalar(len(scalars))
                 scalars.append(value)
         return parameters._make(fields), tuple(scalars)

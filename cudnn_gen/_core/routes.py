@@ -29,6 +29,7 @@ class Route(NamedTuple):
     tier: object
     form: Form
     lower: Callable[..., None]  # takes a Builder, then the layouts of the inputs and outputs
+    is_specialized: bool = False  # whether it compiles a kernel for this one shape
 
 
 Routes = Callable[[Any, Options], Iterable[Route]]  # takes the problem; the best comes first
@@ -43,3 +44,8 @@ def in_each_form(lower: Callable[..., None]) -> Routes:
         return [Route(form.name, form, form, partial(lower, problem)) for form in forms]
 
     return routes
+
+
+def only(lower: Callable[..., None]) -> Routes:
+    """The one route of an operation whose kernels take any layout."""
+    return lambda problem, options: [Route(AS_IS.name, AS_IS, AS_IS, partial(lower, problem))]

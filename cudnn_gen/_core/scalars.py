@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 @dataclass(frozen=True)
 class Scalar:
-    """Stands for a number that is neither 0 nor 1. Those two change which steps are needed."""
+    """Stands for a number. As a factor it is neither 0 nor 1, which change the steps needed."""
 
     index: int  # among the call's scalars
 

@@ -13,9 +13,9 @@ from .._core.layout import Layout, Order, c_order, dense
 from .._core.options import Options
 from .._core.routes import Form
 from .._core.scalars import OVERWRITE, Blend, Number
-from . import copying, deprecated, trust
+from . import copying, deprecated, kernels, trust
 from .graph import Graph
-from .steps import RESERVE_SLOT, SCRATCH_SLOT, Call, Routine
+from .steps import RESERVE_SLOT, SCRATCH_SLOT, Call, Routine, Step
 from .trust import DENSE, Kernel
 
 _TEMPORARY_ALIGNMENT = 256
@@ -28,8 +28,10 @@ class Builder:
         self.device = device
         self.options = options
         self.form = form
-        self.steps: list[Call | Routine | Graph] = []  # a graph's engine is still to be chosen
+        self.steps: list[Step | Graph] = []  # a graph's engine is still to be chosen
         self.copies: dict[int, str] = {}  # by slot, why an array of the call is copied
+        # For `explain`: some steps, why they end there, and how many graphs there are by then.
+        self.remarks: list[tuple[str, str | None, int]] = []
         self.temporary_bytes = 0
         self.workspace_bytes = 0
         self.reserve: Layout | None = None
@@ -44,6 +46,19 @@ class Builder:
     ) -> None:
         self.steps.append(Routine(function, arguments, [each for each in targets if each]))
 
+    def launch(
+        self,
+        kernel: kernels.Kernel,
+        grid: Sequence[int],
+        block: Sequence[int],
+        *fields: Any,
+        targets: Sequence[Layout | None],
+    ) -> None:
+        """One of our own kernels, unless its grid is empty."""
+        if all(grid):
+            written = [each for each in targets if each]
+            self.steps.append(kernels.Launch(kernel, self.device, grid, block, [*fields], written))
+
     def execute(self, graph: Graph) -> None:
         self.steps.append(graph)
 
@@ -55,6 +70,19 @@ class Builder:
         """For the log."""
         if layout.slot >= 0:
             self.copies.setdefault(layout.slot, reason)
+
+    def remark(self, steps: str, reason: str | None) -> None:
+        self.remarks.append((steps, reason, len(self.graphs)))
+
+    @contextmanager
+    def undoing(self, *errors: type[Exception]) -> Iterator[None]:
+        """If the block raises one of the errors, what it has added is taken back."""
+        count, copies, size = len(self.steps), dict(self.copies), self.temporary_bytes
+        try:
+            yield
+        except errors:
+            self.steps[count:], self.copies, self.temporary_bytes = [], copies, size
+            raise
 
     def need_workspace(self, size: int) -> None:
         self.workspace_bytes = max(self.workspace_bytes, size)
@@ -78,6 +106,7 @@ class Builder:
     def copy(self, target: Layout, source: Layout, blend: Blend = OVERWRITE) -> None:
         if not target.size:
             return
+        target, source = target.as_real(), source.as_real()
         if not target.dtype.is_float and target.dtype is not INT8:
             assert source.dtype is target.dtype and blend == OVERWRITE
             self.copy(copying.as_bytes(target), copying.as_bytes(source))

@@ -57,25 +57,16 @@ def sum_by_channel(b: Steps, target: Layout, source: Layout, blend: Blend) -> No
     blended(b, "cudnnConvolutionBackwardBias", [], [source], target, blend)
 
 
-def multiply(b: Steps, target: Layout, left: Layout, right: Layout, blend: Blend) -> None:
-    _combine(b, cudnn.OpTensorOp.MUL, target, left, right, blend)
-
-
 def bound(b: Steps, target: Layout, source: Layout, limit: float, *, is_upper: bool) -> None:
     kind = cudnn.OpTensorOp.MIN if is_upper else cudnn.OpTensorOp.MAX
-    _combine(b, kind, target, source, b.constant([1], target.dtype, limit), OVERWRITE)
-
-
-def _combine(
-    b: Steps, kind: cudnn.OpTensorOp, target: Layout, left: Layout, right: Layout, blend: Blend
-) -> None:
+    limits = b.constant([1], target.dtype, limit)
     operation = cudnn.OpTensorDescriptor()
     operation.set(kind, target.dtype.compute.cudnn, KEEP_NAN)
-    alpha, beta = factors(blend, target.dtype)
+    alpha, beta = factors(OVERWRITE, target.dtype)
     b.call(
         "cudnnOpTensor",
-        *(operation, alpha, *tensor_arguments(left)),
-        *(factor(1.0, target.dtype), *tensor_arguments(right)),
+        *(operation, alpha, *tensor_arguments(source)),
+        *(alpha, *tensor_arguments(limits)),
         *(beta, *tensor_arguments(target)),
     )
 

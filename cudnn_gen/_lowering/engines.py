@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from functools import cached_property
 
@@ -12,6 +12,7 @@ from cudnn_bindings.v9 import BackendNumericalNote as Note
 
 from .._core.dtypes import FLOAT32, DType
 from .._core.options import Options
+from . import plan_store
 
 _RESULTS = cudnn.CUDNN_ATTR_ENGINEHEUR_RESULTS
 # cuDNN checks each result that it hands out, and all 40 would be half the cost of a new shape. The
@@ -24,8 +25,13 @@ class EngineOption:
     """An engine with its knobs set, as the heuristics offer it."""
 
     def __init__(
-        self, graph: backend.OperationGraph, config: backend.EngineConfig, is_fallback: bool
+        self,
+        graph: backend.OperationGraph,
+        config: backend.EngineConfig,
+        is_fallback: bool,
+        name_graph: Callable[[], str],
     ) -> None:
+        self._name_graph = name_graph
         self.is_fallback = is_fallback
         self._graph = graph  # cuDNN does not say that a configuration outlives it
         self._config, self._engine = config, config.engine
@@ -50,19 +56,29 @@ class EngineOption:
 
     def plan(self, handle: cudnn.Handle) -> backend.ExecutionPlan:
         if self._plan is None:
-            self._plan = backend.ExecutionPlan(handle=handle, engine_config=self._config)
+            key = self.compiles and f"{self._name_graph()}; engine {self.index} {self.knobs}"
+            self._plan = plan_store.recall(key, handle) if key else None
+            if self._plan is None:
+                self._plan = backend.ExecutionPlan(handle=handle, engine_config=self._config)
+                if key:
+                    plan_store.remember(key, self._plan)
         return self._plan
 
 
-def offered(graph: backend.OperationGraph, with_fallback: bool) -> Iterator[EngineOption]:
-    """From the likeliest to be fastest to the slowest."""
+def offered(
+    graph: backend.OperationGraph,
+    with_fallback: bool,
+    name_graph: Callable[[], str],
+    objections: dict[str, None],
+) -> Iterator[EngineOption]:
+    """The likeliest to be fastest comes first. If there is none, `objections` learns why."""
     for mode in (BackendHeurMode.A, BackendHeurMode.FALLBACK)[: 1 + with_fallback]:
-        for config in _configurations(graph, mode):
-            yield EngineOption(graph, config, mode is BackendHeurMode.FALLBACK)
+        for config in _configurations(graph, mode, objections):
+            yield EngineOption(graph, config, mode is BackendHeurMode.FALLBACK, name_graph)
 
 
 def _configurations(
-    graph: backend.OperationGraph, mode: BackendHeurMode
+    graph: backend.OperationGraph, mode: BackendHeurMode, objections: dict[str, None]
 ) -> Iterator[backend.EngineConfig]:
     """The heuristics' results, fetched only as far as they are read."""
     heuristics, done = None, 0
@@ -72,7 +88,8 @@ def _configurations(
             heuristics = heuristics or backend.EngineHeuristics(mode=mode, operation_graph=graph)
             configs = heuristics.get(_RESULTS, cudnn.CUDNN_TYPE_BACKEND_DESCRIPTOR, count)
         # Else why they passed over other engines would head the text of some later error.
-        cudnn.get_last_error_string()
+        if (words := cudnn.get_last_error_string()) and not configs and mode is BackendHeurMode.A:
+            objections[f"cuDNN offers no engine: {' '.join(words.split())}"] = None
         yield from configs[done:]
         if (done := len(configs)) != count:
             return

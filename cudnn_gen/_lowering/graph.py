@@ -3,14 +3,20 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Hashable, Iterator
-from contextlib import suppress
 from dataclasses import dataclass
-from typing import Any, TypeVar
+from typing import Any, NamedTuple
 
 from cudnn_bindings import v9 as cudnn
-from cudnn_bindings.v9 import BackendNumericalNote, PointwiseMode, backend
+from cudnn_bindings.v9 import (
+    BackendNumericalNote,
+    DataType,
+    PointwiseMode,
+    ReduceTensorOp,
+    backend,
+)
 
-from .._core.cache import memoized
+from .._core import disk
+from .._core.cache import Cache, memoized
 from .._core.dtypes import DType
 from .._core.layout import Layout, Shape, dense
 from .._core.log import log
@@ -20,7 +26,8 @@ from .descriptors import SHARED_DESCRIPTORS, require_indexable, unsupported
 from .engines import EngineOption, offered, why_not_allowed
 from .steps import Execute, HostNumber
 
-D = TypeVar("D")
+FLAG = DType("flag", 1, DataType.BOOLEAN)  # of a comparison; in memory cuDNN would pack its bits
+_first_engines: Cache[EngineOption] = Cache(256, clearable=True)  # of the graphs that recur
 
 
 @dataclass(eq=False)
@@ -31,6 +38,17 @@ class Node:
     operand: Layout | HostNumber | None = None  # where it lies; None if it is virtual
 
 
+class Settings(NamedTuple):
+    """A descriptor that holds no tensor, such as a convolution's."""
+
+    kind: Callable[..., Any]
+    attributes: tuple[tuple[str, Hashable], ...]
+
+
+def settings(kind: Callable[..., Any], **attributes: Hashable) -> Settings:
+    return Settings(kind, tuple(attributes.items()))
+
+
 class Graph:
     def __init__(
         self,
@@ -39,9 +57,12 @@ class Graph:
         *,
         takes_fallback: bool = True,
         multiplies: bool = True,
+        recurs: bool = False,
     ) -> None:
-        self.dtype = dtype
+        """It `recurs` if other problems come to this same graph, and should share its plan."""
+        self.dtype, self.recurs = dtype, recurs
         self.targets: list[Layout] = []
+        self.objections: dict[str, None] = {}  # why engines were left out, or none was offered
         self._nodes: list[Node] = []
         self._operations: list[tuple[Callable[..., backend.Operation], dict[str, Any]]] = []
         self._distrusts, self._takes_fallback = distrusts, takes_fallback
@@ -69,55 +90,96 @@ class Graph:
         node.layout = node.operand = layout
         self.targets.append(layout)
 
+    def target(self, layout: Layout) -> Node:
+        """For an operation's further results, which go to memory."""
+        self.output(node := self._node(layout, None), layout)
+        return node
+
     def add(
         self, kind: Callable[..., backend.Operation], result: str, like: Layout, **attributes: Any
     ) -> Node:
         """Any backend operation, with nodes for its tensors. `result` names its output's."""
         node = self._node(like, None)
-        self._operations.append((kind, attributes | {result: node}))
+        given = {name: value for name, value in attributes.items() if value is not None}
+        self._operations.append((kind, given | {result: node}))
         return node
 
     def pointwise(
         self,
         mode: PointwiseMode,
-        x: Node,
-        b: Node | None = None,
-        *,
+        *inputs: Node,
         dtype: DType | None = None,
-        **settings: Any,
+        precision: DType | None = None,
+        **attributes: Any,
     ) -> Node:
-        """Of one or two tensors with equally many axes, which broadcast as in NumPy."""
-        inputs = {"x": x} if b is None else {"x": x, "b": b}
-        return self._pointwise(mode, "y", inputs, dtype, settings)
+        """Of one to three tensors with equally many axes, which broadcast as in NumPy."""
+        math_prec = (precision or self.dtype.compute).cudnn
+        function = settings(backend.Pointwise, mode=mode, math_prec=math_prec, **attributes)
+        like = _broadcast([each.layout for each in inputs], dtype or self.dtype.compute)
+        named = dict(zip("xbt", inputs, strict=False))
+        return self.add(backend.OperationPointwise, "y", like, pointwise=function, **named)
 
-    def pointwise_backward(self, mode: PointwiseMode, dy: Node, x: Node, **settings: Any) -> Node:
-        return self._pointwise(mode, "dx", {"dy": dy, "x": x}, None, settings)
+    def matmul(self, a: Node, b: Node, *, dtype: DType | None = None, **overrides: Any) -> Node:
+        batch = map(max, a.layout.shape[:-2], b.layout.shape[:-2])
+        like = dense((*batch, a.layout.shape[-2], b.layout.shape[-1]), dtype or self.dtype.compute)
+        product = settings(backend.Matmul, comp_type=self.dtype.compute.cudnn)
+        return self.add(backend.OperationMatmul, "c", like, a=a, b=b, matmul=product, **overrides)
+
+    def reduction(self, operator: ReduceTensorOp, x: Node, shape: Shape) -> Node:
+        compute = self.dtype.compute
+        how = settings(backend.Reduction, operator=operator, comp_type=compute.cudnn)
+        like = dense(shape, compute, x.layout.order)
+        return self.add(backend.OperationReduction, "y", like, x=x, reduction=how)
 
     def finalized(self, handle: cudnn.Handle | None) -> backend.OperationGraph:
-        real_first = sorted(self._nodes, key=lambda node: node.operand is None)
-        tensors = {node: _tensor(node, number) for number, node in enumerate(real_first, 1)}
+        tensors = {node: _tensor(*fields) for node, fields in self._tensors().items()}
+
+        def described(value: Any) -> Any:
+            if isinstance(value, Node):
+                return tensors[value]
+            return _descriptor(*value) if isinstance(value, Settings) else value
+
         operations = [
-            kind(**{k: tensors[v] if isinstance(v, Node) else v for k, v in attributes.items()})
+            kind(**{name: described(value) for name, value in attributes.items()})
             for kind, attributes in self._operations
         ]
         return backend.OperationGraph(handle=handle, ops=operations)
 
-    def engines(self, handle: cudnn.Handle, options: Options) -> Iterator[EngineOption]:
+    def engines(
+        self, handle: cudnn.Handle, device: int, options: Options
+    ) -> Iterator[EngineOption]:
         """Those that are trusted and allowed, from the likeliest to be fastest to the slowest."""
-        for engine in offered(self.finalized(handle), self._takes_fallback):
+        key = self.recurs and (self._description(), device, options)
+        if first := key and _first_engines.get(key):
+            yield first
+
+        def name() -> str:
+            return f"{disk.machine(device)}; {self._description()!r}"
+
+        for engine in offered(self.finalized(handle), self._takes_fallback, name, self.objections):
             notes = engine.notes - self._ignored_notes
             if reason := why_not_allowed(notes, self.dtype, options) or self._distrusts(engine):
                 log.debug("engine %s is left out, since %s", engine, reason)
-            else:
+                self.objections[f"an engine is left out, since {reason}"] = None
+            elif key and not first:
+                yield (first := _first_engines.add(key, engine).value)
+            elif not first or (engine.index, engine.knobs) != (first.index, first.knobs):
                 yield engine
 
-    def first_engine(self, handle: cudnn.Handle, options: Options) -> EngineOption:
+    def first_engine(self, handle: cudnn.Handle, device: int, options: Options) -> EngineOption:
         """The first that can be planned."""
-        for engine in self.engines(handle, options):
-            with suppress(cudnn.NotSupportedError):
+        for engine in self.engines(handle, device, options):
+            try:
                 engine.plan(handle)
+            except cudnn.NotSupportedError as refusal:
+                self.objections[str(refusal)] = None
+            else:
                 return engine
-        raise unsupported("no engine runs this graph")
+        raise self.refusal()
+
+    def refusal(self) -> cudnn.NotSupportedError:
+        """Why it has no engine, once they have been gone through."""
+        return unsupported("; ".join(self.objections) or "cuDNN's heuristics offer no engine")
 
     def step(self, plan: backend.ExecutionPlan) -> Execute:
         return Execute(plan, self.operands, self.targets)
@@ -126,18 +188,27 @@ class Graph:
         self._nodes.append(node := Node(layout, operand))
         return node
 
-    def _pointwise(
-        self,
-        mode: PointwiseMode,
-        result: str,
-        inputs: dict[str, Node],
-        dtype: DType | None,
-        settings: dict[str, Any],
-    ) -> Node:
-        precision = self.dtype.compute.cudnn
-        function = shared(backend.Pointwise, mode=mode, math_prec=precision, **settings)
-        like = _broadcast([each.layout for each in inputs.values()], dtype or self.dtype.compute)
-        return self.add(backend.OperationPointwise, result, like, pointwise=function, **inputs)
+    def _tensors(self) -> dict[Node, tuple[Any, ...]]:
+        """The arguments of `_tensor` for each node."""
+        real_first = sorted(self._nodes, key=lambda node: node.operand is None)
+        return {
+            node: (*node.layout[:4], number, not node.operand, type(node.operand) is HostNumber)
+            for number, node in enumerate(real_first, 1)
+        }
+
+    def _description(self) -> Hashable:
+        """All that cuDNN is told, with the same `repr` in every process."""
+        tensors = self._tensors()
+
+        def described(value: Any) -> Any:
+            if isinstance(value, Node):
+                return tensors[value]
+            return value.attributes if isinstance(value, Settings) else value
+
+        return tuple(
+            (kind.__name__, *[(name, described(value)) for name, value in attributes.items()])
+            for kind, attributes in self._operations
+        )
 
 
 def _broadcast(layouts: list[Layout], dtype: DType) -> Layout:
@@ -151,16 +222,10 @@ def _broadcast(layouts: list[Layout], dtype: DType) -> Layout:
     return Layout(shape, tuple(each * dtype.size for each in largest.element_strides), dtype)
 
 
-def _tensor(node: Node, unique_id: int) -> backend.Tensor:
-    shape, strides, dtype, alignment = node.layout[:4]
-    is_virtual, is_by_value = node.operand is None, isinstance(node.operand, HostNumber)
-    return _shared_tensor(shape, strides, dtype, alignment, unique_id, is_virtual, is_by_value)
-
-
 # A finalized descriptor never changes, so graphs can share those that a new shape leaves as they
 # were, such as a filter's.
 @memoized(SHARED_DESCRIPTORS)
-def _shared_tensor(
+def _tensor(
     shape: Shape,
     strides: Shape,
     dtype: DType,
@@ -180,12 +245,6 @@ def _shared_tensor(
     )
 
 
-def shared(kind: Callable[..., D], **attributes: Hashable) -> D:
-    """A descriptor that holds no tensor, such as a convolution's. Equal ones are shared too."""
-    descriptor: D = _shared_settings(kind, *attributes.items())
-    return descriptor
-
-
 @memoized(SHARED_DESCRIPTORS)
-def _shared_settings(kind: Callable[..., Any], *attributes: tuple[str, Hashable]) -> Any:
+def _descriptor(kind: Callable[..., Any], attributes: tuple[tuple[str, Hashable], ...]) -> Any:
     return kind(**dict(attributes))

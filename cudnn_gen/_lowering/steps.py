@@ -1,9 +1,9 @@
-"""A step is one cuDNN call, whose addresses and scalars are filled in at the launch."""
+"""A step is one call, whose addresses and scalars are filled in at the launch."""
 
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Protocol
 
 from cudnn_bindings import v9 as cudnn
 
@@ -14,12 +14,21 @@ from .._core.scalars import Number, Scalar, Scalars
 # A launch's addresses are its arrays', and then these two.
 RESERVE_SLOT, SCRATCH_SLOT = -2, -1
 WORKSPACE = object()  # an argument that stands for the workspace, which follows the temporaries
+HANDLE, STREAM = object(), object()  # likewise for the launch's handle, and its stream's address
 
 _C_TYPES = {FLOAT32: "float", FLOAT64: "double", INT8: "int8_t", INT32: "int32_t", INT64: "int64_t"}
 
 Resolve = Callable[[Any], Any]  # from an operand to what cffi takes
 # A C function, its arguments, and its name. A plain tuple unpacks fastest.
 Bound = tuple[Any, tuple[Any, ...], str]
+
+
+class Step(Protocol):
+    @property
+    def targets(self) -> Sequence[Layout]:
+        """What it may write."""
+
+    def bind(self, resolve: Resolve) -> Bound: ...
 
 
 class HostNumber(NamedTuple):
@@ -54,11 +63,10 @@ class Call:
         ]
 
     def bind(self, resolve: Resolve) -> Bound:
-        """With all arguments but the handle."""
         arguments = self._arguments.copy()
         for index, each in self._varying:
             arguments[index] = resolve(each)
-        return self._function, tuple(arguments), self._name
+        return self._function, (resolve(HANDLE), *arguments), self._name
 
 
 def _fixed(argument: Any) -> Any:
@@ -88,7 +96,7 @@ class Routine:
 
         return self._run, tuple(map(value, self._arguments)), "a routine"
 
-    def _run(self, handle: Any, *arguments: Any) -> int:
+    def _run(self, *arguments: Any) -> int:
         self._function(*arguments)
         return 0
 
@@ -119,10 +127,9 @@ class Execute:
         )
         cudnn.check(status, "cudnnBackendSetAttribute")
         cudnn.check(lib.cudnnBackendFinalize(pack), "cudnnBackendFinalize")
-        return lib.cudnnBackendExecute, (self._pointer, pack), "cudnnBackendExecute"
+        arguments = (resolve(HANDLE), self._pointer, pack)
+        return lib.cudnnBackendExecute, arguments, "cudnnBackendExecute"
 
-
-Step = Call | Routine | Execute
 
 _PACK = cudnn.CUDNN_BACKEND_VARIANT_PACK_DESCRIPTOR
 _UNIQUE_IDS = cudnn.CUDNN_ATTR_VARIANT_PACK_UNIQUE_IDS

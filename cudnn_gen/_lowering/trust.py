@@ -78,6 +78,7 @@ MAX_LAUNCH = 2**30
 # Pooling and batch norm's inference put the batch or the channels on such an axis of CUDA's grid.
 # The limit is 65,535, less what keeps each part aligned.
 MAX_GRID = 65528
+MAX_POINTWISE_ROW = 65535  # the backend's pointwise engine fails to launch on longer ones
 # The copy call fails to launch for some orders of a longer axis.
 MAX_PERMUTED = 2**18
 _MAX_TRANSPOSED = 2**21  # the longest at which its kernels for a plain transposition are tested
@@ -152,6 +153,77 @@ class Recurrence(NamedTuple):
         if self.gates > 1:
             return self.hidden_size <= 32 or self.hidden_size % 32 == 0
         return not (self.training and self.bidirectional and self.hidden_size % 32 == 0)
+
+
+# Flash attention
+
+ATTENTION_OVERREAD = 512  # no engine's tiles reach so many steps past a sample's length
+_ELEMENTWISE_LOADING = 1  # the forward engine that reads no step past a length
+
+
+def why_not_attended(layout: Layout) -> str | None:
+    """The engines move 16 bytes at a time, do not check that they may, and read other elements."""
+    if not layout.is_plain:
+        return "it is flipped, broadcast or spread too far"
+    if layout.strides[3] != layout.dtype.size:
+        return "its last axis is not dense"
+    strides = (s for n, s in zip(layout.shape[:3], layout.strides, strict=False) if n > 1)
+    if any(each % FULL_ALIGNMENT for each in (layout.alignment, *strides)):
+        return f"its steps do not all start at a multiple of {FULL_ALIGNMENT} bytes"
+    return None
+
+
+class Attention(NamedTuple):
+    """As an engine is given it. The rules on releases are those of NVIDIA's own front end."""
+
+    capability: tuple[int, int]
+    dtype: DType
+    queries: int
+    keys: int
+    size: int
+    value_size: int
+    is_causal: bool
+    is_bottom_right: bool
+    has_window: bool
+    has_bias: bool
+    dropout: float
+
+    def why_refused(self, *, differentiates: bool) -> str | None:
+        release, is_hopper = cudnn.get_version(), self.capability[0] == 9
+        if self.capability[0] < 8:
+            return "flash attention needs compute capability 8.0"
+        if release in (9_10_00, 9_10_01):
+            return "flash attention is faulty in cuDNN 9.10.0 and 9.10.1"
+        largest = 256 if is_hopper or (release >= 9_10_00 and not differentiates) else 128
+        if max(self.size, self.value_size) > largest:
+            return f"flash attention takes heads of up to {largest} elements here"
+        if 9_11_00 <= release < 9_13_00 and self.value_size <= 128 < self.size < 192:
+            return "cuDNN 9.11 and 9.12 get such unequal head sizes wrong"
+        if differentiates and (self.dtype is FLOAT32 or self.queries == self.keys == 1):
+            return "flash attention has no gradient in float32, or for one query and one key"
+        if self.dropout == 1:
+            return "flash attention cannot drop every weight"
+        may_see_no_key = self.has_bias or self.has_window or self.is_bottom_right
+        if release < 9_10_00 and (may_see_no_key or (self.is_causal and self.queries == 1)):
+            return "before cuDNN 9.10, these masks are faulty, or let a query see hidden keys"
+        is_tested = is_hopper and release >= 9_14_00
+        if self.is_bottom_right and (self.has_bias or self.dropout) and not is_tested:
+            return "a bottom-right mask goes with a bias or dropout only on Hopper, from cuDNN 9.14"
+        return None
+
+    def needs_lengths(self, is_backward: bool) -> bool:
+        """Up to 9.15.0, the backward engines read past a last tile of keys that is not full."""
+        if is_backward and self.keys % 128 and cudnn.get_version() <= 9_15_00:
+            return True
+        return self.is_bottom_right or (self.has_window and self.queries > self.keys)
+
+    @property
+    def decodes_in_place(self) -> bool:
+        """Whether an engine is known that may be given a cache with NaN past its lengths."""
+        return self.queries == 1 and self.capability[0] == 9 and cudnn.get_version() >= 9_14_00
+
+    def why_overreads(self, engine: EngineOption) -> str | None:
+        return None if engine.index == _ELEMENTWISE_LOADING else "it reads past the cache's lengths"
 
 
 # Copies, between coalesced layouts

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from dataclasses import dataclass, replace
 from functools import partial
-from numbers import Integral
 from typing import NamedTuple
 
 from cudnn_bindings.v9 import SoftmaxAlgorithm, SoftmaxMode
@@ -39,19 +38,10 @@ class SoftmaxProblem(Problem):
 
 def _infer_forward(x: Layout, p: SoftmaxParameters, *, log: bool = False) -> SoftmaxProblem:
     checks.choice(p.algorithm, ("accurate", "fast"), "algorithm")
-    given, ndim = p.axis if isinstance(p.axis, tuple) else (p.axis,), max(x.ndim, 1)
-    numbers = [int(each) for each in given if isinstance(each, Integral)]
-    if len(numbers) != len(given):
-        raise TypeError(f"axis must be an int or a tuple of ints, not {p.axis!r}")
-    if not all(-ndim <= each < ndim for each in numbers):
-        raise ValueError(f"axis {p.axis} is out of range for the shape {x.shape}")
-    axes = sorted({each % ndim for each in numbers})
-    if not given or len(axes) != len(given):
-        raise ValueError(f"axis {p.axis} must name at least one axis, and each only once")
     return SoftmaxProblem(
         results=(dense(x.shape, x.dtype, x.order),),
         blends=(checks.blend(p.alpha, p.beta),),
-        axes=tuple(axes[: x.ndim]),
+        axes=checks.axes_argument(p.axis, x.shape),
         algorithm="log" if log else p.algorithm,
     )
 

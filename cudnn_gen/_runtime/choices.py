@@ -22,6 +22,7 @@ from .task import Task
 # How cuDNN turns down what it cannot do. Running out of memory is never among them.
 REFUSALS = (cudnn.NotSupportedError, cudnn.BadParamError, cudnn.InternalError)
 FAILURES = (*REFUSALS, cudnn.ExecutionFailedError)
+Refusals = list[tuple[str, Exception]]  # each with the route or engine that it is of
 
 
 @dataclass(frozen=True)
@@ -58,12 +59,12 @@ class Choice:
                 steps.append(step)
         # A program that referred to its choice would keep its plans until a garbage collection.
         name_engine = partial(_engine, self.route.name, self.engines[:1], self.tuned)
-        return Program(self.route.name, name_engine, steps, builder, workspace)
+        return Program(self.route.name, name_engine, self.chosen, steps, builder, workspace)
 
     def variations(self, index: int, handle: cudnn.Handle) -> Iterator[Choice]:
         """This choice with each other engine for one of its later graphs."""
-        usual = self.engines[index]
-        for option in self.builder.graphs[index].engines(handle, self.builder.options):
+        usual, b = self.engines[index], self.builder
+        for option in b.graphs[index].engines(handle, b.device, b.options):
             if (option.index, option.knobs) != (usual.index, usual.knobs):
                 yield replace(self, tuned={**self.tuned, index: option})
 
@@ -81,10 +82,15 @@ def _engine(
 
 
 def choices(
-    task: Task, handle: cudnn.Handle, refusals: list[Exception], route_name: str | None = None
+    task: Task,
+    handle: cudnn.Handle,
+    refusals: Refusals,
+    route_name: str | None = None,
+    *,
+    avoids_compiling: bool = False,
 ) -> Iterator[Choice]:
     """The likeliest to be best comes first. Why a route has none is added to `refusals`."""
-    for route in routes(task):
+    for route in sorted(routes(task), key=lambda each: avoids_compiling and each.is_specialized):
         if route_name not in (None, route.name):
             continue
         try:
@@ -93,16 +99,19 @@ def choices(
                 yield Choice(route, builder)
                 continue
             first, *others = builder.graphs
-            later = [each.first_engine(handle, task.options) for each in others]
-            for option in first.engines(handle, task.options):
+            later = [each.first_engine(handle, task.device, task.options) for each in others]
+            option = None
+            for option in first.engines(handle, task.device, task.options):
                 yield Choice(route, builder, (option, *later))
+            if option is None:
+                raise first.refusal()
             log.debug("%s: '%s' has no engine left", task.operation.name, route.name)
         except REFUSALS as refusal:
             refuse(task, route.name, refusal, refusals)
 
 
 def choices_named(
-    engine: Engine, task: Task, handle: cudnn.Handle, refusals: list[Exception]
+    engine: Engine, task: Task, handle: cudnn.Handle, refusals: Refusals
 ) -> Iterator[Choice]:
     """Those that cuDNN offers now under that name. With no number, that is all of its route's."""
     for choice in choices(task, handle, refusals, engine.route):
@@ -119,10 +128,10 @@ def _knobs_of_graph(engine: Engine, index: int) -> list[tuple[str, int]]:
     return [knob for knob in engine.knobs if f"{knob[0]}_".startswith(f"GRAPH_{index + 1}_")]
 
 
-def refuse(task: Task, what: object, refusal: Exception, refusals: list[Exception]) -> None:
+def refuse(task: Task, what: object, refusal: Exception, refusals: Refusals) -> None:
     # The record of a log must not keep the frames, and with them the user's arrays.
     log.debug("%s: '%s' was refused: %s", task.operation.name, what, str(refusal))
-    refusals.append(refusal.with_traceback(None))
+    refusals.append((str(what), refusal.with_traceback(None)))
 
 
 def routes(task: Task) -> Sequence[Route]:

@@ -34,7 +34,7 @@ class Delay:
         session, handle = self._session, handle_for(self._session)
         try:
             program, memory = self._work
-            calls = program.bound(handle, (0, memory.address), ())
+            calls = program.bound(handle, session.stream.address, (0, memory.address), ())
             program.launch(calls * count, handle, session.stream.address, session.settle)
         except CudnnError as error:
             if isinstance(error, MemoryError):

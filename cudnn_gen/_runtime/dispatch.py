@@ -10,6 +10,7 @@ from .._adapters.imported import untraced
 from .._core.cache import Cache, clear_all
 from .._core.operation import Operation
 from .._core.options import Options, local_options, process
+from .._lowering import plan_store
 from . import handles, lifetimes, tuning_store
 from .arguments import Arguments, frozen, has_type_of
 from .engine import Engine
@@ -17,12 +18,14 @@ from .fast_path import FastPath, Precedent, fast_path
 from .rehearsal import Rehearsal
 from .request import Request
 from .selection import Selection
+from .tracing import Traced
 
 CAPACITY = 1024
 
 
 class Caches:
     def __init__(self, capacity: int, *, clearable: bool = False) -> None:
+        self._is_shared = clearable  # by all calls, and so not for the shapes of one plan
         self.selections: Cache[Selection] = Cache(capacity, clearable=clearable)
         # A fast path is built at its first use, since many shapes never come again.
         self.fast_paths: Cache[FastPath | Precedent] = Cache(capacity, clearable=clearable)
@@ -53,7 +56,7 @@ class Caches:
             return result
         if check:
             check(arrays)
-        request = Request(arguments, arrays, stream, self.selections, engine)
+        request = Request(arguments, arrays, stream, self.selections, engine, self._is_shared)
         result = request.run()
         if signature and not run and request.may_be_repeated:
             self.fast_paths.add(key, Precedent.of(request))
@@ -103,6 +106,9 @@ def _dispatch_anew(
     caches: Caches,
     key: Hashable | None,
 ) -> Any:
+    for array in arrays:
+        if isinstance(array, Traced):
+            return array._record(operation, parameters, arrays, stream)
     # Only frozen parameters are stored, but most need no freezing.
     if (settled := frozen(parameters, operation.name)) is not parameters:
         return dispatch(operation, settled, arrays, stream, options, caches)
@@ -118,13 +124,15 @@ def clear_caches(*, disk: bool = False) -> None:
     A `Plan` and a `Replay` keep their own.
 
     Args:
-        disk: Whether to delete the tuning results on disk too. Otherwise they are read again.
+        disk: Whether to delete the tuning results and the compiled plans on disk too. Otherwise
+            they are read again.
 
     Examples:
         >>> cg.clear_caches()
     """
     if disk:
         tuning_store.erase()
+        plan_store.erase()
     clear_all()
     lifetimes.release_finished(None)
     for handle in handles.this_thread.handles.values():

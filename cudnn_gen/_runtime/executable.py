@@ -64,9 +64,9 @@ class Executable:
             if given.parameters != planned.parameters:
                 raise ValueError(f"{parameters} needs other steps than were planned; plan again")
         handle, scalars = self._handle(stream), given.scalars
-        if (handle, addresses, scalars) not in self._program.bindings.entries:
+        if (handle, stream, addresses, scalars) not in self._program.bindings.entries:
             self._check(addresses)
-        calls = self._program.bound(handle, addresses, scalars)
+        calls = self._program.bound(handle, stream, addresses, scalars)
         settle = partial(self._runtime.settle, self._device, Stream(stream))
         self._program.launch(calls, handle, stream, settle)
 

@@ -228,7 +228,8 @@ class _Binder:
             except (MemoryError, RuntimeError):
                 return None
             addresses[-1] = kept.address
-        return self.bindings.add(key, (self._program.bind(handle, tuple(addresses), scalars), kept))
+        calls = self._program.bind(handle, stream, tuple(addresses), scalars)
+        return self.bindings.add(key, (calls, kept))
 
     def settle(self) -> None:
         self._runtime.settle(self._device, self._runtime.current_stream(self._device))

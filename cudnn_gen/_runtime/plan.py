@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import inspect
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from typing import Any, NamedTuple, TypeVar
 
@@ -40,7 +40,19 @@ class Plannable(NamedTuple):
     )  # makes the function's result, if that has several parts
 
 
+class PlansItself:
+    """A callable that has no one operation, but makes one for its arguments."""
+
+    def _plannable(
+        self, args: Sequence[Any], kwargs: Mapping[str, Any]
+    ) -> tuple[Plannable, dict[str, Any]]:
+        """Also gives the arrays, `out` and `stream` by name."""
+        raise NotImplementedError
+
+
 PLANNABLE: dict[Callable[..., Any], Plannable] = {}
+# For a function that runs another operation if some flag is set: that flag, and the operation.
+_FLAGGED: dict[Callable[..., Any], tuple[str, Plannable]] = {}
 
 
 def call_by_name(operation: Operation, given: Mapping[str, Any]) -> Call:
@@ -55,14 +67,25 @@ def plannable(
     operation: Operation,
     call: Callable[[Mapping[str, Any]], Call] | None = None,
     finish: Callable[[Outcome], Any] | None = None,
+    *,
+    flag: str | None = None,
 ) -> Callable[[F], F]:
     """Let `plan` take a public function. The function itself stays as it is."""
 
     def register(function: F) -> F:
-        PLANNABLE[function] = Plannable(operation, call or partial(call_by_name, operation), finish)
+        kind = Plannable(operation, call or partial(call_by_name, operation), finish)
+        if flag:
+            _FLAGGED[function] = flag, kind
+        else:
+            PLANNABLE[function] = kind
         return function
 
     return register
+
+
+def plannable_of(function: Callable[..., Any], given: Mapping[str, Any]) -> Plannable:
+    flagged = _FLAGGED.get(function)
+    return flagged[1] if flagged and given[flagged[0]] else PLANNABLE[function]
 
 
 def by_name(function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> dict[str, Any]:
@@ -107,8 +130,9 @@ class Plan:
         self._first, self._runtime = request.selection, request.operands.driver.runtime()
         # Where the arrays are the operation's first inputs, a call need not match them by name.
         count = len(self._array_names)
-        is_direct = tuple(self._array_names) == operation.inputs[:count] and not self._finish
-        self._direct_count = count if is_direct else -1
+        is_plain = isinstance(self._call, partial) and self._call.func is call_by_name
+        is_direct = is_plain and tuple(self._array_names) == operation.inputs[:count]
+        self._direct_count = count if is_direct and not self._finish else -1
         self._absent = (None,) * (len(operation.inputs) - count)
 
     def __call__(
@@ -214,8 +238,9 @@ def plan(
     Calling the plan then takes less time on the host than calling the function.
 
     Args:
-        function: Any operation of this package that takes `alpha` and `out`, such as `conv`.
-            If a decorator has wrapped it, the wrapper runs once, now, to set its arguments.
+        function: Any operation of this package that takes `out`, such as `conv`, or a function
+            under `fuse`. If a decorator has wrapped an operation, the wrapper runs once, now, to
+            set its arguments.
         *args: Its arguments. Of the arrays, only the shapes, dtypes, strides and device are read.
         engine: A row of `Plan.candidates()`, or its `engine` field, to use that engine alone.
         **kwargs: Its keyword arguments.
@@ -235,15 +260,18 @@ def plan(
         array([[[4., 6., 6., 4.]]])
         >>> fastest = cg.plan(cg.conv, x, w, padding=1, engine=padded.candidates()[0])
     """
+    engine = engine.engine if isinstance(engine, Candidate) else engine
+    if engine is not None and not isinstance(engine, Engine):
+        raise TypeError(f"engine must come from a plan's candidates(), not be {engine!r}")
+    if isinstance(function, PlansItself):
+        return untraced(Plan, *function._plannable(args, kwargs), current_options(), engine)
     inner = inspect.unwrap(function) if inspect.isfunction(function) else None
     if not (inspect.isfunction(inner) and inner in PLANNABLE):
         raise TypeError(
             f"plan takes one of cudnn_gen's stateless operations, such as conv, not {function!r}"
         )
-    engine = engine.engine if isinstance(engine, Candidate) else engine
-    if engine is not None and not isinstance(engine, Engine):
-        raise TypeError(f"engine must come from a plan's candidates(), not be {engine!r}")
-    kind, given, options = PLANNABLE[inner], by_name(inner, *args, **kwargs), current_options()
+    given, options = by_name(inner, *args, **kwargs), current_options()
+    kind = plannable_of(inner, given)
     if function is not inner:  # a decorator's wrapper, which may change the settings or the options
         rehearsal = Rehearsal()
         result = function(*args, **kwargs | {"stream": rehearsal})

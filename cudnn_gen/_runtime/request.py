@@ -32,6 +32,7 @@ class Request:
         stream: object,
         cache: Cache[Selection],
         engine: Engine | None = None,
+        may_vary: bool = False,
     ) -> None:
         self.arguments, self.arrays = arguments, arrays
         self.operands = operands = Operands(arguments.operation, arrays, stream)
@@ -45,7 +46,7 @@ class Request:
             state.see_device(device)
         placement = (operands.layouts, operands.aliased, operands.lead.keeps_order, device)
         self.key: Hashable = (arguments.key, placement)
-        self.selection = cache.get(self.key) or Selection(self._task(device), engine)
+        self.selection = cache.get(self.key) or Selection(self._task(device), engine, may_vary)
 
     def run(self) -> Any:
         """The result, or an Outcome if the operation has several."""
@@ -67,7 +68,7 @@ class Request:
                     handle_for(session),
                     (*addresses, at, scratch.address if scratch else 0),
                 )
-                calls = program.bound(handle, every, scalars)
+                calls = program.bound(handle, session.stream.address, every, scalars)
                 program.launch(calls, handle, session.stream.address, session.settle, kept)
                 return program, reserve, scratch
 
@@ -94,11 +95,11 @@ class Request:
             return arrays[count]
         return Outcome(tuple(arrays[:count]), tuple(arrays[count:]), reserve, self.trace(program))
 
-    def prepare(self) -> None:
+    def prepare(self) -> Program:
         """Choose and build the program, and write nothing."""
         with self._session() as session:
             self._begin(session)
-            self.selection.prepare(session, self.arguments.scalars)
+            return self.selection.prepare(session, self.arguments.scalars)
 
     def trace(self, program: Program) -> Trace:
         return Trace(self.arguments.parameters, program.route, self.arguments.options)

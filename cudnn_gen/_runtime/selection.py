@@ -11,21 +11,25 @@ from cudnn_bindings import v9 as cudnn
 from .._adapters.base import Session
 from .._core.log import log
 from .._core.scalars import Scalars
-from .choices import FAILURES, choices, choices_named, refuse
+from .._lowering.descriptors import unsupported
+from .choices import FAILURES, Refusals, choices, choices_named, refuse
 from .engine import Engine
 from .engine_tuning import fastest_program
 from .handles import handle_for
 from .program import Program
 from .task import Task
+from .variety import is_worth_compiling
 
 T = TypeVar("T")
+_MAX_REASONS = 8
 
 
 class Selection:
     """A task, and what is known of how to run it."""
 
-    def __init__(self, task: Task, engine: Engine | None = None) -> None:
-        self.task = task
+    def __init__(self, task: Task, engine: Engine | None = None, may_vary: bool = False) -> None:
+        """Unless the shapes `may_vary` from call to call, it compiles for these in any case."""
+        self.task, self._may_vary = task, may_vary
         self.program: Program | None = None  # the last that was launched, or is about to be
         self._engine = engine
         self._is_proven = False
@@ -46,7 +50,7 @@ class Selection:
         """Call `launch` with one program after another, until one works."""
         if self._unsupported:
             raise cudnn.NotSupportedError(self._unsupported, cudnn.Status.NOT_SUPPORTED)
-        refusals: list[Exception] = []
+        refusals: Refusals = []
         too_large = None
         first_out_of_memory: tuple[type[MemoryError], str] | None = None
         for program, is_final in self._programs(session, scalars, refusals):
@@ -72,18 +76,21 @@ class Selection:
         raise self._failure(refusals, first_out_of_memory)
 
     def _programs(
-        self, session: Session, scalars: Scalars, refusals: list[Exception]
+        self, session: Session, scalars: Scalars, refusals: Refusals
     ) -> Iterator[tuple[Program, bool]]:
         """Each program to try, and whether it may be kept."""
         task, engine, best, is_final = self.task, self._engine, self.program, True
+        varies = self.varies()
         if best is None:
-            log.debug("planning %s", task)
-            if task.options.autotune and not task.options.deterministic and engine is None:
+            log.debug("planning %s%s", task, ", whose shapes keep changing" * varies)
+            is_tunable = task.problem.is_tunable and engine is None and not varies
+            if task.options.autotune and not task.options.deterministic and is_tunable:
                 best, is_final = fastest_program(task, session, scalars)
         if best:
             yield best, is_final
         scope = (task, handle_for(session).cudnn, refusals)
-        for choice in choices(*scope) if engine is None else choices_named(engine, *scope):
+        named = engine and choices_named(engine, *scope)
+        for choice in named or choices(*scope, avoids_compiling=varies):
             if best and choice.engine == best.engine:
                 continue
             try:
@@ -94,7 +101,13 @@ class Selection:
             if task.fits(program.workspace_bytes):
                 yield program, is_final
             else:
-                self._log(program, f"needs {program.workspace_bytes:,} bytes, over workspace_limit")
+                words = f"it needs {program.workspace_bytes:,} bytes, over workspace_limit"
+                refuse(task, choice.engine, unsupported(words), refusals)
+
+    def varies(self) -> bool:
+        """Whether problems like it keep changing their shapes."""
+        task, variant = self.task, self.task.problem.variant
+        return bool(self._may_vary and variant and not is_worth_compiling(variant, task.device))
 
     def _log(self, program: Program, words: str) -> None:
         log.debug("%s: '%s' %s", self.task.operation.name, program.engine, words)
@@ -106,7 +119,7 @@ class Selection:
             log.debug("%s: %s is copied, since %s", operation.name, operation.arrays[slot], reason)
 
     def _failure(
-        self, refusals: list[Exception], out_of_memory: tuple[type[MemoryError], str] | None
+        self, refusals: Refusals, out_of_memory: tuple[type[MemoryError], str] | None
     ) -> Exception:
         name, options = self.task.operation.name, self.task.options
         if out_of_memory is not None:
@@ -115,7 +128,7 @@ class Selection:
             kind = kind if issubclass(kind, cudnn.OutOfMemoryError) else cudnn.OutOfMemoryError
             return kind(f"no engine for {name} fits in memory: {words}", status)
         # A failed launch says nothing lasting of the problem: the GPU may be in a bad state.
-        if failed := [each for each in refusals if isinstance(each, cudnn.ExecutionFailedError)]:
+        if failed := [each for _, each in refusals if isinstance(each, cudnn.ExecutionFailedError)]:
             return failed[0]
         limits = ["deterministic=True"] * options.deterministic
         limits += [f"workspace_limit={options.workspace_limit}"] * (
@@ -124,7 +137,15 @@ class Selection:
         limits += [f"the engine '{self._engine}'"] * (self._engine is not None)
         message = f"cuDNN has no engine for {self.task}"
         message += f" with {' and '.join(limits)}" * bool(limits)
-        message += f". Its last word: {refusals[-1]}" if refusals else "."
-        if not any(isinstance(each, cudnn.InternalError) for each in refusals):
+        message += "." + _account(refusals)
+        if not any(isinstance(each, cudnn.InternalError) for _, each in refusals):
             self._unsupported = message
         return cudnn.NotSupportedError(message, cudnn.Status.NOT_SUPPORTED)
+
+
+def _account(refusals: Refusals) -> str:
+    """A line for each different reason, with the first route or engine that it stopped."""
+    reasons: dict[str, str] = {}
+    for what, refusal in refusals:
+        reasons.setdefault(str(refusal), what)
+    return "".join([f"\n  {what}: {why}" for why, what in reasons.items()][:_MAX_REASONS])

@@ -102,6 +102,7 @@ class TrialOperands:
     def _agrees(self, slot: int, expected: int) -> bool:
         layout = self.task.layouts[slot]
         assert layout is not None
+        layout = layout.as_real()
         if not (layout.dtype.is_float and layout.size):  # cuDNN cannot subtract integers
             return True
         out = distance.result_layout(layout)
@@ -118,6 +119,7 @@ class TrialOperands:
 
         if layout is None or not layout.size:
             return 0
+        layout = layout.as_real()
         low, high = layout.extent
         start = -(low // _ALLOCATOR_ALIGNMENT) * _ALLOCATOR_ALIGNMENT
         start += FULL_ALIGNMENT + layout.alignment % FULL_ALIGNMENT
@@ -156,7 +158,8 @@ def _launcher(
 ) -> Launcher:
     sizes = (program.reserve.extent[1] if program.reserve else 0, program.scratch_bytes)
     memory, handle = [session.allocate(each) for each in sizes], handle_for(session)
-    calls = program.bind(handle, (*arrays, *(each.address for each in memory)), scalars)
+    addresses = (*arrays, *(each.address for each in memory))
+    calls = program.bind(handle, session.stream.address, addresses, scalars)
 
     def launch(repeats: int, kept: object = memory) -> None:
         program.launch(calls * repeats, handle, session.stream.address, session.settle)

@@ -25,11 +25,12 @@ def _merged(ours: Options, tf32: bool, deterministic: bool, autotune: bool) -> O
 
 
 def autocast(*tensors: Any) -> tuple[Any, ...]:
-    """The tensors in autocast's type, if that is on. It leaves float64 alone."""
+    """The tensors in autocast's type, if that is on. It leaves float64 and complex ones alone."""
     if not torch.is_autocast_enabled():
         return tensors
     dtype = torch.get_autocast_dtype("cuda")
-    return tuple(t if t is None or t.dtype is torch.float64 else t.to(dtype) for t in tensors)
+    kept = (torch.float64, torch.complex64, torch.complex128)
+    return tuple(t if t is None or t.dtype in kept else t.to(dtype) for t in tensors)
 
 
 def outside_compiler(function: F) -> F:

@@ -14,6 +14,7 @@ ACTIVATIONS = {
     "clipped_relu": lambda x, c=None: F.hardtanh(x, 0, c or 6.0),
     "swish": lambda x, c=None: x * torch.sigmoid((c or 1.0) * x),
     "gelu": lambda x, c=None: F.gelu(x),
+    "gelu_tanh": lambda x, c=None: F.gelu(x, approximate="tanh"),
 }
 
 

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 import cudnn_gen as cg
-from cudnn_gen._runtime import tuning_store
+from cudnn_gen._core import disk
 from cudnn_gen._runtime.tuner import Tuner
 from tests.operations.frameworks import FRAMEWORKS, assert_close
 
@@ -131,13 +131,13 @@ def test_tuning_results_last_on_disk(torch, monkeypatch):
         return bool(timed)
 
     assert [measures(), measures()] == [True, False]
-    files = list(tuning_store.folder().iterdir())
+    files = list(disk.folder().glob("tuned-*"))
     assert len(files) == 2
     for path in files:
         path.write_text(path.read_text().replace('"choice": ', '"choice": ["gone", 7, []], "_": '))
     assert [measures(), measures()] == [True, False]
     cg.clear_caches(disk=True)
-    assert not list(tuning_store.folder().iterdir())
+    assert not list(disk.folder().iterdir())
 
 
 def test_the_resnet_example_matches_torchvision(torch):

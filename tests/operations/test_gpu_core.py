@@ -90,12 +90,15 @@ def test_a_factor_that_changes_at_every_call(torch):
 
 
 def test_each_graph_of_a_route_is_tuned_and_recalled(torch):
-    x = torch.randn(20 * 4096 + 64, device="cuda")  # rows, and a remainder
+    x, y = torch.randn(2000, 4096, device="cuda"), torch.randn(64, device="cuda")
+    both = cg.fuse(lambda x, y: (x * x + 1, y * y - 1))  # two shapes, and so two graphs
     with cg.options(autotune=True):
-        first = cg.plan(cg.activation, x, "gelu")
+        first = cg.plan(both, x, y)
         cg.clear_caches()
-        assert cg.plan(cg.activation, x, "gelu").engine == first.engine
-    near(cg.plan(cg.activation, x, "gelu", engine=first.engine)(x), torch.nn.functional.gelu(x))
+        assert cg.plan(both, x, y).engine == first.engine
+    found = cg.plan(both, x, y, engine=first.engine)(x, y)
+    near(found[0], x * x + 1)
+    near(found[1], y * y - 1)
 
 
 def launched(torch, operation, inputs, parameters):

@@ -7,9 +7,9 @@ import pytest
 
 import cudnn_gen as cg
 from cudnn_bindings.v9 import Status
+from cudnn_gen._core import disk
 from cudnn_gen._lowering import trust
 from cudnn_gen._ops.conv import lowering as conv
-from cudnn_gen._runtime import tuning_store
 from cudnn_gen._runtime.tuner import Tuner
 from tests.operations.frameworks import DTYPES
 from tests.operations.test_gpu_cases import near, ones
@@ -273,7 +273,7 @@ def test_the_tuner_lets_no_wrong_engine_win(torch, monkeypatch, dtype, fault):
     rows = [row for row in plan.candidates() if row.engine.route == "as is"]
     assert Status.EXECUTION_FAILED in {row.status for row in rows}
     assert Status.SUCCESS not in {row.status for row in rows}
-    assert conv.PLAIN.name in next(tuning_store.folder().iterdir()).read_text()
+    assert conv.PLAIN.name in next(disk.folder().glob("tuned-*")).read_text()
 
 
 def test_swish_has_the_slope_one_far_out(torch):

@@ -6,6 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 import cudnn_gen as cg
+from cudnn_gen._core import disk
 from cudnn_gen._runtime import tuning_store
 
 
@@ -28,7 +29,7 @@ def test_a_choice_comes_back_under_its_key_alone():
 
 
 def test_the_key_has_the_machine(monkeypatch):
-    monkeypatch.setattr(tuning_store, "_machine", lambda device: f"GPU {device}")
+    monkeypatch.setattr(disk, "machine", lambda device: f"GPU {device}")
     assert len({tuning_store.key(0, "x"), tuning_store.key(1, "x"), tuning_store.key(0, "y")}) == 3
 
 

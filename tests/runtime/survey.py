@@ -33,10 +33,6 @@ def calls(cg, cp):
                 return cg.conv_backward_filter(x, x, w.shape, **settings)
             return cg.conv(x, w, **settings)
 
-    def gelu(dtype, backward=False):
-        x = cp.empty((4096,), dtype)
-        return cg.activation_backward(x, "gelu", x=x) if backward else cg.activation(x, "gelu")
-
     return {
         "float32": lambda: conv("float32"),
         "tf32": lambda: conv("float32", True, options={"tf32": True}),
@@ -51,8 +47,7 @@ def calls(cg, cp):
         "dw": lambda: conv("float16", part="dw"),
         "deterministic": lambda: conv("float32", part="dw", options={"deterministic": True}),
         "no workspace": lambda: conv("float16", options={"workspace_limit": 0}),
-        "gelu": lambda: gelu("float32"),
-        "gelu backward": lambda: gelu("bfloat16", True),
+        "pointwise": lambda: cg.fuse(lambda x: x * x)(cp.empty((4096,), "float32")),
     }
 
 

@@ -80,23 +80,24 @@ def test_a_convolution_is_not_tuned_again_for_a_new_alpha(gpu, cg, x, w, store):
 
 
 def test_each_graph_of_a_route_is_tuned(gpu, cg, cp):
-    """A long GELU runs as rows and a remainder."""
     rows = [Engine(1, time=4), Engine(2, time=2)]
     rest = [Engine(1, time=4), Engine(3, time=3), Engine(3, (("STAGES", 2),), time=1)]
     rest += [Engine(4, time=0.1, wrong=True)]
     gpu.heuristics = lambda graph, mode: (
         [] if mode == "FALLBACK" else rows if graph[0]["x"]["dimensions"][1] > 1 else rest
     )
-    x = cp.empty((20 * 4096 + 64,), "float32")
-    cg.activation(x, "gelu")
+    x, y = cp.empty((20, 64), "float32"), cp.empty((4096,), "float32")
+    both = cg.fuse(lambda x, y, z: (x * z, -y))
+    arrays = x, y, x[0]
+    both(*arrays)
     assert engines(gpu.take()) == [1, 1]
     with cg.options(autotune=True):
-        best = cg.plan(cg.activation, x, "gelu").engine
-        assert best == ("as is", 2, (("GRAPH_2", 3), ("GRAPH_2_STAGES", 2)))
+        best = cg.plan(both, *arrays).engine
+        assert best == ("fused", 2, (("GRAPH_2", 3), ("GRAPH_2_STAGES", 2)))
         cg.clear_caches()
         gpu.take()
-        cg.activation(x, "gelu")
-    cg.plan(cg.activation, x, "gelu", engine=best)(x)
+        both(*arrays)
+    cg.plan(both, *arrays, engine=best)(*arrays)
     assert [each.engine for each in gpu.take()] == [rows[1], rest[2]] * 2
 
 

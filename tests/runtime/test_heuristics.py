@@ -40,7 +40,7 @@ def test_every_unfused_route_has_an_engine(survey):
                 routes[-1] += each["engines"]
             elif len(each["graph"]) == 1:
                 routes.append(list(each["engines"]))
-        assert len(routes) > 1, name
+        assert len(routes) > (name != "pointwise"), name
         assert all(any(each["tried"] for each in route) for route in routes), name
 
 
@@ -66,8 +66,8 @@ def test_float32_uses_tensor_cores_only_with_tf32(survey):
     assert any(each["tried"] for each in engines(survey["tf32"], "TENSOR_CORE"))
 
 
-def test_gelu_takes_the_first_engine_whatever_it_says_of_tensor_cores(survey):
-    first = engines(survey["gelu"])[0]
+def test_a_pointwise_graph_takes_the_first_engine_whatever_it_says_of_tensor_cores(survey):
+    first = engines(survey["pointwise"])[0]
     assert first["tried"] and "TENSOR_CORE" in first["notes"]
 
 

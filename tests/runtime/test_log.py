@@ -75,7 +75,7 @@ def test_each_refusal_is_told_with_its_reason(gpu, cg, x, w, told):
         "engine 1 is left out, since it uses TF32, which is off",
         "engine 2 is left out, since it is inaccurate",
         "conv: 'as is: 3' was refused: cudnnBackendFinalize failed with CUDNN_STATUS_NOT_SUPPORTED",
-        "conv: 'as is: 4' needs 1,000,000,000 bytes, over workspace_limit",
+        "conv: 'as is: 4' was refused: it needs 1,000,000,000 bytes, over workspace_limit",
         "conv: 'as is: 5' has no room for its 1,000,000 bytes",
         "conv: 'as is: 6' was refused: cudnnBackendExecute failed with CUDNN_STATUS_BAD_PARAM",
         "conv: 'as is: 0' runs",

@@ -3,6 +3,8 @@
 import math
 from functools import partial
 
+import torch
+
 import cudnn_gen as cg
 from tests.operations.reference import ACTIVATIONS, per_channel
 from tests.sweep import references
@@ -172,3 +174,47 @@ def bias(p):
     output, expected = p.output(dy.sum([0, *range(2, dy.ndim)]))
     dy = p.operand(dy.movedim(1, axis))
     p.check(cg.conv_backward_bias, dy, expected=expected, channel_axis=axis, **output)
+
+
+def complex_numbers(p):
+    p.dtype, p.most_compiled = p.wide, 1
+    g, dtype = Geometry(p), p.wide.to_complex()
+
+    def values(shape, scale=1):
+        return torch.complex(p.values(shape, scale), p.values(shape, scale))
+
+    def operand(each):
+        return p.operand(g.moved(each) if each.ndim > 1 else each, dtype)
+
+    x, w = values(g.x.shape), values(g.w.shape, math.prod(g.w.shape[1:]) ** -0.5)
+    y, gradients = with_gradients(g.conv, x, w)
+    dy, more = values(y.shape), dict(g.settings)
+    direction = p.pick("forward", "data", "filter", "bias", "transposed")
+    if direction == "forward":
+        bias, more["residual"] = values([len(w)]), operand(dy)
+        function, args = cg.conv, [operand(x), operand(w), operand(bias)]
+        expected = g.moved(y + per_channel(bias, y) + dy)
+    elif direction == "bias":
+        function, args, more = cg.conv_backward_bias, [operand(dy)], {}
+        expected = g.moved(dy).transpose(0, 1).flatten(1).sum(1)
+    elif direction == "transposed":  # the data's gradient, but with no conjugate
+        more["padding"], conv = 0, partial(g.conv, pads=[(0, 0)] * (x.ndim - 2))
+        lengths = [
+            (n - 1) * s + k for n, s, k in zip(y.shape[2:], more["stride"], g.spans, strict=True)
+        ]
+        _, gradients = with_gradients(conv, values([*x.shape[:2], *lengths]), w.conj())
+        function, args, expected = (
+            cg.conv_transpose,
+            [operand(dy), operand(w)],
+            g.moved(gradients(dy)[0]),
+        )
+    else:
+        is_filter = direction == "filter"
+        expected = g.moved(gradients(dy)[is_filter])
+        function = cg.conv_backward_filter if is_filter else cg.conv_backward_data
+        args = [operand(dy), operand(x if is_filter else w), tuple(expected.shape)]
+    if direction != "forward" and p.chance(0.4):
+        old = values(expected.shape)
+        more |= {"alpha": 2, "beta": -0.5, "out": p.operand(old, dtype, is_written=True)}
+        expected = 2 * expected - old / 2
+    p.check(function, *args, expected=expected.resolve_conj(), slack=2, **more)

@@ -8,21 +8,21 @@ from cudnn_gen._runtime.choices import choices
 from cudnn_gen._runtime.engine import Engine
 from cudnn_gen._runtime.handles import handle_for
 from cudnn_gen._runtime.operands import session_for
-from cudnn_gen._runtime.plan import PLANNABLE
 from cudnn_gen._runtime.selection import Selection
 from cudnn_gen._runtime.tuner import MAX_COMPILED
-from tests.operations.requests import request_for
+from tests.operations.requests import plannable, request_for
 
 _MAX_SCRATCH_BYTES = 2**30  # many processes share the GPU
 
 
-def forced(function, args, kwargs):
+def forced(function, args, kwargs, most_compiled=None):
     """Each engine, with a function that runs it or raises its refusal.
 
-    Of an engine that compiles, it takes as many settings of the knobs as the tuner would. A route
-    that comes to the same graph and copies as an earlier one is left out.
+    Of an engine that compiles, it takes as many settings of the knobs as the tuner would, or
+    `most_compiled`. A route that comes to the same graph and copies as an earlier one is left out.
     """
     request = request_for(function, *args, **kwargs)
+    finish = plannable(function, args, kwargs)[0].finish
     task, first_routes, compiled = request.selection.task, {}, Counter()
     with session_for(request.arrays, None) as session:
         handle = handle_for(session).cudnn
@@ -32,9 +32,9 @@ def forced(function, args, kwargs):
             continue
         if option and option.compiles:
             compiled[route, option.index] += 1
-            if compiled[route, option.index] > MAX_COMPILED:
+            if compiled[route, option.index] > (most_compiled or MAX_COMPILED):
                 continue
-        yield str(choice.engine), partial(_run, request, choice, PLANNABLE[function].finish)
+        yield str(choice.engine), partial(_run, request, choice, finish)
 
 
 def _outline(builder):

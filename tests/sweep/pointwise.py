@@ -47,3 +47,17 @@ def softmax(p):
         operands, more = [p.operand(dy), p.operand(y)], {}
     output, expected = p.output(expected, p.pick(*operands))
     p.check(function, *operands, axis, expected=expected, **more, **output)
+
+
+def dropout(p):
+    """The mask is that of a dense array of ones, under the same seed."""
+    x = p.values(p.lengthened(p.ints(1, 9, p.pick(0, 1, 2, 3, 4, 7))), broadcasts=True)
+    rate, seed = p.pick(0, 0.1, 0.5, 1), p.random.getrandbits(64)
+    ones, saved = cg.dropout(x.new_ones(x.shape), rate, seed=seed)
+    first, expected = p.operand(x), x * (ones != 0) / max(1 - rate, 0.01)
+    output, _ = p.output(expected, first, blends=False)
+    if p.chance(0.5):
+        p.check(cg.dropout_backward, first, saved, expected=expected, **output)
+    else:
+        output["results"] = lambda r: [r.y]
+        p.check(cg.dropout, first, rate, seed=seed, expected=expected, **output)

@@ -40,6 +40,7 @@ class Problem:
             "autotune": self.chance(0.04),
             "workspace_limit": self.pick(0, 2**16) if self.chance(0.06) else None,
         }
+        self.most_compiled = None  # the settings that each compiled engine runs with; see `forced`
         self.failures, self.counts = [], Counter()
         self._generator = torch.Generator(DEVICE).manual_seed(seed)
         self._on_side_stream = self.chance(0.5)
@@ -148,7 +149,7 @@ class Problem:
         call = partial(function, *args, **kwargs)
         judge("the first call", call)
         judge("a repeated call", call, behind_work=True)
-        for engine, run in engines.forced(function, args, kwargs):
+        for engine, run in engines.forced(function, args, kwargs, self.most_compiled):
             with self.refusable():
                 judge(engine, run)
         self.check_bounds("some engine", [each for each in operands if not each.is_written])
@@ -181,13 +182,14 @@ class Problem:
 
     def compare(self, what, actual, expected, slack=1):
         uses_tf32 = self.dtype is torch.float32 and self.options["tf32"]
-        uses_tf32 &= self.operation.startswith(("conv", "RNN"))
+        uses_tf32 &= self.operation.startswith(("conv", "RNN", "attention", "matmul", "fused"))
         tolerance = slack * TOLERANCE[torch.float16 if uses_tf32 else self.dtype]
         for place, (got, wanted) in enumerate(zip(actual, expected, strict=True)):
             assert got.shape == wanted.shape, f"{what}: {got.shape} is not {wanted.shape}"
             if wanted.numel():
                 bound = tolerance * wanted.norm(math.inf).clamp(min=1)
-                self._errors.append((f"{what} [{place}]", (got - wanted).norm(math.inf) / bound))
+                error = (got.to(wanted.dtype) - wanted).norm(math.inf)
+                self._errors.append((f"{what} [{place}]", error / bound))
 
     def check_bounds(self, what, operands):
         self._errors += [(f"{what} wrote astray", 2.0 * each.stray_writes()) for each in operands]

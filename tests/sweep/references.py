@@ -74,3 +74,33 @@ def _step(cell, weights, x, h, c, clip):
     c = c.clamp(*clip) if clip else c
     h = let_out.sigmoid() * c.tanh()
     return (h @ weights["weight_hr"].T if "weight_hr" in weights else h), c
+
+
+def visible(shape, causal=False, window=None, q_lengths=None, kv_lengths=None, device="cpu"):
+    """Which keys each query sees, with the axes batch, 1, queries, keys."""
+    batch, _, queries, keys = shape
+    row, column = torch.arange(queries, device=device)[:, None], torch.arange(keys, device=device)
+    queries, keys = (
+        torch.tensor([most] * batch if given is None else given, device=device).view(-1, 1, 1, 1)
+        for given, most in ((q_lengths, queries), (kv_lengths, keys))
+    )
+    diagonal = row + (keys - queries) * (causal == "bottom_right")
+    seen = (row < queries) & (column < keys)
+    seen = seen & (column <= diagonal) if causal or window else seen
+    return seen & (column > diagonal - window) if window else seen
+
+
+def attention(q, k, v, bias=None, scale=None, factors=1, **masks):
+    """`factors` multiply the probabilities, as dropout does."""
+    k, v = (each.repeat_interleave(q.shape[1] // k.shape[1], 1) for each in (k, v))
+    scores = q @ k.mT * (q.shape[3] ** -0.5 if scale is None else scale)
+    if bias is not None:
+        scores = scores.where(bias, -torch.inf) if bias.dtype is torch.bool else scores + bias
+    scores = scores.where(visible(scores.shape, device=q.device, **masks), -torch.inf)
+    sees_some = (scores > -torch.inf).any(-1, keepdim=True)
+    return (scores.where(sees_some, 0).softmax(-1) * sees_some * factors) @ v
+
+
+def normalized(x, axes, eps, is_centred=True):
+    x = x - x.mean(axes, keepdim=True) if is_centred else x
+    return x / ((x * x).mean(axes, keepdim=True) + eps).sqrt()

@@ -20,6 +20,17 @@ FAMILIES = {
     "normalization.training": 11,
     "normalization.inference": 6,
     "recurrent.layer": 6,
+    "convolution.complex_numbers": 4,
+    "pooling.indexed": 3,
+    "pointwise.dropout": 1,
+    "attention.forward": 4,
+    "attention.backward": 4,
+    "attention.dropout": 2,
+    "row_norms.forward": 4,
+    "row_norms.backward": 4,
+    "products.matmul": 4,
+    "ctc.loss": 2,
+    "fusion.program": 6,
 }
 
 

@@ -54,8 +54,8 @@ def activation(
 
     Args:
         x: Floats of any shape. `out` may be this same array.
-        kind: One of "relu", "sigmoid", "tanh", "elu", "clipped_relu", "swish" and "gelu". The GELU
-            is the exact one, and compiles a kernel at each shape's first call.
+        kind: One of "relu", "sigmoid", "tanh", "elu", "clipped_relu", "swish", "gelu", which is
+            the exact GELU, and "gelu_tanh", which is its approximation by tanh.
         coefficient: The alpha of "elu" (by default 1), the ceiling of "clipped_relu" (6), or the
             beta of "swish" (1). The other kinds take none.
         alpha, beta, out, stream: As in every operation.

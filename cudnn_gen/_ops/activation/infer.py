@@ -19,9 +19,10 @@ _COEFFICIENTS = {
     "clipped_relu": 6.0,
     "swish": 1.0,
     "gelu": None,
+    "gelu_tanh": None,
 }
 NEED_ONLY_Y = ("relu", "sigmoid", "tanh")
-NEED_ONLY_X = ("swish", "gelu")
+NEED_ONLY_X = ("swish", "gelu", "gelu_tanh")
 
 
 class ActivationParameters(NamedTuple):

@@ -9,13 +9,18 @@ from cudnn_bindings.v9 import NanPropagation, PointwiseMode
 from ..._core.dtypes import FLOAT64, DType
 from ..._core.layout import Layout
 from ..._core.scalars import OVERWRITE, Blend
-from ..._lowering import copying, deprecated, trust
+from ..._lowering import copying, deprecated, elementwise, trust
 from ..._lowering.builder import Builder
 from ..._lowering.descriptors import unsupported
+from ..._lowering.elementwise import Function
 from ..._lowering.graph import Graph, Node
 from ..._lowering.trust import DENSE, STRIDED
-from . import gelu, kernels
+from . import kernels
 from .infer import NEED_ONLY_X, Activation, ActivationProblem
+
+# The classic calls have no GELU, and the backend would compile one for each shape.
+_GELUS = ("gelu", "gelu_tanh")
+_MODES = {"clipped_relu": "relu", "gelu_tanh": "gelu_approx_tanh"}
 
 
 def node(graph: Graph, activation: Activation, x: Node) -> Node:
@@ -28,13 +33,13 @@ def node(graph: Graph, activation: Activation, x: Node) -> Node:
         "elu": {"elu_alpha": coefficient},
         "swish": {"swish_beta": coefficient},
     }
-    mode = PointwiseMode[f"{kind.removeprefix('clipped_').upper()}_FWD"]
+    mode = PointwiseMode[f"{_MODES.get(kind, kind).upper()}_FWD"]
     return graph.pointwise(mode, x, **settings.get(kind, {}))
 
 
 def apply(b: Builder, activation: Activation, x: Layout, y: Layout, blend: Blend) -> None:
-    if activation.kind == "gelu":
-        return gelu.forward(b, x, y, blend)
+    if activation.kind in _GELUS:
+        return elementwise.apply(b, y, Function[activation.kind.upper()], x, blend=blend)
     order = y.order
     x = b.take(x, order, STRIDED if x.size <= trust.MAX_LAUNCH else DENSE)
     with b.writing(y, order, reads=blend.beta) as target:
@@ -54,9 +59,10 @@ def differentiate(
     dx: Layout,
     blend: Blend,
 ) -> None:
-    if activation.kind == "gelu":
+    if activation.kind in _GELUS:
         assert x is not None
-        return gelu.backward(b, dy, x, dx, blend)
+        slope = Function[f"{activation.kind.upper()}_BACKWARD"]
+        return elementwise.apply(b, dx, slope, x, dy, blend=blend)
     order = dx.order
     dy = b.take(dy, order)
     x, y = (each and b.take(each, order) for each in (x, y))

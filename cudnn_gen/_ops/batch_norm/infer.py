@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from dataclasses import dataclass, replace
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from ..._core import checks
 from ..._core.axes import Channels
@@ -54,12 +54,6 @@ class NormProblem(Problem):
     channels_innermost: bool
     momentum: Number = 0.0
     forward_route: str = ""
-
-
-def fraction(value: Any, name: str) -> float:
-    if not 0 <= (checked := checks.number(value, name)) <= 1:
-        raise ValueError(f"{name} must be from 0 to 1, not {checked}")
-    return checked
 
 
 def infer_training(

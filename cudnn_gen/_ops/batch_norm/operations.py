@@ -1,7 +1,7 @@
 """Batch normalization's operations, and their gradient rules."""
 
 from ..._core.arguments import Array
-from ..._core.checks import BLEND_FACTORS, number
+from ..._core.checks import BLEND_FACTORS, fraction, number
 from ..._core.dtypes import FLOAT32, UINT8
 from ..._core.gradient import Backward, Gradient
 from ..._core.operation import Operation
@@ -56,7 +56,7 @@ TRAIN = Operation(
     outputs=("out", "statistics", "new running_mean", "new running_var"),
     optional=("scale", "bias", "running_mean", "running_var", "residual"),
     updated=("running_mean", "running_var"),
-    scalars=BLEND_FACTORS | {"momentum": infer.fraction},
+    scalars=BLEND_FACTORS | {"momentum": fraction},
     in_place={"out": ("residual",)},
     infer_problem=infer.infer_training,
     routes=lowering.training_routes,

@@ -33,7 +33,7 @@ def conv(
     and `beta` in its plan, so here and in the gradients each new value is planned once.
 
     Args:
-        x: Floats with the axes batch, channels, and one to three spatial ones.
+        x: Floats or complex numbers, with the axes batch, channels, and one to three spatial ones.
         w: The filters, with the axes output channels, input channels of one group, and the spatial
             ones. All the arrays need one dtype.
         bias: One value for each output channel.
@@ -137,6 +137,8 @@ def conv_backward_data(
     stream: object = None,
 ) -> Array:
     """Compute the gradient of `conv` with respect to x.
+
+    For complex arrays, this and the filter's gradient conjugate the other factor, as PyTorch does.
 
     Args:
         dy: The gradient of the convolution's result. After a fused activation, pass it through

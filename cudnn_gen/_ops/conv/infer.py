@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 from ..._core import checks
 from ..._core.arguments import Padding, PerAxis
 from ..._core.axes import Axis, Channels, Role
+from ..._core.dtypes import COMPLEX
 from ..._core.layout import Layout, Shape, dense
 from ..._core.operation import Problem
 from ..._core.scalars import Number
@@ -55,6 +56,7 @@ class ConvProblem(Problem):
     channels_innermost: bool
     has_addend: bool
     activation: Activation | None
+    is_transposed: bool  # or a gradient of that
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -72,8 +74,12 @@ def infer_forward(
     _check_bias(bias, y_shape)
     checks.require_shape(residual, channels.user_shape(y_shape), "residual", "the result has")
     activation = None if p.activation is None else check_kind(p.activation, None, "activation")
+    if activation and x.dtype in COMPLEX:
+        raise ValueError(
+            f"x is {x.dtype}, and {activation.kind} is not defined for complex numbers"
+        )
     addend = bias is not None or residual is not None
-    return _problem(("x", "w", "y"), (x, w), y_shape, axes, p, channels, addend, activation)
+    return _problem(("x", "w", "y"), (x, w), y_shape, axes, p, channels, False, addend, activation)
 
 
 def infer_transposed(x: Layout, w: Layout, bias: Layout | None, p: ConvParameters) -> ConvProblem:
@@ -82,7 +88,7 @@ def infer_transposed(x: Layout, w: Layout, bias: Layout | None, p: ConvParameter
     channels = _channels(p, x=x, w=w)
     shape, axes = _transposed(channels.first(x).shape, channels.first(w).shape, p)
     _check_bias(bias, shape)
-    return _problem(("y", "w", "x"), (x, w), shape, axes, p, channels, bias is not None)
+    return _problem(("y", "w", "x"), (x, w), shape, axes, p, channels, True, bias is not None)
 
 
 def infer_backward_data(
@@ -92,7 +98,7 @@ def infer_backward_data(
     channels = _channels(p, dy=dy, w=w, x_shape=x)
     axes = _check_gradient(dy, x, w, p, channels, transposed)
     roles: Roles = ("x", "w", "y") if transposed else ("y", "w", "x")
-    return _problem(roles, (dy, w), channels.first(x).shape, axes, p, channels)
+    return _problem(roles, (dy, w), channels.first(x).shape, axes, p, channels, transposed)
 
 
 def infer_backward_filter(
@@ -102,7 +108,7 @@ def infer_backward_filter(
     channels = _channels(p, dy=dy, x=x, w_shape=w)
     axes = _check_gradient(dy, x, w, p, channels, transposed)
     roles: Roles = ("x", "y", "w") if transposed else ("y", "x", "w")
-    return _problem(roles, (x, dy), channels.first(w).shape, axes, p, channels)
+    return _problem(roles, (x, dy), channels.first(w).shape, axes, p, channels, transposed)
 
 
 def infer_backward_bias(dy: Layout, p: BiasParameters) -> BiasProblem:
@@ -239,6 +245,7 @@ def _problem(
     axes: list[Axis],
     p: ConvParameters,
     channels: Channels,
+    is_transposed: bool,
     has_addend: bool = False,
     activation: Activation | None = None,
 ) -> ConvProblem:
@@ -255,4 +262,5 @@ def _problem(
         channels_innermost=innermost,
         has_addend=has_addend,
         activation=activation,
+        is_transposed=is_transposed,
     )

@@ -14,7 +14,7 @@ from ..._core.routes import AS_IS, PACKED, WIDENED, Form, Route
 from ..._core.scalars import ACCUMULATE, OVERWRITE, Blend
 from ..._lowering import deprecated, trust
 from ..._lowering.builder import Builder
-from ..._lowering.graph import Graph, Node, shared
+from ..._lowering.graph import Graph, Node, settings
 from ..activation import lowering as activation
 from .infer import BiasProblem, ConvProblem
 
@@ -159,8 +159,23 @@ def _fused_graph(
     return graph
 
 
+def start_graph(problem: ConvProblem, b: Builder, x: Layout, w: Layout) -> tuple[Graph, Node]:
+    """A forward convolution with channels last, which any pointwise functions may follow."""
+    assert problem.results[0] is not None
+    x, w, y = (problem.channels.as_image(each) for each in (x, w, problem.results[0]))
+    tensors: dict[Role, Layout] = {
+        "x": x,
+        "w": w.flipped(range(2, w.ndim) if problem.flip else ()),
+        "y": y,
+    }
+    axes = _take_inputs(problem, b, tensors, order := channel_order(y.ndim, True))
+    conv = trust.Convolution("y", tensors, axes, order, OVERWRITE, "a traced function")
+    graph = Graph(y.dtype, conv.why_distrusted, takes_fallback=False)
+    return graph, _node(graph, conv)
+
+
 def _node(graph: Graph, conv: trust.Convolution) -> Node:
-    settings = shared(
+    how = settings(
         backend.Convolution,
         comp_type=graph.dtype.compute.cudnn,
         conv_mode=ConvolutionMode.CROSS_CORRELATION,
@@ -173,7 +188,7 @@ def _node(graph: Graph, conv: trust.Convolution) -> Node:
     kind, result, names = _BACKEND[conv.computed]
     inputs = {name: graph.input(conv.tensors[role]) for role, name in names.items()}
     like = dense(conv.tensors[conv.computed].shape, graph.dtype.compute, conv.order)
-    return graph.add(kind, result, like, conv=settings, **inputs, **conv.blend._asdict())
+    return graph.add(kind, result, like, conv=how, **inputs, **conv.blend._asdict())
 
 
 def lower_backward_bias(problem: BiasProblem, b: Builder, dy: Layout, out: Layout) -> None:

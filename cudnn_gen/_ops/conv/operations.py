@@ -5,13 +5,16 @@ from functools import partial
 
 from ..._core.arguments import Array
 from ..._core.checks import BLEND_FACTORS
+from ..._core.dtypes import COMPLEX, FLOATS
 from ..._core.gradient import Backward, Gradient
 from ..._core.operation import Operation
 from ..._core.routes import in_each_form
 from ..activation.functions import ACTIVATION_BACKWARD
 from ..activation.infer import NEED_ONLY_Y, ActivationParameters
-from . import infer, lowering
+from . import complex_numbers, infer
 from .infer import BiasParameters, ConvParameters
+
+_DTYPES = dict.fromkeys(("x", "w", "bias", "residual", "dy"), (*FLOATS, *COMPLEX))
 
 
 def split_activation(p: ConvParameters) -> tuple[ConvParameters, ActivationParameters | None]:
@@ -50,23 +53,26 @@ BACKWARD_DATA = Operation(
     name="conv_backward_data",
     parameters=ConvParameters,
     inputs=("dy", "w"),
+    dtypes=_DTYPES,
     infer_problem=infer.infer_backward_data,
-    routes=lowering.routes,
+    routes=complex_numbers.routes,
 )
 BACKWARD_FILTER = Operation(
     name="conv_backward_filter",
     parameters=ConvParameters,
     inputs=("dy", "x"),
+    dtypes=_DTYPES,
     infer_problem=infer.infer_backward_filter,
-    routes=lowering.routes,
+    routes=complex_numbers.routes,
 )
 BACKWARD_BIAS = Operation(
     name="conv_backward_bias",
     parameters=BiasParameters,
     inputs=("dy",),
     scalars=BLEND_FACTORS,
+    dtypes=_DTYPES,
     infer_problem=infer.infer_backward_bias,
-    routes=in_each_form(lowering.lower_backward_bias),
+    routes=in_each_form(complex_numbers.lower_backward_bias),
 )
 CONV = Operation(
     name="conv",
@@ -74,8 +80,9 @@ CONV = Operation(
     inputs=("x", "w", "bias", "residual"),
     optional=("bias", "residual"),
     in_place={"out": ("residual",)},
+    dtypes=_DTYPES,
     infer_problem=infer.infer_forward,
-    routes=lowering.routes,
+    routes=complex_numbers.routes,
     gradient=Gradient(_saves, partial(_gradients, BACKWARD_DATA, BACKWARD_FILTER)),
 )
 _TRANSPOSED_DATA = replace(
@@ -93,7 +100,8 @@ TRANSPOSED = Operation(
     parameters=ConvParameters,
     inputs=("x", "w", "bias"),
     optional=("bias",),
+    dtypes=_DTYPES,
     infer_problem=infer.infer_transposed,
-    routes=lowering.routes,
+    routes=complex_numbers.routes,
     gradient=Gradient(_saves, partial(_gradients, _TRANSPOSED_DATA, _TRANSPOSED_FILTER)),
 )

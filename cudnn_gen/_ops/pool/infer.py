@@ -8,7 +8,8 @@ from typing import NamedTuple
 from ..._core import checks
 from ..._core.arguments import PerAxis
 from ..._core.axes import Channels
-from ..._core.layout import Layout, Shape
+from ..._core.dtypes import INT64
+from ..._core.layout import Layout, Shape, dense
 from ..._core.operation import Problem
 from ..._core.scalars import Number
 
@@ -22,6 +23,7 @@ class PoolParameters(NamedTuple):
     alpha: Number = 1.0
     beta: Number = 0.0
     count_include_pad: bool = True  # only for an average
+    dilation: PerAxis = 1  # only for a maximum
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -30,6 +32,7 @@ class PoolProblem(Problem):
     window: Shape
     stride: Shape
     padding: Shape
+    dilation: Shape
     counts_padding: bool
     overhangs: bool  # ceil_mode has added a window that reaches past the padding
     channels: Channels
@@ -43,17 +46,18 @@ def infer_forward(x: Layout, p: PoolParameters, *, is_max: bool) -> PoolProblem:
     window = checks.per_axis(p.window, len(sizes), "window", 1)
     stride = window if p.stride is None else checks.per_axis(p.stride, len(sizes), "stride", 1)
     padding = checks.per_axis(p.padding, len(sizes), "padding", 0)
+    dilation = checks.per_axis(p.dilation, len(sizes), "dilation", 1)
     outputs, overhangs = [], False
-    for size, length, step, pad in zip(sizes, window, stride, padding, strict=True):
+    for size, length, step, pad, gap in zip(sizes, window, stride, padding, dilation, strict=True):
         if 2 * pad > length:
             raise ValueError(f"padding {padding} must be at most half of the window {window}")
-        slack = size + 2 * pad - length
+        slack = size + 2 * pad - (length - 1) * gap - 1
         count = (slack + (step - 1) * bool(p.ceil_mode)) // step + 1
         count -= (count - 1) * step >= size + pad  # no window starts in the padding
         if size < 1 or count < 1:
             raise ValueError(
-                f"the window {window} is larger than x, which is {tuple(sizes)} with padding "
-                f"{padding}; use a smaller window"
+                f"the window {window}{f' with dilation {dilation}' * (gap > 1)} is larger than x, "
+                f"which is {tuple(sizes)} with padding {padding}; use a smaller window"
             )
         overhangs |= (count - 1) * step > slack
         outputs.append(count)
@@ -65,11 +69,26 @@ def infer_forward(x: Layout, p: PoolParameters, *, is_max: bool) -> PoolProblem:
         window=window,
         stride=stride,
         padding=padding,
+        dilation=dilation,
         counts_padding=not is_max and bool(p.count_include_pad) and any(padding),
         overhangs=overhangs,
         channels=channels,
         channels_innermost=innermost,
     )
+
+
+def infer_with_indices(x: Layout, p: PoolParameters) -> PoolProblem:
+    problem = infer_forward(x, p, is_max=True)
+    (y,) = problem.results
+    assert y is not None
+    return replace(problem, results=(y, dense(y.shape, INT64, y.order)))
+
+
+def infer_max_backward(
+    dy: Layout, x: Layout, y: Layout | None, indices: Layout | None, p: PoolParameters
+) -> PoolProblem:
+    checks.require_shape(indices, dy.shape, "indices", "dy has")
+    return infer_backward(dy, x, y, p, is_max=True)
 
 
 def infer_backward(

@@ -15,7 +15,7 @@ from cudnn_bindings import v9 as cudnn
 from ..._adapters import libcuda
 from ..._adapters.libcuda import address_of
 from ..._core.dtypes import FLOAT32, FLOATS, DType
-from ..._lowering.descriptors import unsupported
+from ..._lowering.kernels import load
 
 Indexing = IntEnum("Indexing", "BUFFER ARRAY ROWS SEQUENCE", start=0)
 Condition = IntEnum("Condition", "ALWAYS NEVER WITHIN STARTED THROUGH LAST", start=0)
@@ -153,21 +153,7 @@ class Kernels:
 
     def __init__(self) -> None:
         text = resources.files(__package__).joinpath("moves.ptx").read_bytes()
-        try:
-            with libcuda.beside_captures():
-                module = libcuda.load_module.result(
-                    address_of(ptx := cudnn.ffi.new("char[]", text))
-                )
-                del ptx
-                self.run_moves, self._write_ints, self._read_lengths, self._read_seed = (
-                    libcuda.get_function.result(module, address_of(name))
-                    for name in [cudnn.ffi.new("char[]", each) for each in _NAMES]
-                )
-        except cudnn.ExecutionFailedError as error:
-            raise unsupported(
-                f"this call needs the driver to compile PTX, but {error}. Unset "
-                "CUDA_DISABLE_PTX_JIT, and see that the driver's libnvidia-ptxjitcompiler is there."
-            ) from None
+        self.run_moves, self._write_ints, self._read_lengths, self._read_seed = load(text, _NAMES)
         self._counters = itertools.count()
 
     def write_ints(self, stream: int, target: int, ints: bytes) -> None:
@@ -187,7 +173,7 @@ class Kernels:
         _launch(self._read_seed, 1, stream, (target, given, value, counter))
 
 
-_NAMES = (b"run_moves", b"write_ints", b"read_lengths", b"read_seed")
+_NAMES = ("run_moves", "write_ints", "read_lengths", "read_seed")
 
 
 def _launch(

@@ -24,6 +24,7 @@ class Plan:
     engine: Engine
     graph: list = field(repr=False)
     destroyed: bool = False
+    is_loaded: bool = False  # from its JSON
 
     def arguments(self, library, pack):
         """Each tensor's pointer or value. "x" is the first operation's x, "1.b" the second's b."""
@@ -101,17 +102,26 @@ def install(cudnn):
     class ExecutionPlan:
         _plan = None
 
-        def __init__(self, *, engine_config, handle=None):
-            engine, graph = engine_config.scripted
+        def __init__(self, *, engine_config=None, json_representation=None, handle=None):
+            saved = Gpu.current.saved_plans
+            if engine_config is None and json_representation not in saved:
+                cudnn.check(cudnn.Status.BAD_PARAM, "cudnnBackendFinalize")
+            engine, graph = engine_config.scripted if engine_config else saved[json_representation]
             cudnn.check(cudnn.Status[engine.refuses or "SUCCESS"], "cudnnBackendFinalize")
             self._gpu, self._plan, address = (
                 Gpu.current,
-                Plan(engine, graph),
+                Plan(engine, graph, is_loaded=engine_config is None),
                 next(library.addresses),
             )
             self._gpu.plans.append(self._plan)
             library.objects[address] = self._plan
             self.ptr, self.workspace_size = cudnn.ffi.cast("void *", address), engine.workspace
+
+        @property
+        def json_representation(self):
+            text = f'{{"plan": {len(self._gpu.saved_plans)}}}'
+            self._gpu.saved_plans[text] = self._plan.engine, self._plan.graph
+            return text
 
         def __del__(self):
             if self._plan:

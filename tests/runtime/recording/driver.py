@@ -115,9 +115,11 @@ def cuMemsetD8Async(gpu, address, value, size, stream):
 @_exported
 def cuModuleLoadData(gpu, cell, text):
     _require_relaxed(gpu, "loading a module")
-    names = re.findall(r"\.entry (\w+)", ctypes.string_at(text).decode())
+    # Of a kernel that takes one record, the PTX says how large that is.
+    pattern = r"\.entry (\w+)\((?:\s*\.param \.align 8 \.b8 \w+\[(\d+)\]\s*\))?"
+    entries = re.findall(pattern, ctypes.string_at(text).decode())
     gpu.modules.append(gpu.thread.device)
-    _hand_out(gpu, cell, {name: (name, gpu.thread.device) for name in names})
+    _hand_out(gpu, cell, {name: (name, gpu.thread.device, size) for name, size in entries})
 
 
 @_exported
@@ -129,10 +131,14 @@ def cuModuleGetFunction(gpu, cell, module, name):
 
 @_exported
 def cuLaunchKernel(gpu, kernel, x, y, z, threads, high, deep, shared, stream, parameters, extra):
-    (name, device), stream = gpu.driver_objects[kernel], gpu.stream(stream)
+    (name, device, size), stream = gpu.driver_objects[kernel], gpu.stream(stream)
     _require_device(gpu, name, device, stream.device)
     assert min(x, y, z, threads, high, deep) > 0, "an empty launch is an error"
-    arguments = getattr(kernels, name)(gpu, kernels.Parameters(parameters), y)
+    assert threads * high * deep <= 1024 and max(y, z) < 2**16, "CUDA has no such block or grid"
+    if size:
+        arguments = kernels.record(gpu, kernels.Parameters(parameters), int(size))
+    else:
+        arguments = getattr(kernels, name)(gpu, kernels.Parameters(parameters), y)
     gpu.submit(Launch(name, arguments, stream))
 
 

@@ -68,6 +68,7 @@ class Gpu:
         self.captured = []
         self.transfers = []  # uploads and downloads
         self.plans = []
+        self.saved_plans = {}  # by the JSON that was handed out
         self.fetched = []  # how many results each request to the heuristics has got
         self.handles = []
         self.compiled = []  # the batch size of each dynamic RNN plan

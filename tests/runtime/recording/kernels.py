@@ -1,4 +1,4 @@
-"""What each kernel of moves.cu reads and writes, decoded from the parameters of its launch.
+"""What each of our own kernels reads and writes, decoded from the parameters of its launch.
 
 The records are laid out here anew from the C source, so that a mistake in packing them shows.
 """
@@ -46,6 +46,12 @@ class Parameters:
 
     def words(self, count):
         return [_i64.from_address(self._addresses[index]).value for index in range(count)]
+
+
+def record(gpu, parameters, size):
+    """Of any kernel but those of moves.cu: its fields, as integers and as doubles."""
+    data = parameters.bytes(0, size)
+    return {kind: np.frombuffer(data, kind).tolist() for kind in ("int64", "float64")}
 
 
 def write_ints(gpu, parameters, _):

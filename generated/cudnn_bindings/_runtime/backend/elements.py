@@ -29,7 +29,7 @@ _C_TYPES = {
     "BACKEND_DESCRIPTOR": "void *",
 }
 # Elements of exactly these Python types need no checks but cffi's.
-_PLAIN_TYPES = {"BOOLEAN": bool, "INT32": int, "INT64": int, "FLOAT": float}
+_PLAIN_TYPES = {"BOOLEAN": bool, "CHAR": int, "INT32": int, "INT64": int, "FLOAT": float}
 _UNCOUNTED_CAPACITY = 16  # for the few lists whose length cuDNN will not tell beforehand
 _SPARE_ELEMENTS = 8  # some getters write eight bytes, whatever the type
 
@@ -178,6 +178,8 @@ class Schema:
         written = max(0, min(count[0], capacity))  # the count can exceed what was written
         if kind._name_ == "BACKEND_DESCRIPTOR":
             return [each._filled_by(descriptor) for each in filled[:written]]
+        if kind._name_ == "CHAR":  # a compiled plan's text has 100,000 of them
+            return list(array[0:written])
         return [self._from_c(descriptor, kind, each) for each in array[0:written]]
 
     def _to_c(

@@ -1,0 +1,1 @@
+"""`fuse`: traces a function, and runs it as few backend graphs."""

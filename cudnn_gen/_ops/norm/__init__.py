@@ -1,0 +1,1 @@
+"""Layer, RMS, instance and group norm, and their gradients."""

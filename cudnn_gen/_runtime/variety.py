@@ -1,0 +1,41 @@
+"""Notices when a program's shapes keep changing, so that it stops compiling for each.
+
+A compiled kernel saves microseconds at a call and costs about a second, which pays only for shapes
+that recur. The rule looks at shapes alone, so a program makes the same choices in every run.
+"""
+
+from __future__ import annotations
+
+import threading
+
+from .._core.cache import Cache
+from .._core.layout import Shape
+from .._core.operation import Variant
+
+# Of one family. Shapes whose lengths are all powers of two are few, and do not count.
+_MAX_COMPILED, _MAX_SEEN = 12, 64
+_MAX_SIMILAR = 2  # so a sequence that grows compiles for its first two lengths
+
+_answers: Cache[dict[Shape, bool]] = Cache(1024, clearable=True)  # by family
+_lock = threading.RLock()
+
+
+def is_worth_compiling(variant: Variant, device: int) -> bool:
+    """A shape always gets the same answer, since dropout's masks depend on the route."""
+    answers, lengths = _answers.get_or_make((variant.family, device), dict), variant.lengths
+    with _lock:
+        if lengths not in answers:
+            compiled = [each for each, answer in answers.items() if answer and not _is_round(each)]
+            is_full = len(compiled) >= _MAX_COMPILED or len(answers) >= _MAX_SEEN
+            if is_full and not _is_round(lengths):
+                return False
+            answers[lengths] = sum(_are_similar(lengths, each) for each in answers) < _MAX_SIMILAR
+        return answers[lengths]
+
+
+def _is_round(lengths: Shape) -> bool:
+    return all(each & (each - 1) == 0 for each in lengths)
+
+
+def _are_similar(a: Shape, b: Shape) -> bool:
+    return all(abs(m - n) <= max(m // 4, n // 4, 2) for m, n in zip(a, b, strict=True))
