@@ -32,6 +32,9 @@ def main() -> None:
         if "compile" in sections:
             resnet = import_module(".resnet", __package__)
             list(pool.map(resnet.compile_ahead, resnet.BATCHES))
+        if "norms" in sections:
+            norms = import_module(".row_norms", __package__)
+            list(pool.map(norms.compile_ahead, norms.PROBLEMS))
         results |= {"memory": memory.result()} if memory else {}
 
     for section in sections:

@@ -76,6 +76,16 @@ def graph_of(call: Call, repeats: int = _GRAPH_REPEATS) -> Call:
     return graph.replay
 
 
+def both_directions(function: Callable[..., Any], arrays: list[Any], dy: Any) -> tuple[Call, Call]:
+    """PyTorch's training call, and its backward pass alone. Each gives a sequence of tensors."""
+    torch.cuda.synchronize()
+    with torch.cuda.stream(_side_stream()):  # a backward pass runs where its forward pass did
+        leaves = [each.detach().requires_grad_() for each in arrays]
+        y = function(*leaves)
+    torch.cuda.synchronize()
+    return lambda: [function(*leaves)], lambda: torch.autograd.grad(y, leaves, dy, True)
+
+
 @cache
 def _side_stream() -> torch.cuda.Stream:
     return torch.cuda.Stream()

@@ -52,10 +52,49 @@ def rows() -> Iterator[Row]:
         "torch": lambda: torch.softmax(logits, -1),
     }
     yield _measured("softmax", calls, logits.double().softmax(-1), softmax)
+    yield _attention()
+    for kind in ("layer", "rms"):
+        yield _norm(kind, 16, "")
+        yield _norm(kind, 2048, ", compiled")
 
 
-def _measured(name: str, calls: dict[str, Call], expected: Any, plan: cg.Plan | None = None) -> Row:
+def _attention() -> Row:
+    q, k, v = torch.randn(3, 1, 4, 128, 64, device="cuda", dtype=torch.bfloat16)
+    plan, y = cg.plan(cg.attention, q, k, v, causal=True), torch.empty_like(q)
+    theirs = frontend.attention(q, k, v, None, True)[0]
+    calls = {
+        "planned": lambda: plan(q, k, v, out=y),
+        "ours": lambda: cg.attention(q, k, v, causal=True),
+        "torch": lambda: F.scaled_dot_product_attention(q, k, v, is_causal=True),
+        "frontend": lambda: theirs()[0],
+    }
+    expected = F.scaled_dot_product_attention(q.double(), k.double(), v.double(), is_causal=True)
+    return _measured("attention", calls, expected, plan, 0.02)
+
+
+def _norm(kind: str, rows: int, suffix: str) -> Row:
+    x, y = torch.randn(2, rows, 1024, device="cuda", dtype=torch.bfloat16)
+    parameters = [torch.randn_like(x[0]) for _ in range(1 + (kind == "layer"))]
+    ours, theirs = getattr(cg, f"{kind}_norm"), getattr(F, f"{kind}_norm")
+    plan, other = cg.plan(ours, x, *parameters), frontend.norm(kind, x, parameters, 1e-5)
+    calls = {
+        "planned": lambda: plan(x, *parameters, out=y),
+        "ours": lambda: ours(x, *parameters),
+        "torch": lambda: theirs(x, (1024,), *parameters, eps=1e-5),
+        "frontend": lambda: other()[0],
+    }
+    expected = theirs(x.double(), (1024,), *(each.double() for each in parameters), eps=1e-5)
+    return _measured(f"{kind} norm{suffix}", calls, expected, plan, 0.02)
+
+
+def _measured(
+    name: str,
+    calls: dict[str, Call],
+    expected: Any,
+    plan: cg.Plan | None = None,
+    tolerance: float = 4e-3,
+) -> Row:
     for contender, call in calls.items():
         call()
-        check(call(), expected, 4e-3, f"{contender} {name}")
+        check(call().reshape(expected.shape), expected, tolerance, f"{contender} {name}")
     return {"operation": name} | host_times(calls | ({"cffi": _bare(plan)} if plan else {}))

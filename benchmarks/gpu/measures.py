@@ -32,6 +32,7 @@ class Speedup(NamedTuple):
 
 
 _PASSES, _BATCHES = ("inference", "training"), (1, 64)
+_DIRECTIONS = ("forward", "backward")
 _WARM = {"ragged": "ragged RNNs", "rnn": "equal-length RNNs", "small": "small RNNs"}
 _CONV = {"operation": "conv"}
 SUMMARY = [
@@ -59,6 +60,34 @@ SUMMARY = [
     Measure("host: cg.conv on CuPy arrays", "host", _CONV, ours="ours, CuPy"),
     Measure("host: batch_norm_train", "host", {"operation": "batch norm"}),
     Measure("host: planned softmax", "host", {"operation": "softmax"}, ours="planned"),
+    *(
+        Measure(f"host: {name}, vs {rival}", "host", {"operation": name}, rival)
+        for name in (
+            "attention",
+            "layer norm",
+            "rms norm",
+            "layer norm, compiled",
+            "rms norm, compiled",
+        )
+        for rival in ("torch", "frontend")
+    ),
+    *(
+        Measure(f"{section}, {step}, vs {rival}", section, {"pass": step}, rival)
+        for section, rivals in (
+            ("attention", ("torch, best", "frontend", "torch, flash")),
+            ("norms", ("torch", "torch.compile")),
+        )
+        for rival in rivals
+        for step in _DIRECTIONS
+    ),
+    *(
+        Measure(f"norms, {step}, any shape", "norms", {"pass": step}, ours="ours, any shape")
+        for step in _DIRECTIONS
+    ),
+    *(
+        Measure(name, "fuse", {"function": name})
+        for name in ("five pointwise", "add and RMS norm", "gated product", "matmul, bias, GELU")
+    ),
     Measure("conv, autotuned, vs PyTorch's best", "conv", {}, "torch, best", "ours, autotune"),
     Measure("conv, by heuristics in both", "conv", {}),
     Measure("conv + bias + ReLU", "fused", {}),

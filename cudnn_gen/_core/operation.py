@@ -14,6 +14,9 @@ from .options import Options
 from .routes import Routes
 from .scalars import OVERWRITE, Blend, Scalar, Scalars
 
+# With fewer elements a call takes about as long as its launch, which compiling cannot shorten.
+MIN_COMPILED_SIZE = 2**21
+
 
 class Variant(NamedTuple):
     """Problems of one family differ only in lengths that may change from batch to batch."""

@@ -119,6 +119,12 @@ class Graph:
         named = dict(zip("xbt", inputs, strict=False))
         return self.add(backend.OperationPointwise, "y", like, pointwise=function, **named)
 
+    def pointwise_backward(self, mode: PointwiseMode, dy: Node, x: Node) -> Node:
+        compute = self.dtype.compute
+        function = settings(backend.Pointwise, mode=mode, math_prec=compute.cudnn)
+        like = _broadcast([dy.layout, x.layout], compute)
+        return self.add(backend.OperationPointwise, "dx", like, pointwise=function, dy=dy, x=x)
+
     def matmul(self, a: Node, b: Node, *, dtype: DType | None = None, **overrides: Any) -> Node:
         batch = map(max, a.layout.shape[:-2], b.layout.shape[:-2])
         like = dense((*batch, a.layout.shape[-2], b.layout.shape[-1]), dtype or self.dtype.compute)

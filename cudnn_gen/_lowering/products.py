@@ -1,17 +1,25 @@
-"""Matrix products as backend graphs. Each operand has the axes batch, rows and columns."""
+"""Plain matrix products, by cuDNN's cuBLAS engine or by products.cu.
+
+Each operand has the axes batch, rows and columns.
+"""
 
 from __future__ import annotations
 
-from .._core.layout import FULL_ALIGNMENT, Layout, Order
-from .._core.routes import Form
-from .builder import Builder
-from .engines import EngineOption
-from .graph import Graph
-from .trust import DENSE, STRIDED
+from typing import Any
 
-# The last resort, for a cuDNN that does not pass the product on to cuBLAS.
-COMPILING = Form("on any engine", packs=True)
+from .._core.dtypes import FLOAT32
+from .._core.layout import Layout, Order
+from .._core.routes import Form
+from . import trust
+from .builder import Builder
+from .graph import Graph
+from .kernels import Kernel, arithmetic, parts, power_of_two, typed
+
+GENERAL = Form("general")  # in which every product runs on our own kernels
 ROW_MAJOR, COLUMN_MAJOR = (0, 1, 2), (0, 2, 1)
+_TILE_BYTES, _TILE_THREADS, _DOT_THREADS = 512, 256, 1024
+# Tiles would be mostly empty for a result with so few rows or columns, or so few elements.
+_MAX_NARROW, _MAX_SMALL = 4, 2**14
 
 
 def order_of(matrices: Layout) -> Order:
@@ -20,31 +28,36 @@ def order_of(matrices: Layout) -> Order:
     return COLUMN_MAJOR if is_transposed else ROW_MAJOR
 
 
-def operand(b: Builder, matrices: Layout, *, compiles: bool = False) -> Layout:
-    """As an engine may be given it. Only cuBLAS is trusted with gaps."""
-    return b.take(matrices, order_of(matrices), DENSE if compiles else STRIDED)
-
-
-def why_not_fused(left: Layout, right: Layout) -> str | None:
-    if any(n * left.dtype.size % FULL_ALIGNMENT for n in right.shape[1:]) or (
-        order_of(left) == COLUMN_MAJOR and left.shape[1] * left.dtype.size % FULL_ALIGNMENT
-    ):
-        return f"compiled products need rows that are multiples of {FULL_ALIGNMENT} bytes"
-    return None
-
-
-def multiply(b: Builder, target: Layout, left: Layout, right: Layout) -> None:
-    """On operands of one type that an engine can take, with a row-major target."""
-
-    def why_distrusted(engine: EngineOption) -> str | None:
-        if not engine.compiles:
-            return None
-        if b.form is not COMPILING:
-            return "it would compile a kernel for a plain product"
-        is_dense = all(each.is_dense(order_of(each)) for each in (left, right))
-        return why_not_fused(left, right) if is_dense else "an operand has gaps"
-
-    graph = Graph(left.dtype, why_distrusted)
-    inputs = (graph.input(each.tidied(order_of(each))) for each in (left, right))
+def multiply(
+    b: Builder, target: Layout, left: Layout, right: Layout, *, may_round: bool = False
+) -> None:
+    """Into a dense target of the factors' type. With `may_round`, TF32 is allowed in any case."""
+    is_exact = left.dtype is FLOAT32 and not (b.options.tf32 or may_round)
+    if b.form is GENERAL or not trust.takes_plain_product(right, is_exact=is_exact):
+        return _launch(b, target, left, right)
+    graph = Graph(left.dtype, trust.why_not_plain, takes_fallback=False)
+    inputs = (graph.input(b.take(each, order_of(each), trust.STRIDED)) for each in (left, right))
     graph.output(graph.matmul(*inputs), target.tidied(ROW_MAJOR))
-    b.execute(graph)
+    return b.execute(graph)
+
+
+def _launch(b: Builder, target: Layout, left: Layout, right: Layout) -> None:
+    (batch, rows, columns), terms = target.shape, left.shape[2]
+    if min(rows, columns) <= _MAX_NARROW or target.size <= _MAX_SMALL:
+        # Enough neighbours share a step of the sum to use up each 32 bytes that are read.
+        large = left.transposed(COLUMN_MAJOR) if columns == 1 else right
+        results = 2 if order_of(large) == COLUMN_MAJOR else 16
+        lanes = min(power_of_two(parts(terms, 16)), _DOT_THREADS // results)
+        results = max(results, _TILE_THREADS // lanes)
+        name, blocks, threads = "dots", parts(target.size, results), [results, lanes]
+    else:
+        side = _TILE_BYTES // target.dtype.compute.size
+        name, threads = "tiles", [_TILE_THREADS]
+        blocks = batch * parts(rows, side) * parts(columns, side)
+    kernel = Kernel(__package__, "products", f"{name}_{arithmetic(target.dtype)}")
+    fields = typed(target), _factor(left), _factor(right.transposed(COLUMN_MAJOR)), batch, terms
+    b.launch(kernel, [blocks], threads, *fields, targets=[target])
+
+
+def _factor(lines: Layout) -> list[Any]:
+    return [typed(lines), lines.shape[1], *lines.element_strides]

@@ -155,6 +155,26 @@ class Recurrence(NamedTuple):
         return not (self.training and self.bidirectional and self.hidden_size % 32 == 0)
 
 
+# Matrix products, on the axes batch, rows and columns
+
+
+def takes_plain_product(right: Layout, *, is_exact: bool) -> bool:
+    """The cuBLAS engine refuses a vector on the right, and uses TF32 with no note of that."""
+    return not is_exact and 1 not in right.shape[1:]
+
+
+def why_not_plain(engine: EngineOption) -> str | None:
+    return "it would compile a kernel for a plain product" if engine.compiles else None
+
+
+def why_not_fused(left: Layout, right: Layout) -> str | None:
+    """Of two dense factors."""
+    lengths = (*right.shape[1:], *left.shape[1:2] * (left.strides[2] > left.strides[1]))
+    if any(each * left.dtype.size % FULL_ALIGNMENT for each in lengths):
+        return f"compiled products need rows that are multiples of {FULL_ALIGNMENT} bytes"
+    return None
+
+
 # Flash attention
 
 ATTENTION_OVERREAD = 512  # no engine's tiles reach so many steps past a sample's length
@@ -187,6 +207,7 @@ class Attention(NamedTuple):
     has_window: bool
     has_bias: bool
     dropout: float
+    scale: float
 
     def why_refused(self, *, differentiates: bool) -> str | None:
         release, is_hopper = cudnn.get_version(), self.capability[0] == 9
@@ -201,6 +222,8 @@ class Attention(NamedTuple):
             return "cuDNN 9.11 and 9.12 get such unequal head sizes wrong"
         if differentiates and (self.dtype is FLOAT32 or self.queries == self.keys == 1):
             return "flash attention has no gradient in float32, or for one query and one key"
+        if self.scale <= 0:  # the engines mask the scores, and find their maximum, before scaling
+            return "flash attention needs a positive scale"
         if self.dropout == 1:
             return "flash attention cannot drop every weight"
         may_see_no_key = self.has_bias or self.has_window or self.is_bottom_right

@@ -16,7 +16,7 @@ from .._core.layout import Layout, Shape, c_order, coalesced, dense
 from .._core.operation import Operation, Problem, Variant
 from .._core.options import Options
 from .._core.routes import AS_IS, PACKED, Route
-from .._lowering import elementwise, products
+from .._lowering import elementwise, products, trust
 from .._lowering.builder import Builder
 from .._lowering.descriptors import unsupported
 from .._lowering.elementwise import Function
@@ -94,8 +94,7 @@ def _matrices(a: Layout, b: Layout) -> tuple[Layout, Layout]:
     return a.with_unit_axis(0) if a.ndim == 1 else a, b.with_unit_axis(1) if b.ndim == 1 else b
 
 
-def operands(b: Builder, product: Product, *factors: Layout, compiles: bool) -> list[Layout]:
-    """The two factors on three axes, as an engine may be given them."""
+def _on_three_axes(b: Builder, product: Product, *factors: Layout) -> list[Layout]:
     left, right = _matrices(*factors)
     if product.folds:
         right = right.transposed([-2, -1]).with_unit_axis(0)
@@ -104,7 +103,15 @@ def operands(b: Builder, product: Product, *factors: Layout, compiles: bool) -> 
         batch = product.batch
         wide = (each.broadcast((*batch, *each.shape[-2:])) for each in (left, right))
         left, right = (_merged(b, each, len(batch)) for each in wide)
-    return [products.operand(b, each, compiles=compiles) for each in (left, right)]
+    return [left, right]
+
+
+def fused_factors(b: Builder, product: Product, *factors: Layout) -> list[Layout]:
+    """As the engines that compile may be given them."""
+    taken = [b.take(each, products.order_of(each)) for each in _on_three_axes(b, product, *factors)]
+    if reason := trust.why_not_fused(*taken):
+        raise unsupported(reason)
+    return taken
 
 
 def _merged(b: Builder, layout: Layout, count: int) -> Layout:
@@ -126,8 +133,8 @@ def _routes(problem: MatmulProblem, options: Options) -> Iterator[Route]:
     yield Route(AS_IS.name, AS_IS, AS_IS, partial(_lower, problem))
     if problem.has_epilogue and not problem.variant:
         yield fused
-    for form in (products.COMPILING, PACKED):
-        yield Route(form.name, form, form, partial(_lower, problem), form is products.COMPILING)
+    for form in (PACKED, products.GENERAL):
+        yield Route(form.name, form, form, partial(_lower, problem))
 
 
 def _lower(problem: MatmulProblem, b: Builder, *layouts: Layout | None) -> None:
@@ -135,7 +142,7 @@ def _lower(problem: MatmulProblem, b: Builder, *layouts: Layout | None) -> None:
     assert left and right and out
     with b.writing(out, c_order(out.ndim)) as target:
         if problem.product.terms:
-            factors = operands(b, problem.product, left, right, compiles=False)
+            factors = _on_three_axes(b, problem.product, left, right)
             products.multiply(b, target.reshaped(*problem.product.flat), *factors)
         else:
             elementwise.copy(b, target, 0.0)
@@ -151,9 +158,7 @@ def _lower_fused(problem: MatmulProblem, b: Builder, *layouts: Layout | None) ->
     assert left and right and out
     if not problem.product.terms:
         raise unsupported("the product has no terms")
-    factors, flat = operands(b, problem.product, left, right, compiles=True), problem.product.flat
-    if reason := products.why_not_fused(*factors):
-        raise unsupported(reason)
+    factors, flat = fused_factors(b, problem.product, left, right), problem.product.flat
     graph = Graph(out.dtype, takes_fallback=False)
     value = graph.matmul(*map(graph.input, factors))
     for addend in filter(None, (bias, residual)):

@@ -19,6 +19,11 @@ def rounded(values, dtype):
     return np.asarray(values).astype(numpy_dtype(dtype)).astype(np.float64)
 
 
+def widened(values):
+    values = np.asarray(values)
+    return values.astype(np.complex128 if values.dtype.kind == "c" else np.float64)
+
+
 def scattered(values, random, *, flips, permutes=True):
     """A NaN-filled buffer, and a view into it that holds the values."""
     style = random.choice(["dense", "channels last", "permuted", "strided"]) if random else "dense"
@@ -36,7 +41,8 @@ def scattered(values, random, *, flips, permutes=True):
         values.shape[a] * abs(s) + extra for a, s, extra in zip(order, steps, spare, strict=False)
     ]
     offset = int(random.choice([0, 0, 1, 4])) if random and permutes else 0
-    buffer = np.full(offset + int(np.prod(shape)), np.nan, values.dtype)
+    filler = -1 if values.dtype.kind == "i" else np.nan
+    buffer = np.full(offset + int(np.prod(shape)), filler, values.dtype)
     index = tuple(
         slice(extra, None, step) if step > 0 else slice(-1, extra - 1 if extra else None, step)
         for step, extra in zip(steps, spare, strict=False)
@@ -54,7 +60,7 @@ class NumPy:
 
     def get(self, array):
         assert type(array) is np.ndarray
-        return array.astype(np.float64)
+        return widened(array)
 
 
 class Torch:
@@ -62,14 +68,16 @@ class Torch:
 
     def put(self, values, dtype, random=None):
         torch = pytest.importorskip("torch")
-        buffer, view, _ = scattered(np.asarray(values, np.float64), random, flips=False)
+        buffer, view, _ = scattered(widened(values), random, flips=False)
         on_gpu = torch.from_numpy(buffer).to("cuda", getattr(torch, dtype))
-        offset = (view.ctypes.data - buffer.ctypes.data) // 8 if view.size else 0
-        return on_gpu.as_strided(view.shape, [stride // 8 for stride in view.strides], offset)
+        offset = (view.ctypes.data - buffer.ctypes.data) // view.itemsize if view.size else 0
+        return on_gpu.as_strided(
+            view.shape, [each // view.itemsize for each in view.strides], offset
+        )
 
     def get(self, array):
         assert array.is_cuda
-        return array.double().cpu().numpy()
+        return widened((array if array.is_complex() else array.double()).cpu().numpy())
 
 
 class CuPy:
@@ -88,6 +96,8 @@ class CuPy:
     def get(self, array):
         cp = pytest.importorskip("cupy")
         assert type(array) is cp.ndarray
+        if array.dtype.kind == "c":
+            return widened(array.get())
         # As integers, so that CuPy compiles one copy kernel for each size, and not each type.
         bits = cp.ndarray(array.shape, f"u{array.itemsize}", array.data, array.strides)
         return (bits.get().view(array.dtype) if array.size else array.get()).astype(np.float64)
@@ -103,7 +113,7 @@ class Jax:
 
     def get(self, array):
         assert isinstance(array, pytest.importorskip("jax").Array)
-        return np.asarray(array).astype(np.float64)
+        return widened(array)
 
 
 class Numba:
@@ -127,7 +137,7 @@ class Own:
 
     def get(self, array):
         assert type(array) is cg.DeviceArray
-        return array.to_numpy().astype(np.float64)
+        return widened(array.to_numpy())
 
 
 FRAMEWORKS = {
@@ -142,7 +152,7 @@ EVERY_KIND = [(name, dtype) for name, each in FRAMEWORKS.items() for dtype in ea
 
 
 def assert_close(actual, expected, dtype, what="", slack=1):
-    expected = np.asarray(expected, np.float64)
+    expected = widened(expected)
     assert actual.shape == expected.shape, what
     bound = slack * TOLERANCE[dtype] * max(np.abs(expected).max(initial=0), 1)
     error = np.abs(actual - expected).max(initial=0)

@@ -35,4 +35,3 @@ def loss(p):
     arrays = p.operand(logits), *map(anywhere, (labels, lengths, counts))
     out = None, p.blank(logits) if p.chance(0.3) else None
     p.check(cg.ctc_loss, *arrays, expected=expected, blank=blank, zero_infinity=True, out=out)
-    p.call = p.call[:600]

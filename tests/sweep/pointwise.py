@@ -9,6 +9,8 @@ def activation(p):
     kind = p.pick(*ACTIVATIONS)
     coefficient = p.pick(None, 0.5, 1.75) if kind in ("elu", "clipped_relu", "swish") else None
     x = p.values(p.lengthened(p.ints(1, 6, p.pick(0, 1, 2, 3, 4, 4, 6))), p.pick(1, 3, 3, 1000))
+    if kind.startswith("gelu") and p.chance(0.2):  # large enough to compile
+        x = p.values([p.pick(512, 1031), 4099], 3)
     y, gradients = with_gradients(lambda x: ACTIVATIONS[kind](x, coefficient), x)
     if p.chance(0.5):
         function, first, expected, more = cg.activation, p.operand(x), y, {}

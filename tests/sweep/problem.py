@@ -26,6 +26,15 @@ def _side_stream():
     return torch.cuda.Stream()
 
 
+def _brief(arguments):
+    """Of a large tensor that is no Operand, such as a mask, the shape is enough."""
+
+    def shown(each):
+        return (each.dtype, each.shape) if torch.is_tensor(each) and each.numel() > 40 else each
+
+    return " ".join(str(tree_map(shown, arguments)).split())
+
+
 class Problem:
     def __init__(self, seed, family):
         self.random = random.Random(seed)
@@ -132,7 +141,7 @@ class Problem:
 
     def check(self, function, *args, expected, results=None, slack=1, **kwargs):
         """Run it as a user would, and then on each engine. `results` lists what to compare."""
-        self.operation, self.call = function.__name__, f"{args} {kwargs}"
+        self.operation, self.call = function.__name__, _brief((args, kwargs))
         operands = [each for each in tree_leaves((args, kwargs)) if isinstance(each, Operand)]
         args, kwargs = tree_map(lambda a: getattr(a, "tensor", a), (args, kwargs))
         results, expected = (

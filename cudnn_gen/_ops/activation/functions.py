@@ -1,14 +1,15 @@
 """The activation's operations, gradient rule and public functions."""
 
+from functools import partial
+
 from ..._core.arguments import Array
 from ..._core.checks import BLEND_FACTORS
 from ..._core.gradient import Backward, Gradient
 from ..._core.operation import Operation
-from ..._core.routes import in_each_form
 from ..._runtime.dispatch import dispatch
 from ..._runtime.plan import plannable
 from .infer import NEED_ONLY_Y, ActivationParameters, infer_backward, infer_forward
-from .lowering import lower_backward, lower_forward
+from .lowering import lower_backward, lower_forward, routes
 
 
 def _gradient(call: Backward, dy: Array) -> dict[str, Array]:
@@ -24,7 +25,7 @@ ACTIVATION = Operation(
     in_place={"out": ("x",)},
     kernel_works_in_place=True,
     infer_problem=infer_forward,
-    routes=in_each_form(lower_forward),
+    routes=partial(routes, lower_forward),
     gradient=Gradient(lambda p: ("out",) if p.kind in NEED_ONLY_Y else ("x",), _gradient),
 )
 ACTIVATION_BACKWARD = Operation(
@@ -35,7 +36,7 @@ ACTIVATION_BACKWARD = Operation(
     scalars=BLEND_FACTORS,
     in_place={"out": ("dy", "x", "y")},
     infer_problem=infer_backward,
-    routes=in_each_form(lower_backward),
+    routes=partial(routes, lower_backward),
 )
 
 

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from ..._core import checks
 from ..._core.layout import Layout, dense
-from ..._core.operation import Problem
+from ..._core.operation import MIN_COMPILED_SIZE, Problem, Variant
 from ..._core.scalars import Number
 
 # Each kind's default coefficient, or None where it takes none.
@@ -22,7 +22,8 @@ _COEFFICIENTS = {
     "gelu_tanh": None,
 }
 NEED_ONLY_Y = ("relu", "sigmoid", "tanh")
-NEED_ONLY_X = ("swish", "gelu", "gelu_tanh")
+GELU_MODES = {"gelu": "GELU", "gelu_tanh": "GELU_APPROX_TANH"}  # the backend's names
+NEED_ONLY_X = ("swish", *GELU_MODES)
 
 
 class ActivationParameters(NamedTuple):
@@ -54,10 +55,13 @@ def check_kind(kind: Any, coefficient: Any, name: str) -> Activation:
 
 
 def infer_forward(x: Layout, p: ActivationParameters) -> ActivationProblem:
+    activation = check_kind(p.kind, p.coefficient, "kind")
+    compiles = activation.kind in GELU_MODES and x.size >= MIN_COMPILED_SIZE and x.dtype.size < 8
     return ActivationProblem(
         results=(dense(x.shape, x.dtype, x.order),),
+        variant=Variant((activation.kind, x.dtype), (x.size,)) if compiles else None,
         blends=(checks.blend(p.alpha, p.beta),),
-        activation=check_kind(p.kind, p.coefficient, "kind"),
+        activation=activation,
     )
 
 

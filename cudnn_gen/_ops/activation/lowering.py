@@ -2,25 +2,26 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable, Iterable
+from functools import partial
 from typing import Any
 
 from cudnn_bindings.v9 import NanPropagation, PointwiseMode
 
 from ..._core.dtypes import FLOAT64, DType
 from ..._core.layout import Layout
+from ..._core.options import Options
+from ..._core.routes import AS_IS, Route, in_each_form
 from ..._core.scalars import OVERWRITE, Blend
-from ..._lowering import copying, deprecated, elementwise, trust
+from ..._lowering import copying, deprecated, trust
 from ..._lowering.builder import Builder
 from ..._lowering.descriptors import unsupported
-from ..._lowering.elementwise import Function
 from ..._lowering.graph import Graph, Node
 from ..._lowering.trust import DENSE, STRIDED
-from . import kernels
-from .infer import NEED_ONLY_X, Activation, ActivationProblem
+from . import gelu, kernels
+from .infer import GELU_MODES, NEED_ONLY_X, Activation, ActivationProblem
 
-# The classic calls have no GELU, and the backend would compile one for each shape.
-_GELUS = ("gelu", "gelu_tanh")
-_MODES = {"clipped_relu": "relu", "gelu_tanh": "gelu_approx_tanh"}
+_MODES = {"clipped_relu": "RELU", **GELU_MODES}
 
 
 def node(graph: Graph, activation: Activation, x: Node) -> Node:
@@ -38,8 +39,8 @@ def node(graph: Graph, activation: Activation, x: Node) -> Node:
 
 
 def apply(b: Builder, activation: Activation, x: Layout, y: Layout, blend: Blend) -> None:
-    if activation.kind in _GELUS:
-        return elementwise.apply(b, y, Function[activation.kind.upper()], x, blend=blend)
+    if activation.kind in GELU_MODES:
+        return gelu.apply(b, activation.kind, y, blend, x)
     order = y.order
     x = b.take(x, order, STRIDED if x.size <= trust.MAX_LAUNCH else DENSE)
     with b.writing(y, order, reads=blend.beta) as target:
@@ -59,10 +60,9 @@ def differentiate(
     dx: Layout,
     blend: Blend,
 ) -> None:
-    if activation.kind in _GELUS:
+    if activation.kind in GELU_MODES:
         assert x is not None
-        slope = Function[f"{activation.kind.upper()}_BACKWARD"]
-        return elementwise.apply(b, dx, slope, x, dy, blend=blend)
+        return gelu.apply(b, activation.kind, dx, blend, x, dy)
     order = dx.order
     dy = b.take(dy, order)
     x, y = (each and b.take(each, order) for each in (x, y))
@@ -96,6 +96,14 @@ def _saturated(b: Builder, x: Layout, beta: float) -> Layout:
     for target, source in copying.chunks(result, x):
         deprecated.bound(b, target, source, limit, is_upper=beta > 0)
     return result
+
+
+def routes(
+    lower: Callable[..., None], problem: ActivationProblem, options: Options
+) -> Iterable[Route]:
+    if problem.variant:
+        yield Route("compiled", AS_IS, AS_IS, partial(gelu.lower_compiled, problem), True)
+    yield from in_each_form(lower)(problem, options)
 
 
 def lower_forward(problem: ActivationProblem, b: Builder, x: Layout, out: Layout) -> None:

@@ -62,6 +62,7 @@ class _Flash:
             bool(problem.window),
             problem.has_bias,
             problem.dropout,
+            problem.scale,
         )
         # A mask of dropout that one route draws, no other can draw again.
         if reason := limits.why_refused(differentiates=is_backward or bool(problem.dropout)):

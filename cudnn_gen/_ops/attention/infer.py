@@ -10,14 +10,14 @@ from ..._core import checks
 from ..._core.dtypes import BOOL, DType
 from ..._core.layout import MAX_ELEMENTS, Layout, Shape, dense
 from ..._core.operation import Problem, Variant
-from ..._core.scalars import Number, Scalar
+from ..._core.scalars import Number
 from ..integers import SEED, require_seed
 
 BOTTOM_RIGHT = "bottom_right"
 
 
 class AttentionParameters(NamedTuple):
-    scale: Number | None = None
+    scale: float | None = None  # its sign decides the route, but a new value compiles nothing
     causal: bool | str = False
     window: int | None = None
     dropout: float = 0.0  # only for training
@@ -51,7 +51,7 @@ class Sizes(NamedTuple):
 class AttentionProblem(Problem):
     sizes: Sizes
     dtype: DType
-    scale: Number
+    scale: float
     is_causal: bool
     is_bottom_right: bool
     window: int | None
@@ -60,10 +60,6 @@ class AttentionProblem(Problem):
     dropout: float
     seed: Number | None = None
     forward_route: str = ""
-
-
-def optional_number(value: Any, name: str) -> float | None:
-    return None if value is None else checks.number(value, name)
 
 
 def infer_forward(
@@ -85,7 +81,7 @@ def infer_forward(
         checks.require_shape(layout, (sizes.batch,), name, "the batch needs")
     checks.choice(p.causal, (False, True, BOTTOM_RIGHT), "causal")
     window = None if p.window is None else checks.integer(p.window, "window", 1)
-    scale = p.scale if isinstance(p.scale, Scalar) else optional_number(p.scale, "scale")
+    scale = 1 / math.sqrt(sizes.size) if p.scale is None else checks.number(p.scale, "scale")
 
     # Masks that hide nothing are dropped, since cuDNN is faster and takes more without them.
     has_lengths, is_causal = bool(q_lengths or kv_lengths), bool(p.causal or window)
@@ -113,7 +109,7 @@ def infer_forward(
         is_tunable=not (dropout or has_lengths),
         sizes=sizes,
         dtype=dtype,
-        scale=1 / math.sqrt(sizes.size) if scale is None else scale,
+        scale=scale,
         is_causal=is_causal,
         is_bottom_right=is_bottom_right,
         window=window,

@@ -16,7 +16,7 @@ from ..._core.options import Options
 from ..._core.routes import AS_IS, Route
 from ..._lowering import elementwise
 from ..._lowering.builder import Builder
-from ..._lowering.products import COMPILING
+from ..._lowering.products import GENERAL
 from ..integers import INTEGERS, seed_number
 from . import flash, infer, unfused
 from .infer import AttentionParameters, AttentionProblem, GradientParameters
@@ -37,9 +37,7 @@ def _routes(
         Route("flash", 0, AS_IS, fit(partial(getattr(flash, name), problem, False)), True),
         Route("flash, padded", 1, AS_IS, fit(partial(getattr(flash, name), problem, True))),
         Route("unfused", 2, AS_IS, fit(partial(getattr(unfused, name), problem))),
-        Route(
-            "unfused, on any engine", 3, COMPILING, fit(partial(getattr(unfused, name), problem))
-        ),
+        Route("unfused, general", 3, GENERAL, fit(partial(getattr(unfused, name), problem))),
     ]
     if problem.dtype.size > 2 and not (problem.dtype is FLOAT32 and options.tf32):
         routes = routes[2:]  # flash attention runs on tensor cores
@@ -80,8 +78,6 @@ ATTENTION = Operation(
     inputs=_INPUTS,
     optional=_INPUTS[3:],
     dtypes=_DTYPES,
-    scalars={"scale": infer.optional_number},
-    plans_zero_and_one=False,
     infer_problem=infer.infer_forward,
     routes=partial(_routes, "lower_forward", _without_training),
 )
@@ -92,7 +88,8 @@ TRAIN = replace(
     outputs=_SAVED[-3:],
     optional=(*_INPUTS[3:], "seed array"),
     dtypes=_DTYPES | {"seed array": INTEGERS},
-    scalars={"seed": seed_number},  # the backward call needs the scale's value
+    scalars={"seed": seed_number},
+    plans_zero_and_one=False,
     infer_problem=infer.infer_training,
     routes=partial(_routes, "lower_forward", lambda lower: lower),
     gradient=Gradient(lambda parameters: _SAVED, _gradients),

@@ -59,6 +59,10 @@ class _Unfused:
                 spans = (first, min(first + count, self.count)), (row, min(row + rows, self.rows))
                 yield _Tile(*spans, first * self.rows + row)
 
+    def multiply(self, target: Layout, left: Layout, right: Layout) -> None:
+        """TF32 keeps as many bits as float16 has."""
+        multiply(self._b, target, left, right, may_round=self._problem.dtype.size == 2)
+
     def room(self) -> Layout:
         return self._b.temporary(self._tile, self._problem.dtype.compute)
 
@@ -100,9 +104,9 @@ def lower_forward(problem: AttentionProblem, b: Builder, *layouts: Layout | None
     v, y, room = u.read(v, are_keys=True), u.result(out), u.room()
     for tile in u.tiles():
         scores = tile.within(room)
-        multiply(b, scores, tile.of_queries(q), tile.of_keys(k).transposed(_TRANSPOSED))
+        u.multiply(scores, tile.of_queries(q), tile.of_keys(k).transposed(_TRANSPOSED))
         u.kernels.softmax(tile.first_row, scores, None, statistics, bias, seed)
-        multiply(b, tile.of_queries(u.matrices(y)), scores, tile.of_keys(v))
+        u.multiply(tile.of_queries(u.matrices(y)), scores, tile.of_keys(v))
     u.deliver(out, y)
 
 
@@ -124,13 +128,13 @@ def lower_backward(problem: AttentionProblem, b: Builder, *layouts: Layout | Non
         probabilities = tile.within(room)
         ds = tile.of_queries(u.matrices(every)) if every else tile.within(other_room)
         queries, gradients = tile.of_queries(q), tile.of_queries(dy)
-        multiply(b, probabilities, queries, tile.of_keys(k).transposed(_TRANSPOSED))
-        multiply(b, ds, gradients, tile.of_keys(v).transposed(_TRANSPOSED))
+        u.multiply(probabilities, queries, tile.of_keys(k).transposed(_TRANSPOSED))
+        u.multiply(ds, gradients, tile.of_keys(v).transposed(_TRANSPOSED))
         u.kernels.softmax(tile.first_row, probabilities, ds, None, bias, seed)
-        multiply(b, tile.of_queries(dq), ds, tile.of_keys(k))
+        u.multiply(tile.of_queries(dq), ds, tile.of_keys(k))
         for total, left, right in ((dv, probabilities, gradients), (dk, ds, queries)):
             target = terms[total] if tile.rows[0] else tile.of_keys(total)
-            multiply(b, target, left.transposed(_TRANSPOSED), right)
+            u.multiply(target, left.transposed(_TRANSPOSED), right)
             if tile.rows[0]:
                 elementwise.apply(b, tile.of_keys(total), Function.COPY, target, blend=ACCUMULATE)
 

@@ -11,7 +11,7 @@ from ..._core.dtypes import BOOL, FLOAT32, FLOAT64
 from ..._core.layout import Layout, Shape, c_order, channel_order
 from ..._core.operation import Problem
 from ..._core.scalars import Number
-from ..._lowering import elementwise, products
+from ..._lowering import elementwise
 from ..._lowering.builder import Builder
 from ..._lowering.descriptors import unsupported
 from ..._lowering.elementwise import Function
@@ -156,11 +156,7 @@ class _Assembly:
         if isinstance(problem, matmul.MatmulProblem):
             if (problem.product.flat, step.dtype) != (self._frame.lengths, self.graph.dtype):
                 raise unsupported("its products differ in their batches or their types")
-            factors = matmul.operands(
-                b, problem.product, *map(memory.read, step.sources), compiles=True
-            )
-            if reason := products.why_not_fused(*factors):
-                raise unsupported(reason)
+            factors = matmul.fused_factors(b, problem.product, *map(memory.read, step.sources))
             return self.graph.matmul(*map(self._input, factors))
         assert isinstance(problem, NormProblem)
         scale, bias = (
@@ -212,12 +208,22 @@ class _Assembly:
             return self.graph.scalar(operand, len(self._frame.lengths))
         if operand not in self._nodes:
             layout = self._memory.read(operand).with_axes(len(self._shape))
-            self._frame.lengths_for(layout.shape)
+            lengths = self._frame.lengths_for(layout.shape)
+            if self._heads and not self._takes_broadcast(lengths):
+                raise unsupported(f"{self._heads[0].name}'s engine misreads such a broadcast array")
+            if layout.dtype is BOOL and layout.shape != self._shape:  # engines misread those
+                layout = elementwise.converted(self._b, layout, FLOAT32)
             node = self._input(self._frame.view(self._b.take(layout, self._frame.order)))
-            self._nodes[operand] = (
-                self.graph.pointwise(Mode.IDENTITY, node) if layout.dtype is BOOL else node
-            )
+            is_flag = layout.dtype is BOOL
+            self._nodes[operand] = self.graph.pointwise(Mode.IDENTITY, node) if is_flag else node
         return self._nodes[operand]
+
+    def _takes_broadcast(self, lengths: Shape) -> bool:
+        """A convolution takes one value for each channel, and a norm only whole arrays."""
+        operation = self._heads[0].operation
+        if operation is matmul.MATMUL or lengths == self._frame.lengths:
+            return True
+        return operation is CONV and max(lengths[0], *lengths[2:]) == 1
 
     def _input(self, layout: Layout) -> Node:
         if layout not in self._inputs:

@@ -10,12 +10,10 @@ from ..._core import checks
 from ..._core.arguments import PerAxis
 from ..._core.dtypes import FLOAT64
 from ..._core.layout import Layout, Order, Shape, dense
-from ..._core.operation import Problem, Variant
+from ..._core.operation import MIN_COMPILED_SIZE, Problem, Variant
 from ..._core.scalars import Number, Scalar
 
 KINDS = ("layer", "rms", "instance", "group")
-# Below this a call takes about as long as its launch, which a compiled kernel cannot shorten.
-_MIN_COMPILED_SIZE = 2**21
 
 
 class NormParameters(NamedTuple):
@@ -70,7 +68,7 @@ def infer_forward(
         each = dense(statistics, x.dtype.compute, problem.statistics_order)
         results += (None if kind == "rms" else each, each)
     variant = None
-    if x.size >= _MIN_COMPILED_SIZE and x.dtype is not FLOAT64 and kind != "group":
+    if x.size >= MIN_COMPILED_SIZE and x.dtype is not FLOAT64 and kind != "group":
         family = (
             kind,
             trains,

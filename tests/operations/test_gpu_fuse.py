@@ -1,0 +1,107 @@
+"""What `fuse` computes at the edges, and how far it fuses."""
+
+import math
+
+import numpy as np
+import pytest
+
+import cudnn_gen as cg
+
+pytestmark = pytest.mark.gpu
+torch = pytest.importorskip("torch")
+F = torch.nn.functional
+_EDGES = [0, -0.0, 1, -1, 2.5, -3, 1e-20, 88, -100, 1e4, 1e30, -1e30, math.inf, -math.inf, math.nan]
+_PAIRS = ("maximum", "minimum", "pow", "fmod", "atan2")
+_OTHERS = ("cast", "clip", "where", "sum", "mean", "max", "min")
+
+
+def randn(*shape, dtype=torch.bfloat16):
+    return torch.randn(shape, device="cuda").to(dtype)
+
+
+def near(found, expected, tolerance=0.02):
+    assert found.shape == expected.shape
+    assert (found - expected).abs().max() <= tolerance * expected.abs().max()
+
+
+@pytest.mark.parametrize("name", sorted({*cg.math.__all__} - {*_OTHERS}))
+def test_each_function_at_the_edges_fused_and_alone(name):
+    edges = torch.tensor(_EDGES, device="cuda")
+    arrays = [e.contiguous() for e in torch.meshgrid(edges, edges, indexing="ij")][
+        : 1 + (name in _PAIRS)
+    ]
+    expected = getattr(F if name == "softplus" else torch, name)(
+        *(e.double() for e in arrays)
+    ).float()
+    for function in (alone := getattr(cg.math, name), cg.fuse(lambda *given: alone(*given))):
+        torch.testing.assert_close(
+            function(*arrays), expected, rtol=1e-5, atol=1e-6, equal_nan=True
+        )
+
+
+def test_a_gated_product_is_at_most_two_graphs_and_binds_its_number():
+    @cg.fuse
+    def gated(x, a, b, gain):
+        return cg.activation(cg.matmul(x, a), "swish") * cg.matmul(x, b) * gain
+
+    x, a, b = randn(2, 100, 64), randn(64, 128) / 8, randn(64, 128) / 8
+    expected = F.silu(x.double() @ a.double()) * (x.double() @ b.double())
+    for gain in (0.5, 0, 1, -3):
+        near(gated(x, a, b, gain), expected * gain)
+    words = gated.explain(x, a, b, 7)
+    assert ("as 1 graph" in words or "as 2 graphs" in words) and "general kernel" not in words
+
+
+def test_a_convolution_and_a_norm_are_fused_with_their_neighbours():
+    x, w, row = randn(2, 9, 9, 16), randn(16, 3, 3, 16) / 12, randn(16)
+    conv = cg.fuse(lambda x, w, b: cg.conv(x, w, b, padding=1, channel_axis=-1) * x)
+    wide = [each.double().movedim(-1, 1) for each in (x, w)]
+    near(conv(x, w, row), (F.conv2d(*wide, row.double(), padding=1) * wide[0]).movedim(1, -1))
+    x, y, row = randn(64, 1024), randn(64, 1024), randn(1024)
+    norm = cg.fuse(lambda x, y, s: (total := x + y, cg.rms_norm(total, s)))
+    near(norm(x, y, row)[1], F.rms_norm(x.double() + y, [1024], row.double(), 1e-5))
+    near(norm(x, y, row)[0], x.double() + y)
+    assert "1. add, rms_norm: engine" in norm.explain(x, y, row)
+    assert "1. conv, add, mul: engine" in conv.explain(wide[0].movedim(1, -1).to(x), w, row[:16])
+
+
+def test_a_split_does_not_overflow_float16():
+    x = torch.full((4, 64), 3000.0, device="cuda").half()
+    scaled = cg.fuse(lambda x: (square := x * x) / square.max(-1, keepdims=True))
+    assert torch.equal(scaled(x), torch.ones_like(x))
+
+
+def test_a_cast_rounds():
+    x = randn(8, 64, dtype=torch.float32)
+    assert torch.equal(cg.fuse(lambda x: x - x.astype("bfloat16"))(x), x - x.bfloat16())
+
+
+def test_views_integers_and_other_operations():
+    @cg.fuse
+    def mixed(x, count, places):
+        gate, up = x[..., ::-1][..., :4], x[..., 4:]
+        y = cg.math.where(places[:, None] < count, gate * up, -math.inf)
+        return cg.softmax(y.swapaxes(0, 2), 1).reshape(4, -1).T, x, y.max((0, 2))
+
+    x, places = np.random.default_rng(0).random((2, 5, 8), np.float32), np.arange(5) + 2**30
+    y = np.where(places[:, None] < 2**30 + 3, x[..., :3:-1] * x[..., 4:], -np.inf)
+    shares = (np.exp(y) / np.exp(y).sum(1, keepdims=True)).swapaxes(0, 2).reshape(4, -1).T
+    for pair in zip(mixed(x, 2**30 + 3, places), (shares, x, y.max((0, 2))), strict=True):
+        np.testing.assert_allclose(*pair, rtol=1e-5)
+
+
+@pytest.mark.parametrize(
+    "shape", [(), (0, 3), (1,), (65537,), (3, 70001), (2**20 + 8,), (70001, 2, 3)]
+)
+def test_any_shape(shape):
+    x, row = randn(*shape, dtype=torch.float32), randn(*shape[-1:], dtype=torch.float32)
+    found = cg.fuse(lambda x, row: (x * row + 1, (x * x).sum()))(x, row)
+    torch.testing.assert_close(found, (x * row + 1, (x * x).sum()), rtol=1e-4, atol=1e-5)
+
+
+def test_in_place_under_a_plan_and_a_graph():
+    x, y = randn(32, 64, dtype=torch.float32), randn(32, 64, dtype=torch.float32)
+    expected, blend = x / 8 + y * 7 / 8, cg.fuse(lambda x, y, share: x * (1 - share) + y * share)
+    assert cg.plan(blend, x, y, 0.5, out=x)(x, y, out=x) is x
+    cg.capture(lambda: blend(x, y, share=0.5, out=x))()
+    torch.testing.assert_close(x, expected)
