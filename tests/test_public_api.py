@@ -96,6 +96,8 @@ def operations():
     for name in cudnn_gen.__all__:
         value = getattr(cudnn_gen, name)
         yield from describe(name, value, users_construct=value is cudnn_gen.RNN)
+    for name in cudnn_gen.math.__all__:
+        yield from describe(f"math.{name}", getattr(cudnn_gen.math, name))
     yield f"options and set_options take {call_of(Options)}"
     on_the_host = cudnn_gen.RNN("gru", 1, 1, like=np.zeros(1))
     yield from (f"RNN.{name}" for name in filter(is_public, vars(on_the_host)))
@@ -213,6 +215,7 @@ def test_every_other_module_is_private():
         "cudnn_bindings.v9.backend",
         "cudnn_codegen",
         "cudnn_gen",
+        "cudnn_gen.math",
         "cudnn_gen.torch",
     }
 
@@ -322,15 +325,9 @@ def test_deprecated_calls_stay_in_the_modules_that_say_why():
 
 PROMISED = {
     "cudnn_gen": """
-RNN(cell, input_size, hidden_size, num_layers=1, *, bidirectional=False, bias=True, input_mode='linear', dropout=0.0, proj_size=0, cell_clip=None, batch_first=False, dtype='float32', algorithm='auto', seed=None, like=None, device=None)
-RNN.__call__(x, hx=None, cx=None, *, lengths=None, weights=None, out=None, stream=None)
-RNN.backward(dy, saved, *, dhy=None, dcy=None, keep_saved=False, param_beta=0.0, out=None, stream=None)
-RNN.forward_train(x, hx=None, cx=None, *, lengths=None, weights=None, out=None, stream=None)
-RNN.load_state_dict(state)
-RNN.param(gate, source='recurrent', *, layer=0, direction='forward', kind='matrix', weights=None)
-RNN.set_param(gate, source, value, *, layer=0, direction='forward', kind='matrix', weights=None)
-RNN.state_dict(weights=None)
-RNN.weights
+AttentionGradients: tuple of dq, dk, dv, dbias
+AttentionResult: tuple of y, saved
+AttentionSaved
 BatchNormGradients: tuple of dx, dscale, dbias, dresidual
 BatchNormResult: tuple of y, saved
 BatchNormSaved
@@ -338,6 +335,7 @@ BatchNormSaved.inv_std
 BatchNormSaved.mean
 BatchNormSaved.running_mean
 BatchNormSaved.running_var
+CTCLossResult: tuple of losses, dlogits
 Candidate: tuple of engine, status, time, workspace, determinism, math
 CudnnError: RuntimeError
 DeviceArray
@@ -354,13 +352,32 @@ DeviceArray.shape
 DeviceArray.size
 DeviceArray.strides
 DeviceArray.to_numpy()
+DropoutResult: tuple of y, saved
+DropoutSaved
 Engine: tuple of route, number, knobs
+Fused
+Fused.__call__(*args, out=None, stream=None, **kwargs)
+Fused.explain(*args, **kwargs)
+NormGradients: tuple of dx, dscale, dbias
+NormResult: tuple of y, saved
+NormSaved
+NormSaved.inv_std
+NormSaved.mean
 NotSupportedError: CudnnError
 OutOfMemoryError: CudnnError, MemoryError
 Plan
 Plan.__call__(*arrays, out=None, stream=None, **named)
 Plan.candidates()
 Plan.engine
+RNN(cell, input_size, hidden_size, num_layers=1, *, bidirectional=False, bias=True, input_mode='linear', dropout=0.0, proj_size=0, cell_clip=None, batch_first=False, dtype='float32', algorithm='auto', seed=None, like=None, device=None)
+RNN.__call__(x, hx=None, cx=None, *, lengths=None, weights=None, out=None, stream=None)
+RNN.backward(dy, saved, *, dhy=None, dcy=None, keep_saved=False, param_beta=0.0, out=None, stream=None)
+RNN.forward_train(x, hx=None, cx=None, *, lengths=None, weights=None, out=None, stream=None)
+RNN.load_state_dict(state)
+RNN.param(gate, source='recurrent', *, layer=0, direction='forward', kind='matrix', weights=None)
+RNN.set_param(gate, source, value, *, layer=0, direction='forward', kind='matrix', weights=None)
+RNN.state_dict(weights=None)
+RNN.weights
 RNNGradients: tuple of dx, dhx, dcx, dweights
 RNNResult: tuple of y, hy, cy
 RNNSaved
@@ -370,6 +387,9 @@ Replay
 Replay.__call__()
 activation(x, kind, *, coefficient=None, alpha=1.0, beta=0.0, out=None, stream=None)
 activation_backward(dy, kind, *, x=None, y=None, coefficient=None, alpha=1.0, beta=0.0, out=None, stream=None)
+attention(q, k, v, *, scale=None, causal=False, window=None, bias=None, q_lengths=None, kv_lengths=None, out=None, stream=None)
+attention_backward(dy, saved, *, bias_gradient=True, out=None, stream=None)
+attention_train(q, k, v, *, dropout=0.0, seed=None, scale=None, causal=False, window=None, bias=None, q_lengths=None, kv_lengths=None, out=None, stream=None)
 avg_pool(x, window, *, stride=None, padding=0, ceil_mode=False, count_include_pad=True, channel_axis=1, alpha=1.0, beta=0.0, out=None, stream=None)
 avg_pool_backward(dy, window, *, x, y=None, stride=None, padding=0, ceil_mode=False, count_include_pad=True, channel_axis=1, alpha=1.0, beta=0.0, out=None, stream=None)
 batch_norm_backward(dy, saved, *, alpha=1.0, beta=0.0, param_alpha=1.0, param_beta=0.0, out=None, stream=None)
@@ -383,13 +403,58 @@ conv_backward_bias(dy, *, channel_axis=1, alpha=1.0, beta=0.0, out=None, stream=
 conv_backward_data(dy, w, x_shape, *, stride=1, padding=0, dilation=1, groups=1, flip=False, channel_axis=1, alpha=1.0, beta=0.0, out=None, stream=None)
 conv_backward_filter(dy, x, w_shape, *, stride=1, padding=0, dilation=1, groups=1, flip=False, channel_axis=1, alpha=1.0, beta=0.0, out=None, stream=None)
 conv_transpose(x, w, bias=None, *, output_padding=0, stride=1, padding=0, dilation=1, groups=1, flip=False, channel_axis=1, alpha=1.0, beta=0.0, out=None, stream=None)
+ctc_loss(logits, labels, lengths, label_lengths, *, blank=0, zero_infinity=False, out=None, stream=None)
+dropout(x, p, *, seed=None, out=None, stream=None)
+dropout_backward(dy, saved, *, out=None, stream=None)
+fuse(function)
+group_norm(x, groups, scale=None, bias=None, *, eps=1e-05, channel_axis=1, out=None, stream=None)
+group_norm_backward(dy, saved, *, out=None, stream=None)
+group_norm_train(x, groups, scale=None, bias=None, *, eps=1e-05, channel_axis=1, out=None, stream=None)
+instance_norm(x, scale=None, bias=None, *, eps=1e-05, channel_axis=1, out=None, stream=None)
+instance_norm_backward(dy, saved, *, out=None, stream=None)
+instance_norm_train(x, scale=None, bias=None, *, eps=1e-05, channel_axis=1, out=None, stream=None)
+layer_norm(x, scale=None, bias=None, *, axis=-1, eps=1e-05, out=None, stream=None)
+layer_norm_backward(dy, saved, *, out=None, stream=None)
+layer_norm_train(x, scale=None, bias=None, *, axis=-1, eps=1e-05, out=None, stream=None)
 log_softmax(x, axis=-1, *, alpha=1.0, beta=0.0, out=None, stream=None)
 log_softmax_backward(dy, y, axis=-1, *, alpha=1.0, beta=0.0, out=None, stream=None)
-max_pool(x, window, *, stride=None, padding=0, ceil_mode=False, channel_axis=1, alpha=1.0, beta=0.0, out=None, stream=None)
-max_pool_backward(dy, window, *, x, y=None, stride=None, padding=0, ceil_mode=False, channel_axis=1, alpha=1.0, beta=0.0, out=None, stream=None)
+math.abs(x)
+math.atan2(a, b)
+math.cast(x, dtype)
+math.ceil(x)
+math.clip(x, low, high)
+math.cos(x)
+math.erf(x)
+math.exp(x)
+math.floor(x)
+math.fmod(a, b)
+math.log(x)
+math.max(x, axis=None, keepdims=False)
+math.maximum(a, b)
+math.mean(x, axis=None, keepdims=False)
+math.min(x, axis=None, keepdims=False)
+math.minimum(a, b)
+math.negative(x)
+math.pow(a, b)
+math.reciprocal(x)
+math.rsqrt(x)
+math.sigmoid(x)
+math.sin(x)
+math.softplus(x)
+math.sqrt(x)
+math.sum(x, axis=None, keepdims=False)
+math.tan(x)
+math.tanh(x)
+math.where(condition, a, b)
+matmul(a, b, bias=None, *, residual=None, activation=None, out=None, stream=None)
+max_pool(x, window, *, stride=None, padding=0, dilation=1, ceil_mode=False, return_indices=False, channel_axis=1, alpha=1.0, beta=0.0, out=None, stream=None)
+max_pool_backward(dy, window, *, x, y=None, indices=None, stride=None, padding=0, dilation=1, ceil_mode=False, channel_axis=1, alpha=1.0, beta=0.0, out=None, stream=None)
 options(**changes)
 options and set_options take (tf32=False, deterministic=False, autotune=False, workspace_limit=None, replay=True)
 plan(function, /, *args, engine=None, **kwargs)
+rms_norm(x, scale=None, bias=None, *, axis=-1, eps=1e-05, out=None, stream=None)
+rms_norm_backward(dy, saved, *, out=None, stream=None)
+rms_norm_train(x, scale=None, bias=None, *, axis=-1, eps=1e-05, out=None, stream=None)
 set_options(**changes)
 softmax(x, axis=-1, *, algorithm='accurate', alpha=1.0, beta=0.0, out=None, stream=None)
 softmax_backward(dy, y, axis=-1, *, alpha=1.0, beta=0.0, out=None, stream=None)

@@ -90,8 +90,8 @@ attend, job = globals()[sys.argv[1]], sys.argv[2]
 x = torch.randn(4, 16, 2048, 128, device="cuda", dtype=torch.bfloat16)
 pairs = {
     "one call": [(x, x)],
-    "decoding": [(x[:, :, :1], x[:, :, :n]) for n in range(100, 600)],
-    "growing": [(x[:, :, :n], x[:, :, :n]) for n in range(100, 600)],
+    "decoding": [(x[:, :, :1], x[:, :, :n]) for n in range(400, 600)],
+    "growing": [(x[:, :, :n], x[:, :, :n]) for n in range(400, 600)],
 }[job]
 torch.cuda.synchronize()
 start = time.perf_counter()
@@ -119,6 +119,6 @@ def _cold_and_stored(job: str) -> Row:
 
 
 def first_call_rows() -> Iterator[Row]:
-    """In seconds. The last two jobs are 500 calls, each with one more key than the one before."""
+    """In seconds. The last two jobs are 200 calls, each with one more key than the one before."""
     for job in ("one call", "decoding", "growing"):
         yield attempt({"job": job}, _cold_and_stored, job)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from functools import cached_property
@@ -77,6 +78,17 @@ def offered(
             yield EngineOption(graph, config, mode is BackendHeurMode.FALLBACK, name_graph)
 
 
+def numbered(
+    graph: backend.OperationGraph, index: int | None, name_graph: Callable[[], str]
+) -> list[EngineOption]:
+    """That engine with its default knobs, unless it refuses the graph."""
+    if index is not None:
+        with suppress(cudnn.NotSupportedError, cudnn.BadParamError):
+            engine = backend.Engine(operation_graph=graph, global_index=index)
+            return [EngineOption(graph, backend.EngineConfig(engine=engine), False, name_graph)]
+    return []
+
+
 def _configurations(
     graph: backend.OperationGraph, mode: BackendHeurMode, objections: dict[str, None]
 ) -> Iterator[backend.EngineConfig]:
@@ -89,10 +101,16 @@ def _configurations(
             configs = heuristics.get(_RESULTS, cudnn.CUDNN_TYPE_BACKEND_DESCRIPTOR, count)
         # Else why they passed over other engines would head the text of some later error.
         if (words := cudnn.get_last_error_string()) and not configs and mode is BackendHeurMode.A:
-            objections[f"cuDNN offers no engine: {' '.join(words.split())}"] = None
+            objections[f"cuDNN offers no engine: {_first_reason(words)}"] = None
         yield from configs[done:]
         if (done := len(configs)) != count:
             return
+
+
+def _first_reason(words: str) -> str:
+    """For each engine, cuDNN names the check that failed, and then all that had called it."""
+    found = re.search(r"Reason: (.*)", words)
+    return found[1].strip() if found else " ".join(words.split())
 
 
 def why_not_allowed(notes: frozenset[Note], dtype: DType, options: Options) -> str | None:

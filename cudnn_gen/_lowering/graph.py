@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Hashable, Iterator
 from dataclasses import dataclass
+from itertools import chain
 from typing import Any, NamedTuple
 
 from cudnn_bindings import v9 as cudnn
@@ -23,7 +24,7 @@ from .._core.log import log
 from .._core.options import Options
 from .._core.scalars import Number
 from .descriptors import SHARED_DESCRIPTORS, require_indexable, unsupported
-from .engines import EngineOption, offered, why_not_allowed
+from .engines import EngineOption, numbered, offered, why_not_allowed
 from .steps import Execute, HostNumber
 
 FLAG = DType("flag", 1, DataType.BOOLEAN)  # of a comparison; in memory cuDNN would pack its bits
@@ -58,9 +59,13 @@ class Graph:
         takes_fallback: bool = True,
         multiplies: bool = True,
         recurs: bool = False,
+        usual_engine: int | None = None,
     ) -> None:
-        """It `recurs` if other problems come to this same graph, and should share its plan."""
-        self.dtype, self.recurs = dtype, recurs
+        """It `recurs` if other problems come to this same graph, and should share its plan.
+
+        The `usual_engine` is tried before the heuristics are asked, which can take milliseconds.
+        """
+        self.dtype, self.recurs, self._usual_engine = dtype, recurs, usual_engine
         self.targets: list[Layout] = []
         self.objections: dict[str, None] = {}  # why engines were left out, or none was offered
         self._nodes: list[Node] = []
@@ -162,7 +167,9 @@ class Graph:
         def name() -> str:
             return f"{disk.machine(device)}; {self._description()!r}"
 
-        for engine in offered(self.finalized(handle), self._takes_fallback, name, self.objections):
+        graph = self.finalized(handle)
+        others = offered(graph, self._takes_fallback, name, self.objections)
+        for engine in chain(numbered(graph, self._usual_engine, name), others):
             notes = engine.notes - self._ignored_notes
             if reason := why_not_allowed(notes, self.dtype, options) or self._distrusts(engine):
                 log.debug("engine %s is left out, since %s", engine, reason)

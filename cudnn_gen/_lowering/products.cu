@@ -11,9 +11,9 @@ struct Factor {
 };
 
 struct Product {
-    Array target;  // dense
+    Array target;  // dense; `tiles` writes one result for each blockIdx.y, of `span` terms
     Factor left, right;
-    i64 batch, terms;
+    i64 batch, terms, span;
 };
 
 // A thread's share of some lines of a factor, DEPTH terms at a time.
@@ -55,16 +55,16 @@ template <class T> INLINE void tiles(const Product &p) {
     u32 across = (p.right.lines + LINES - 1) / LINES, down = (p.left.lines + LINES - 1) / LINES;
     int first_column = blockIdx.x % across * LINES, first_row = blockIdx.x / across % down * LINES;
     int column = threadIdx.x % SIDE * RUN, row = threadIdx.x / SIDE * RUN;
-    i64 matrix = blockIdx.x / across / down;
+    i64 matrix = blockIdx.x / across / down, start = blockIdx.y * p.span, end = min(start + p.span, p.terms);
 
     Share<T, LINES> a(p.left), b(p.right);
     T sums[2][RUN][2][RUN] = {};
-    for (i64 first = -DEPTH; first < p.terms; first += DEPTH) {
-        if (first + DEPTH < p.terms) {  // the next terms arrive while these are added up
-            a.fetch(p.left, matrix, first_row, first + DEPTH, p.terms);
-            b.fetch(p.right, matrix, first_column, first + DEPTH, p.terms);
+    for (i64 first = start - DEPTH; first < end; first += DEPTH) {
+        if (first + DEPTH < end) {  // the next terms arrive while these are added up
+            a.fetch(p.left, matrix, first_row, first + DEPTH, end);
+            b.fetch(p.right, matrix, first_column, first + DEPTH, end);
         }
-        _Pragma("unroll 4") for (int k = first < 0 ? DEPTH : 0; k < DEPTH; k++) {
+        _Pragma("unroll 4") for (int k = first < start ? DEPTH : 0; k < DEPTH; k++) {
             T x[2][RUN], y[2][RUN];
             UNROLLED for (int h = 0; h < 2; h++) {
                 read<T>(x[h], left[k], h * LINES / 2 + row), read<T>(y[h], right[k], h * LINES / 2 + column);
@@ -77,6 +77,7 @@ template <class T> INLINE void tiles(const Product &p) {
         a.put(left), b.put(right);
         __syncthreads();
     }
+    matrix += blockIdx.y * p.batch;
     // The sums leave through shared memory, so that neighbouring threads write neighbours.
     UNROLLED for (int i = 0; i < 2 * RUN; i++) {
         UNROLLED for (int h = 0; h < 2; h++) write<T>(left[row / RUN], h * LINES / 2 + column, sums[i / RUN][i % RUN][h]);

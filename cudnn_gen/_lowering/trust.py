@@ -167,6 +167,18 @@ def why_not_plain(engine: EngineOption) -> str | None:
     return "it would compile a kernel for a plain product" if engine.compiles else None
 
 
+def why_not_fusing(engine: EngineOption) -> str | None:
+    return None if engine.compiles else "cuBLAS would use TF32, or another form of GELU"
+
+
+def broadcast_operand(lengths: Shape, whole: Shape) -> Shape:
+    """The lengths that an operand of a graph on three axes must be expanded to.
+
+    Of one that is the same along each row, engines read a value for every row of every matrix.
+    """
+    return (*whole[:2], 1) if lengths[2] == 1 and max(lengths) > 1 else lengths
+
+
 def why_not_fused(left: Layout, right: Layout) -> str | None:
     """Of two dense factors."""
     lengths = (*right.shape[1:], *left.shape[1:2] * (left.strides[2] > left.strides[1]))

@@ -27,8 +27,8 @@ from .activation import lowering as activation
 from .activation.infer import Activation, check_kind
 
 # Fusing saves one pass over the result. That is worth compiling for if the result is large, and if
-# the sums are short enough for the pass to count.
-_MIN_FUSED_SIZE, _MAX_FUSED_TERMS = 2**20, 2048
+# the sums are short enough for that pass to count.
+_MIN_FUSED_SIZE, _MAX_FUSED_TERMS = 2**20, 8192
 
 
 class MatmulParameters(NamedTuple):
@@ -159,7 +159,7 @@ def _lower_fused(problem: MatmulProblem, b: Builder, *layouts: Layout | None) ->
     if not problem.product.terms:
         raise unsupported("the product has no terms")
     factors, flat = fused_factors(b, problem.product, left, right), problem.product.flat
-    graph = Graph(out.dtype, takes_fallback=False)
+    graph = Graph(out.dtype, trust.why_not_fusing, takes_fallback=False)
     value = graph.matmul(*map(graph.input, factors))
     for addend in filter(None, (bias, residual)):
         if addend.size == addend.shape[-1:].count(flat[2]) * flat[2] and right.ndim > 1:

@@ -33,6 +33,7 @@ def packages() -> list[Page]:
     shared = f"::: cudnn_bindings\n\n{_entry(f'cudnn_bindings.v{_NEWEST}.check')}"
     return [
         Page("Operations", "cudnn_gen", f"# `cudnn_gen`\n\n{introduction}\n\n{entries}"),
+        Page("Functions for fuse", "cudnn_gen.math", "# `cudnn_gen.math`\n\n::: cudnn_gen.math"),
         # These are read as source, so that the site builds without PyTorch.
         Page("PyTorch", "cudnn_gen.torch", "# `cudnn_gen.torch`\n\n::: cudnn_gen.torch"),
         Page("Loading and errors", "cudnn_bindings", f"# `cudnn_bindings`\n\n{shared}"),

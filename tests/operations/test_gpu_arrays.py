@@ -63,7 +63,7 @@ def test_what_is_refused(torch, cp):
         assert cg.softmax(x).tolist() == pytest.approx([1 / 3] * 3)
     with pytest.raises(TypeError, match="move it to the GPU"):
         cg.softmax(torch.ones(3))
-    with pytest.raises(TypeError, match="real and imaginary"):
+    with pytest.raises(TypeError, match="Only the convolutions take complex"):
         cg.softmax(cp.ones(3, complex))
     with pytest.raises(TypeError, match="eager only"):
         jax.jit(cg.softmax)(jax.numpy.ones(3))

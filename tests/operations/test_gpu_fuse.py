@@ -1,6 +1,7 @@
 """What `fuse` computes at the edges, and how far it fuses."""
 
 import math
+from itertools import product
 
 import numpy as np
 import pytest
@@ -63,6 +64,23 @@ def test_a_convolution_and_a_norm_are_fused_with_their_neighbours():
     near(norm(x, y, row)[0], x.double() + y)
     assert "1. add, rms_norm: engine" in norm.explain(x, y, row)
     assert "1. conv, add, mul: engine" in conv.explain(wide[0].movedim(1, -1).to(x), w, row[:16])
+
+
+@pytest.mark.parametrize("form", ["pointwise", "product", "sum"])
+@pytest.mark.parametrize("kept", list(product((0, 1), repeat=3)), ids=str)
+def test_every_way_to_broadcast(kept, form):
+    """Engines accept them all, and misread some. `other` keeps the three axes apart."""
+    x, w, other = randn(3, 40, 64), randn(3, 64, 64) / 8, randn(3, 1, 64)
+    z = randn(*(n if is_kept else 1 for n, is_kept in zip(x.shape, kept, strict=True)))
+
+    def function(where, x, w, z, flags, other):
+        y = x @ w if form == "product" else x if form == "sum" else x * other
+        y = where(flags, y - z, y * z)
+        return y.sum(-1) if form == "sum" else y
+
+    arrays = x, w, z, randn(*z.shape) > 0, other
+    wide = (each.double() if each.is_floating_point() else each for each in arrays)
+    near(cg.fuse(function)(cg.math.where, *arrays), function(torch.where, *wide))
 
 
 def test_a_split_does_not_overflow_float16():

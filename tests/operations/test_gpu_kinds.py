@@ -1,4 +1,4 @@
-"""Attention, the norms, products, dropout, CTC, `fuse` and complex numbers on each kind of array."""
+"""Attention, norms, products, dropout, CTC, `fuse` and complex numbers on each kind of array."""
 
 from functools import partial
 

@@ -1,6 +1,7 @@
 """The edges of the operations that run on our own kernels."""
 
 import math
+from itertools import pairwise
 
 import numpy as np
 import pytest
@@ -42,7 +43,7 @@ def test_dropout_has_its_rate_and_follows_its_seed():
     assert torch.equal(first, cg.dropout(x.T, 0.25, seed=torch.zeros(1).int().cuda()).y)
     others = [cg.dropout(x, 0.25, seed=each).y for each in (1, 2, None, None)]
     others = [first.roll(1), first, *others, replay().clone(), replay()]
-    for a, b in zip(others, others[1:], strict=False):  # independent masks agree on 5/8
+    for a, b in pairwise(others):  # independent masks agree on 5/8
         assert abs((a == b).float().mean().item() - 0.625) < 0.003
 
 

@@ -18,17 +18,34 @@ from cudnn_gen._runtime.plan import PLANNABLE, by_name
 STATELESS = [each for each in PLANNABLE if each.__module__ == "cudnn_gen"]
 
 
-def test_every_function_that_takes_alpha_can_be_planned():
+def test_every_function_that_takes_out_can_be_planned():
     functions = filter(inspect.isfunction, (getattr(cg, name) for name in cg.__all__))
-    assert {f for f in functions if "alpha" in inspect.signature(f).parameters} == set(STATELESS)
+    assert {f for f in functions if "out" in inspect.signature(f).parameters} == set(STATELESS)
 
 
-@pytest.mark.parametrize("function", STATELESS, ids=lambda each: each.__name__)
+# These are read before the call is dispatched, and so have tests of their own.
+CHECKED_FIRST = {"q_lengths", "kv_lengths", "return_indices"}
+
+
+def saved_for(backward):
+    """As if each array and parameter of the training call had been its own name."""
+    name = backward.__name__.removesuffix("_backward")
+    forward, _, finish = PLANNABLE[getattr(cg, name if name == "dropout" else f"{name}_train")]
+    trace = Trace(forward.parameters(*forward.parameters._fields), "route", current_options())
+    return finish(Outcome(forward.inputs, (layout(2), *forward.outputs[1:]), None, trace)).saved
+
+
+@pytest.mark.parametrize(
+    "function", [f for f in STATELESS if f is not cg.ctc_loss], ids=lambda each: each.__name__
+)
 def test_each_argument_reaches_the_field_of_its_name(function, monkeypatch):
     """A function fills its record by position, for speed, and a plan does so by name."""
     operation, call, _ = PLANNABLE[function]
     given = {name: f"the {name}" for name in inspect.signature(function).parameters}
-    if "saved" in given:
+    given |= dict.fromkeys(given.keys() & CHECKED_FIRST)
+    if "saved" in given and not function.__name__.startswith("batch_norm"):
+        given["saved"] = saved_for(function)
+    elif "saved" in given:
         forward = PLANNABLE[cg.batch_norm_train].operation
         trace = Trace(forward.parameters(*forward.parameters._fields), "route", current_options())
         given["saved"] = cg.BatchNormSaved(Outcome(forward.inputs, forward.outputs, "r", trace))
@@ -46,7 +63,7 @@ def test_each_argument_reaches_the_field_of_its_name(function, monkeypatch):
     its_operation, fields, *rest = caught.value.args
     assert (its_operation, operation.parameters(*fields)) == (operation, parameters)
     assert rest[:2] == [arrays, "the stream"]
-    lost = set(given.values()) - {*parameters, *arrays, "the stream", given.get("saved")}
+    lost = set(given.values()) - {*parameters, *arrays, "the stream", given.get("saved"), None}
     assert not lost
 
 
@@ -54,7 +71,7 @@ def layout(*shape, dtype=FLOAT32):
     return dense(shape, dtype)
 
 
-X, C = layout(2, 4, 7, 6), layout(4)
+X, C, KEYS = layout(2, 4, 7, 6), layout(4), layout(2, 2, 5, 6)
 FORWARD = [
     (
         cg.conv,
@@ -68,7 +85,15 @@ FORWARD = [
     (cg.log_softmax, [X], {}),
     (cg.max_pool, [X], {"window": 2, "ceil_mode": True}),
     (cg.avg_pool, [X], {"window": 3, "padding": 1}),
-    *((cg.activation, [X], {"kind": kind}) for kind in ("relu", "elu", "gelu")),
+    (cg.max_pool, [X], {"window": 2, "dilation": 2}),
+    *((cg.activation, [X], {"kind": kind}) for kind in ("relu", "elu", "gelu", "gelu_tanh")),
+    (cg.attention_train, [X, KEYS, KEYS, layout(7, 5), *[None] * 3], {"causal": True}),
+    (cg.attention_train, [X, KEYS, KEYS, *[None] * 4], {"dropout": 0.3, "seed": 2, "scale": 0.2}),
+    (cg.dropout, [X, None], {"p": 0.3, "seed": 2}),
+    (cg.layer_norm_train, [X, layout(4, 6), None], {"axis": (1, 3), "eps": 0.1}),
+    (cg.rms_norm_train, [X, layout(6), layout(1, 6)], {}),
+    (cg.instance_norm_train, [X, None, layout(6)], {"channel_axis": -1}),
+    (cg.group_norm_train, [X, C, C], {"groups": 2}),
     (cg.batch_norm_train, [X, C, layout(4, 1), C, C, X], {"activation": "relu"}),
     (cg.batch_norm_train, [X, None, None, None, None, None], {"mode": "per_activation"}),
     (cg.batch_norm_infer, [X, C, layout(1, 4), C, C, X], {"activation": "relu"}),
@@ -114,7 +139,9 @@ def test_the_rnns_rule_runs_on_layouts_alone():
 
 
 def test_every_forward_operation_has_a_rule():
-    forward = {each for each in STATELESS if "backward" not in each.__name__}
+    """Or else a twin for training that has one. CTC and products are their own gradients."""
+    forward = {f for f in STATELESS if "backward" not in f.__name__} - {cg.ctc_loss, cg.matmul}
+    forward = {each for each in forward if not hasattr(cg, f"{each.__name__}_train")}
     assert forward == {function for function, _, _ in FORWARD}
 
 

@@ -57,9 +57,7 @@ def pool(kind, spatial, x, window, **settings):
     return batched(partial(Differentiable.apply, *passes), spatial, x)
 
 
-def max_pool(spatial, x, kernel_size, dilation=1, return_indices=False, **settings):
-    if set(tree_leaves(dilation)) != {1}:
-        raise NotOfferedError
+def max_pool(spatial, x, kernel_size, return_indices=False, **settings):
     return pool("max", spatial, x, kernel_size, **settings)
 
 
@@ -79,8 +77,7 @@ def softmax(name, x, dim):
 
 
 def activation(kind, x, alpha=None, approximate="none"):
-    if approximate != "none":
-        raise NotOfferedError
+    kind += "_tanh" * (approximate == "tanh")
     return Differentiable.apply(
         partial(cg.activation, kind=kind, coefficient=alpha),
         lambda dy, x, y: cg.activation_backward(dy, kind, x=x, coefficient=alpha),

@@ -47,7 +47,7 @@ def calls(cg, cp):
         "dw": lambda: conv("float16", part="dw"),
         "deterministic": lambda: conv("float32", part="dw", options={"deterministic": True}),
         "no workspace": lambda: conv("float16", options={"workspace_limit": 0}),
-        "pointwise": lambda: cg.fuse(lambda x: x * x)(cp.empty((4096,), "float32")),
+        "pointwise": lambda: cg.activation(cp.empty((2**21,), "float32"), "gelu"),
     }
 
 

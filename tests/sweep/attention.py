@@ -74,7 +74,8 @@ class Setting:
     def check_gradients(self, saved, **more):
         p, has_dbias = self.p, self.bias is not None and self.bias.is_floating_point()
         arrays, reference = [self.q, self.k, self.v], partial(self.reference, **more)
-        if not (has_dbias := has_dbias and p.chance(0.7)):
+        # A bias that is the same for all keys has a gradient of zero, and so of rounding alone.
+        if not (has_dbias := has_dbias and self.bias.shape[-1] > 1 and p.chance(0.7)):
             reference = partial(reference, bias=self.bias)
         y, gradients = with_gradients(reference, *arrays, *[self.bias] * has_dbias)
         expected = gradients(dy := p.values(y.shape))

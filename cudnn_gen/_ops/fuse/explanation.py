@@ -12,7 +12,7 @@ def explanation(selection: Selection, program: Program) -> str:
     lines = [f"{task} runs as {len(engines)} graph{'s' * (len(engines) != 1)}"]
     if program.route == SEPARATE:
         cause = (
-            "its shapes keep changing" if selection.varies() else "the fused form failed or lost"
+            "its shapes keep changing" if selection.varies() else "a graph failed to build or run"
         )
         lines.append(f"  No step is fused with another, since {cause}.")
     for number, (steps, reason, graphs) in enumerate(program.remarks, 1):

@@ -31,6 +31,11 @@ class Frame(NamedTuple):
             lengths.append(1 if False in are_whole else length)
         return tuple(lengths)
 
+    def shape_for(self, lengths: Shape) -> Shape:
+        """The other way round."""
+        whole = [axis for g, n in zip(self.groups, lengths, strict=True) if n > 1 for axis in g]
+        return tuple(n if axis in whole else 1 for axis, n in enumerate(self.shape))
+
     def view(self, layout: Layout) -> Layout:
         seen = dense(self.lengths_for(layout.shape), layout.dtype, self.memory)
         return layout._replace(shape=seen.shape, strides=seen.strides)
@@ -50,7 +55,7 @@ def for_pointwise(shape: Shape, order: Order, others: Iterable[Shape], *, reduce
         raise unsupported("its arrays broadcast or reduce along more axes than cuDNN's engine has")
     lengths = [math.prod(shape[axis] for axis in group) for group in groups]
     if len(groups) < (2 if reduces else 3) and lengths and lengths[-1] > trust.MAX_POINTWISE_ROW:
-        row = next(n for n in _row_lengths() if lengths[-1] % n == 0)
+        row = next((n for n in _row_lengths() if lengths[-1] % n == 0), lengths[-1])
         groups, lengths = [*groups, groups[-1]], [*lengths[:-1], lengths[-1] // row, row]
     missing = (2 if reduces else 3) - len(groups)
     groups, lengths = [[]] * missing + groups, [1] * missing + lengths
@@ -63,4 +68,4 @@ def for_pointwise(shape: Shape, order: Order, others: Iterable[Shape], *, reduce
 
 def _row_lengths() -> Iterable[int]:
     """Those that are whole vectors come first."""
-    return itertools.chain(range(_ROW, 0, -8), range(_ROW, 0, -1))
+    return itertools.chain(range(_ROW, 0, -8), range(_ROW, 7, -1))

@@ -11,7 +11,7 @@ from ..._core.dtypes import BOOL, FLOAT32, FLOAT64
 from ..._core.layout import Layout, Shape, c_order, channel_order
 from ..._core.operation import Problem
 from ..._core.scalars import Number
-from ..._lowering import elementwise
+from ..._lowering import elementwise, trust
 from ..._lowering.builder import Builder
 from ..._lowering.descriptors import unsupported
 from ..._lowering.elementwise import Function
@@ -128,7 +128,7 @@ class _Assembly:
             order = (0, *(group[0] for group in spatial), channels)
             self._frame = frames.grouped(shape, order, groups, channel_order(len(groups), True))
         elif head and isinstance(problem, matmul.MatmulProblem):
-            self.graph = Graph(head.dtype, takes_fallback=False)
+            self.graph = Graph(head.dtype, trust.why_not_fusing, takes_fallback=False)
             split = 0 if problem.product.folds else -2
             self._frame = frames.grouped(
                 shape, axes, [axes[:split], axes[split:-1], axes[-1:]], c_order(3)
@@ -207,23 +207,28 @@ class _Assembly:
         if not isinstance(operand, Value):
             return self.graph.scalar(operand, len(self._frame.lengths))
         if operand not in self._nodes:
-            layout = self._memory.read(operand).with_axes(len(self._shape))
-            lengths = self._frame.lengths_for(layout.shape)
-            if self._heads and not self._takes_broadcast(lengths):
-                raise unsupported(f"{self._heads[0].name}'s engine misreads such a broadcast array")
-            if layout.dtype is BOOL and layout.shape != self._shape:  # engines misread those
-                layout = elementwise.converted(self._b, layout, FLOAT32)
-            node = self._input(self._frame.view(self._b.take(layout, self._frame.order)))
-            is_flag = layout.dtype is BOOL
+            layout = self._taken(self._memory.read(operand).with_axes(len(self._shape)))
+            node, is_flag = self._input(self._frame.view(layout)), layout.dtype is BOOL
             self._nodes[operand] = self.graph.pointwise(Mode.IDENTITY, node) if is_flag else node
         return self._nodes[operand]
 
-    def _takes_broadcast(self, lengths: Shape) -> bool:
-        """A convolution takes one value for each channel, and a norm only whole arrays."""
-        operation = self._heads[0].operation
-        if operation is matmul.MATMUL or lengths == self._frame.lengths:
-            return True
-        return operation is CONV and max(lengths[0], *lengths[2:]) == 1
+    def _taken(self, layout: Layout) -> Layout:
+        """Engines accept operands that broadcast in any way, and misread some of them."""
+        b, frame, lengths = self._b, self._frame, self._frame.lengths_for(layout.shape)
+        if (
+            len(lengths) == 3
+            and (wanted := trust.broadcast_operand(lengths, frame.lengths)) != lengths
+        ):
+            expanded = b.temporary(frame.shape_for(wanted), layout.dtype, frame.order)
+            elementwise.copy(b, expanded, layout)
+            return expanded
+        if len(lengths) > 3 and lengths != frame.lengths:
+            is_norm = any(each.operation in _NORMS for each in self._heads)
+            if is_norm or max(lengths[0], *lengths[2:]) > 1:
+                raise unsupported(
+                    f"the engine is not trusted to broadcast the shape {layout.shape}"
+                )
+        return b.take(layout, frame.order)
 
     def _input(self, layout: Layout) -> Node:
         if layout not in self._inputs:

@@ -23,7 +23,7 @@ SEPARATE = "separate"
 def routes(compiles: bool, problem: FusedProblem, options: Options) -> Iterator[Route]:
     if compiles:
         yield Route("fused", 0, AS_IS, partial(_lower, problem, True), is_specialized=True)
-    yield Route(SEPARATE, 0, AS_IS, partial(_lower, problem, False))
+    yield Route(SEPARATE, 1, AS_IS, partial(_lower, problem, False))
 
 
 def _lower(problem: FusedProblem, fuses: bool, b: Builder, *layouts: Layout) -> None:
@@ -43,14 +43,17 @@ class _Lowering:
     def add_first(self, steps: Sequence[Value]) -> int:
         """Adds one graph, or else one step by itself, and says how many steps that took."""
         count, reason = self._longest_run(steps) if self._fuses else (0, None)
-        while count > (isinstance(steps[0], (Applied, Reduction))):
+        refusals = []
+        # An operation or a reduction that has nothing to fuse with runs in its own way.
+        while count > isinstance(steps[0], (Applied, Reduction)):
             if not (refusal := self._attempt(partial(self._add_graph, steps[:count]))):
                 break
-            count, reason = count - 1, f"with {steps[count - 1].name}, {refusal}"
+            refusals.append(f"as one graph up to {steps[count - 1].name}, {refusal}")
+            count -= 1
         else:
             count = 1
             self._add_alone(steps[0])
-        self._b.remark(", ".join(each.name for each in steps[:count]), reason)
+        self._b.remark(", ".join(each.name for each in steps[:count]), (*refusals, reason)[0])
         return count
 
     def _longest_run(self, steps: Sequence[Value]) -> tuple[int, str | None]:

@@ -99,6 +99,13 @@ def install(cudnn):
             Gpu.current.fetched.append(len(results := self._results[:count]))
             return results
 
+    def numbered(*, operation_graph, global_index):
+        graph = Graph(operation_graph)
+        for each in Gpu.current.heuristics(graph, "FALLBACK"):
+            if each.number == global_index:
+                return config(each, list(graph))
+        return cudnn.check(cudnn.Status.NOT_SUPPORTED, "cudnnBackendFinalize")
+
     class ExecutionPlan:
         _plan = None
 
@@ -127,5 +134,6 @@ def install(cudnn):
             if self._plan:
                 self._plan.destroyed = True
 
+    cudnn.backend.Engine, cudnn.backend.EngineConfig = numbered, lambda *, engine: engine
     EngineHeuristics.real = cudnn.backend.EngineHeuristics
     cudnn.backend.EngineHeuristics, cudnn.backend.ExecutionPlan = EngineHeuristics, ExecutionPlan

@@ -1,0 +1,157 @@
+"""How `fuse` traces, splits and explains."""
+
+import random
+
+import numpy as np
+import pytest
+
+from tests.runtime.recording import Engine
+from tests.runtime.support import REPEATS, functions
+
+FACTOR = 2.0
+
+
+@pytest.fixture(autouse=True)
+def compiling(gpu):
+    gpu.engines = [Engine(1, compiles=True)]
+
+
+@pytest.fixture
+def a(cp):
+    return cp.empty((64, 64), "float16")
+
+
+def steps(launch):
+    return [
+        each["pointwise"]["mode"] if "pointwise" in each else each["kind"] for each in launch.graph
+    ]
+
+
+def numbers(launch):
+    return [each for each in launch.arguments.values() if isinstance(each, float)]
+
+
+def gated(cg):
+    return cg.fuse(lambda x, a, b, gain: cg.activation(x @ a, "swish") * cg.matmul(x, b) * gain)
+
+
+def test_a_function_is_one_graph_if_an_engine_takes_it(gpu, cg, a):
+    y = gated(cg)(a, a, a, 0.5)
+    (launch,) = gpu.take()
+    assert steps(launch) == ["Matmul", "SWISH_FWD", "Matmul", "MUL", "MUL"] and launch.writes(y)
+
+
+def test_it_is_split_where_no_engine_takes_the_whole(gpu, cg, a):
+    gpu.heuristics = lambda graph, mode: gpu.engines * (sum("matmul" in each for each in graph) < 2)
+    gated(cg)(a, a, a, 0.5)
+    assert [*map(steps, gpu.take())] == [["Matmul", "SWISH_FWD"], ["Matmul", "MUL", "MUL"]]
+    assert gated(cg).explain(a, a, a, 0.5).splitlines()[1:] == [
+        "  1. matmul, swish: engine 1 (compiled)",
+        "     No more is fused, since as one graph up to mul, cuDNN's heuristics offer no engine.",
+        "  2. matmul, mul, mul: engine 1 (compiled)",
+    ]
+    assert not gpu.take()
+
+
+@pytest.mark.parametrize("trouble", ["no engine", "refuses", "fails"])
+def test_it_runs_even_if_no_graph_does(gpu, cg, a, trouble):
+    gpu.engines = (
+        [Engine(1, compiles=True, **{trouble: "NOT_SUPPORTED"})] if " " not in trouble else []
+    )
+    gpu.fallbacks = []
+    gated(cg)(a, a, a, 0.5)
+    ran = [each.function for each in gpu.take() if not each.status]
+    assert ran.count("tiles_float") == 2 and ran.count("map_float") == 3
+
+
+def test_small_values_come_first_and_unused_ones_never(gpu, cg, a):
+    @cg.fuse
+    def function(x, row):
+        cg.math.exp(x)
+        return -x * (row + 1) - x
+
+    function(a, a[0])
+    assert [*map(steps, gpu.take())] == [["ADD"], ["NEG", "MUL", "SUB"]]
+
+
+def test_numbers_and_what_follows_from_them_are_bound_at_the_launch(gpu, cg, a):
+    traces = []
+
+    @cg.fuse
+    def blend(x, share):
+        traces.append(x.shape)
+        return x * share + (1 - share) / 2
+
+    for share in (0.25, 0.0, 1.0, 0.25, 3.0):
+        blend(a, share)
+        assert numbers(gpu.take()[0]) == [share, (1 - share) / 2]
+    assert len(traces) == len(gpu.plans) == 1
+    blend(a[:8], 0.5)
+    assert traces == [(64, 64), (8, 64)]
+
+
+@pytest.mark.parametrize(
+    "decides",
+    [lambda n: n > 2, lambda n: bool(n - 1), lambda n: np.sqrt(n) > 1, lambda n: [0, 0, 0, 1][n]],
+)
+def test_a_number_that_python_looks_at_gets_a_trace_for_each_value(gpu, cg, a, decides):
+    function = cg.fuse(lambda x, n: -x if decides(n) else abs(x))
+    for n in (1, 3, 1, 3, 1):
+        function(a, n)
+    assert [steps(each)[0] for each in gpu.take()] == ["ABS", "NEG"] * 2 + ["ABS"]
+
+
+def test_a_changed_global_or_closure_variable_is_noticed(gpu, cg, a, monkeypatch):
+    shift, function = 1.0, cg.fuse(lambda x: x * FACTOR + shift)
+    for _ in REPEATS:
+        function(a)
+    shift = 5.0
+    function(a)
+    monkeypatch.setitem(globals(), "FACTOR", 7.0)
+    function(a)
+    assert [*map(numbers, gpu.take()[-3:])] == [[2, 1], [2, 5], [7, 5]]
+
+
+def test_a_fused_function_inside_another_joins_its_graph(gpu, cg, a):
+    inner = cg.fuse(lambda x, *, gain: x * gain)
+    cg.fuse(lambda x, n: inner(x, gain=n) + x)(a, 3.0)
+    assert [*map(steps, gpu.take())] == [["MUL", "ADD"]]
+
+
+def test_math_outside_a_fused_function_compiles_nothing(gpu, cg, a):
+    assert cg.math.sum(cg.math.exp(a), axis=1).shape == (64,)
+    assert functions(gpu.take()) == ["map_float", "reduce_float"] and not gpu.plans
+
+
+@pytest.mark.parametrize("seed", range(30))
+def test_shapes_follow_numpy(gpu, cg, cp, seed):
+    pick = random.Random(seed).choice
+    shape = [pick([1, 2, 8]) for _ in range(pick([2, 3, 4]))]
+    shapes = [[pick([1, n]) for n in shape][pick([0, 0, 1]) :], shape]
+    axis, keepdims = pick([None, 0, -1, (0, 1)]), pick([False, True])
+    index = pick([0, slice(None, None, -1), (..., None), (slice(1), -1)])
+
+    def function(x, y):
+        z = x * y
+        return z.sum(axis, keepdims=keepdims), z[index] + 1, z.T.reshape(-1), z @ y.swapaxes(-1, -2)
+
+    found = cg.fuse(function)(*(cp.empty(each, "float32") for each in shapes))
+    assert [each.shape for each in found] == [
+        np.shape(each) for each in function(*map(np.ones, shapes))
+    ]
+
+
+@pytest.mark.parametrize(
+    ("first", "second", "expected"),
+    [
+        ("float16", "float32", "float32"),
+        ("float16", "bfloat16", "float32"),
+        ("float64", "float16", "float64"),
+        ("float16", "int64", "float16"),
+        ("bool", "bfloat16", "bfloat16"),
+        ("bool", "bool", "float32"),
+    ],
+)
+def test_types_are_promoted(gpu, cg, cp, first, second, expected):
+    found = cg.fuse(lambda x, y: (x * y * 0.5, x < y))(cp.empty(8, first), cp.empty(8, second))
+    assert [each.dtype.name for each in found] == [expected, "bool"]
