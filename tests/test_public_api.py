@@ -325,6 +325,15 @@ def test_deprecated_calls_stay_in_the_modules_that_say_why():
 
 PROMISED = {
     "cudnn_gen": """
+RNN(cell, input_size, hidden_size, num_layers=1, *, bidirectional=False, bias=True, input_mode='linear', dropout=0.0, proj_size=0, cell_clip=None, batch_first=False, dtype='float32', algorithm='auto', seed=None, like=None, device=None)
+RNN.__call__(x, hx=None, cx=None, *, lengths=None, weights=None, out=None, stream=None)
+RNN.backward(dy, saved, *, dhy=None, dcy=None, keep_saved=False, param_beta=0.0, out=None, stream=None)
+RNN.forward_train(x, hx=None, cx=None, *, lengths=None, weights=None, out=None, stream=None)
+RNN.load_state_dict(state)
+RNN.param(gate, source='recurrent', *, layer=0, direction='forward', kind='matrix', weights=None)
+RNN.set_param(gate, source, value, *, layer=0, direction='forward', kind='matrix', weights=None)
+RNN.state_dict(weights=None)
+RNN.weights
 AttentionGradients: tuple of dq, dk, dv, dbias
 AttentionResult: tuple of y, saved
 AttentionSaved
@@ -369,15 +378,6 @@ Plan
 Plan.__call__(*arrays, out=None, stream=None, **named)
 Plan.candidates()
 Plan.engine
-RNN(cell, input_size, hidden_size, num_layers=1, *, bidirectional=False, bias=True, input_mode='linear', dropout=0.0, proj_size=0, cell_clip=None, batch_first=False, dtype='float32', algorithm='auto', seed=None, like=None, device=None)
-RNN.__call__(x, hx=None, cx=None, *, lengths=None, weights=None, out=None, stream=None)
-RNN.backward(dy, saved, *, dhy=None, dcy=None, keep_saved=False, param_beta=0.0, out=None, stream=None)
-RNN.forward_train(x, hx=None, cx=None, *, lengths=None, weights=None, out=None, stream=None)
-RNN.load_state_dict(state)
-RNN.param(gate, source='recurrent', *, layer=0, direction='forward', kind='matrix', weights=None)
-RNN.set_param(gate, source, value, *, layer=0, direction='forward', kind='matrix', weights=None)
-RNN.state_dict(weights=None)
-RNN.weights
 RNNGradients: tuple of dx, dhx, dcx, dweights
 RNNResult: tuple of y, hy, cy
 RNNSaved

@@ -60,7 +60,7 @@ def rows() -> Iterator[Row]:
 
 def _attention() -> Row:
     q, k, v = torch.randn(3, 1, 4, 128, 64, device="cuda", dtype=torch.bfloat16)
-    plan, y = cg.plan(cg.attention, q, k, v, causal=True), torch.empty_like(q)
+    plan = cg.plan(cg.attention, q, k, v, causal=True, out=(y := torch.empty_like(q)))
     theirs = frontend.attention(q, k, v, None, True)[0]
     calls = {
         "planned": lambda: plan(q, k, v, out=y),
@@ -76,7 +76,7 @@ def _norm(kind: str, rows: int, suffix: str) -> Row:
     x, y = torch.randn(2, rows, 1024, device="cuda", dtype=torch.bfloat16)
     parameters = [torch.randn_like(x[0]) for _ in range(1 + (kind == "layer"))]
     ours, theirs = getattr(cg, f"{kind}_norm"), getattr(F, f"{kind}_norm")
-    plan, other = cg.plan(ours, x, *parameters), frontend.norm(kind, x, parameters, 1e-5)
+    plan, other = cg.plan(ours, x, *parameters, out=y), frontend.norm(kind, x, parameters, 1e-5)
     calls = {
         "planned": lambda: plan(x, *parameters, out=y),
         "ours": lambda: ours(x, *parameters),

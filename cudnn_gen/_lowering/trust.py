@@ -157,6 +157,8 @@ class Recurrence(NamedTuple):
 
 # Matrix products, on the axes batch, rows and columns
 
+_SLOW_PRODUCTS = 7  # the engine that takes any alignment
+
 
 def takes_plain_product(right: Layout, *, is_exact: bool) -> bool:
     """The cuBLAS engine refuses a vector on the right, and uses TF32 with no note of that."""
@@ -168,15 +170,21 @@ def why_not_plain(engine: EngineOption) -> str | None:
 
 
 def why_not_fusing(engine: EngineOption) -> str | None:
-    return None if engine.compiles else "cuBLAS would use TF32, or another form of GELU"
+    if not engine.compiles:
+        return "cuBLAS would use TF32, or another form of GELU"
+    return "it is several times as slow as cuBLAS" if engine.index == _SLOW_PRODUCTS else None
 
 
-def broadcast_operand(lengths: Shape, whole: Shape) -> Shape:
+def broadcast_operand(lengths: Shape, whole: Shape, *, multiplies: bool) -> Shape:
     """The lengths that an operand of a graph on three axes must be expanded to.
 
-    Of one that is the same along each row, engines read a value for every row of every matrix.
+    Of a column, engines read one for each matrix. With no product, they do so of a row too.
     """
-    return (*whole[:2], 1) if lengths[2] == 1 and max(lengths) > 1 else lengths
+    if max(lengths) == 1:
+        return lengths
+    if lengths[2] == 1:
+        return *whole[:2], 1
+    return (whole[0], *lengths[1:]) if lengths[1] == 1 and not multiplies else lengths
 
 
 def why_not_fused(left: Layout, right: Layout) -> str | None:

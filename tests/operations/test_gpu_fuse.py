@@ -40,7 +40,7 @@ def test_each_function_at_the_edges_fused_and_alone(name):
         )
 
 
-def test_a_gated_product_is_at_most_two_graphs_and_binds_its_number():
+def test_a_gated_product_is_two_graphs_and_binds_its_number():
     @cg.fuse
     def gated(x, a, b, gain):
         return cg.activation(cg.matmul(x, a), "swish") * cg.matmul(x, b) * gain
@@ -50,7 +50,7 @@ def test_a_gated_product_is_at_most_two_graphs_and_binds_its_number():
     for gain in (0.5, 0, 1, -3):
         near(gated(x, a, b, gain), expected * gain)
     words = gated.explain(x, a, b, 7)
-    assert ("as 1 graph" in words or "as 2 graphs" in words) and "general kernel" not in words
+    assert "as 2 graphs" in words and "general kernel" not in words
 
 
 def test_a_convolution_and_a_norm_are_fused_with_their_neighbours():
@@ -68,10 +68,13 @@ def test_a_convolution_and_a_norm_are_fused_with_their_neighbours():
 
 @pytest.mark.parametrize("form", ["pointwise", "product", "sum"])
 @pytest.mark.parametrize("kept", list(product((0, 1), repeat=3)), ids=str)
-def test_every_way_to_broadcast(kept, form):
+@pytest.mark.parametrize(
+    ("dtype", "width"), [(torch.bfloat16, 64), (torch.float32, 16), (torch.half, 7)]
+)
+def test_every_way_to_broadcast(kept, form, dtype, width):
     """Engines accept them all, and misread some. `other` keeps the three axes apart."""
-    x, w, other = randn(3, 40, 64), randn(3, 64, 64) / 8, randn(3, 1, 64)
-    z = randn(*(n if is_kept else 1 for n, is_kept in zip(x.shape, kept, strict=True)))
+    x, w, other = (randn(3, rows, width, dtype=dtype) for rows in (40, width, 1))
+    z = randn(*(n if is_kept else 1 for n, is_kept in zip(x.shape, kept, strict=True)), dtype=dtype)
 
     def function(where, x, w, z, flags, other):
         y = x @ w if form == "product" else x if form == "sum" else x * other

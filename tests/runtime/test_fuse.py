@@ -35,22 +35,25 @@ def gated(cg):
     return cg.fuse(lambda x, a, b, gain: cg.activation(x @ a, "swish") * cg.matmul(x, b) * gain)
 
 
-def test_a_function_is_one_graph_if_an_engine_takes_it(gpu, cg, a):
+def test_each_product_takes_what_follows_it_into_its_graph(gpu, cg, a):
     y = gated(cg)(a, a, a, 0.5)
-    (launch,) = gpu.take()
-    assert steps(launch) == ["Matmul", "SWISH_FWD", "Matmul", "MUL", "MUL"] and launch.writes(y)
+    launches = gpu.take()
+    assert [*map(steps, launches)] == [["Matmul", "SWISH_FWD"], ["Matmul", "MUL", "MUL"]]
+    assert launches[1].writes(y)
 
 
 def test_it_is_split_where_no_engine_takes_the_whole(gpu, cg, a):
-    gpu.heuristics = lambda graph, mode: gpu.engines * (sum("matmul" in each for each in graph) < 2)
-    gated(cg)(a, a, a, 0.5)
-    assert [*map(steps, gpu.take())] == [["Matmul", "SWISH_FWD"], ["Matmul", "MUL", "MUL"]]
+    gpu.heuristics = lambda graph, mode: gpu.engines * (len(graph) < 3)
     assert gated(cg).explain(a, a, a, 0.5).splitlines()[1:] == [
         "  1. matmul, swish: engine 1 (compiled)",
+        "     No more is fused, since matmul runs faster in a graph of its own.",
+        "  2. matmul, mul: engine 1 (compiled)",
         "     No more is fused, since as one graph up to mul, cuDNN's heuristics offer no engine.",
-        "  2. matmul, mul, mul: engine 1 (compiled)",
+        "  3. mul: engine 1 (compiled)",
     ]
     assert not gpu.take()
+    gated(cg)(a, a, a, 0.5)
+    assert [len(each.graph) for each in gpu.take()] == [2, 2, 1]
 
 
 @pytest.mark.parametrize("trouble", ["no engine", "refuses", "fails"])

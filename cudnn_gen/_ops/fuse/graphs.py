@@ -7,9 +7,8 @@ from collections.abc import Sequence
 from cudnn_bindings.v9 import PointwiseMode as Mode
 from cudnn_bindings.v9 import ReduceTensorOp
 
-from ..._core.dtypes import BOOL, FLOAT32, FLOAT64
-from ..._core.layout import Layout, Shape, c_order, channel_order
-from ..._core.operation import Problem
+from ..._core.dtypes import BOOL, FLOAT32
+from ..._core.layout import Layout, c_order, channel_order
 from ..._core.scalars import Number
 from ..._lowering import elementwise, trust
 from ..._lowering.builder import Builder
@@ -21,11 +20,9 @@ from ..activation import lowering as activation
 from ..activation.infer import Activation
 from ..conv import lowering as conv
 from ..conv.infer import ConvProblem
-from ..conv.operations import CONV
 from ..norm import graphs as norm
 from ..norm.infer import NormProblem
-from ..norm.operations import LAYER, RMS
-from . import frames
+from . import frames, rules
 from .memory import Memory
 from .nodes import Applied, Pointwise, Reduction, Value
 
@@ -35,58 +32,6 @@ _MODES = {
     **{name: f"CMP_{name}" for name in ("EQ", "GT", "GE", "LT", "LE")},
     **{name: f"{name}_FWD" for name in ("TANH", "SIGMOID", "SOFTPLUS")},
 }
-_NORMS = (LAYER.infer, RMS.infer)
-
-
-def why_alone(step: Value, problem: Problem | None, b: Builder) -> str | None:
-    """Why no graph may hold this step together with others."""
-    dtypes = {each.dtype for each in (step, *step.sources)}
-    if FLOAT64 in dtypes:
-        return "cuDNN fuses nothing in float64"
-    if not all(each.is_float or each is BOOL for each in dtypes):
-        return "cuDNN would round the integers to float32"
-    if any(0 in each.shape for each in (step, *step.sources)):
-        return "an array is empty"
-    if isinstance(step, Pointwise) and step.function in (Function.SIN, Function.COS, Function.TAN):
-        return f"cuDNN's {step.name} loses digits as its argument grows"
-    if isinstance(step, Reduction) and (step.is_max or b.options.deterministic):
-        return "cuDNN's max drops NaN" if step.is_max else "cuDNN's sums are not deterministic"
-    if not isinstance(step, Applied):
-        return None
-    if step.operation is matmul.MATMUL:
-        return "a factor is a vector" if min(len(s.shape) for s in step.sources) < 2 else None
-    if step.operation is CONV and isinstance(problem, ConvProblem):
-        is_usual = problem.channels_innermost and problem.blends[0].alpha == 1
-        return None if is_usual else "a convolution fuses only with channels last, and no alpha"
-    if step.operation in _NORMS and isinstance(problem, NormProblem):
-        return None
-    return f"cuDNN fuses nothing with {step.name}"
-
-
-def why_not_after(run: Sequence[Value], step: Value) -> str | None:
-    """Why a step cannot join the run of steps before it."""
-    last, heads = run[-1], [each for each in run if isinstance(each, Applied)]
-    if isinstance(last, Reduction):
-        return "a reduction ends a graph"
-    if _domain(step) != _domain(last):
-        return f"{step.name} works on another shape"
-    inner = [each for each in step.sources if each.base in run]
-    if any(each.base is not each for each in inner):
-        return f"{step.name} reads a view of a value, which must be in memory for that"
-    if any(isinstance(each, Pointwise) and each.rounds for each in inner):
-        return "a cast to 16 bits rounds only when it is stored"
-    if isinstance(step, Reduction) and any(each.operation is not matmul.MATMUL for each in heads):
-        return f"a reduction is not fused with {heads[0].name}"
-    if isinstance(step, Applied):
-        if any(each is not step.operands[0] or step.operation not in _NORMS for each in inner):
-            return f"{step.name} reads its operands from memory"
-        if any(not (each.operation is step.operation is matmul.MATMUL) for each in heads):
-            return f"no engine takes both {heads[0].name} and {step.name}"
-    return None
-
-
-def _domain(step: Value) -> Shape:
-    return next(step.sources).shape if isinstance(step, Reduction) else step.shape
 
 
 class _Assembly:
@@ -94,7 +39,7 @@ class _Assembly:
         self._b, self._memory, self._run = b, memory, run
         self._nodes: dict[Value, Node] = {}
         self._inputs: dict[Layout, Node] = {}
-        self._shape = _domain(run[0])
+        self._shape = rules.domain(run[0])
         self._heads = [each for each in run if isinstance(each, Applied)]
         self._begin(self._heads[0] if self._heads else None)
 
@@ -154,8 +99,6 @@ class _Assembly:
     def _head(self, step: Applied) -> Node:
         problem, memory, b = self._memory.problem.problems[step], self._memory, self._b
         if isinstance(problem, matmul.MatmulProblem):
-            if (problem.product.flat, step.dtype) != (self._frame.lengths, self.graph.dtype):
-                raise unsupported("its products differ in their batches or their types")
             factors = matmul.fused_factors(b, problem.product, *map(memory.read, step.sources))
             return self.graph.matmul(*map(self._input, factors))
         assert isinstance(problem, NormProblem)
@@ -214,21 +157,23 @@ class _Assembly:
 
     def _taken(self, layout: Layout) -> Layout:
         """Engines accept operands that broadcast in any way, and misread some of them."""
-        b, frame, lengths = self._b, self._frame, self._frame.lengths_for(layout.shape)
-        if (
-            len(lengths) == 3
-            and (wanted := trust.broadcast_operand(lengths, frame.lengths)) != lengths
-        ):
-            expanded = b.temporary(frame.shape_for(wanted), layout.dtype, frame.order)
-            elementwise.copy(b, expanded, layout)
-            return expanded
-        if len(lengths) > 3 and lengths != frame.lengths:
-            is_norm = any(each.operation in _NORMS for each in self._heads)
-            if is_norm or max(lengths[0], *lengths[2:]) > 1:
-                raise unsupported(
-                    f"the engine is not trusted to broadcast the shape {layout.shape}"
-                )
-        return b.take(layout, frame.order)
+        b, frame = self._b, self._frame
+        wanted = lengths = frame.lengths_for(layout.shape)
+        if lengths == frame.lengths:
+            return b.take(layout, frame.order)
+        if len(lengths) == 3:
+            wanted = trust.broadcast_operand(lengths, frame.lengths, multiplies=bool(self._heads))
+        elif max(lengths[0], *lengths[2:]) > 1:
+            raise unsupported(f"the engine is not trusted to broadcast the shape {layout.shape}")
+        # Flags that broadcast are misread too, so they and every column become float32.
+        is_widened = layout.dtype is BOOL or (len(lengths) == 3 and lengths[2] == 1)
+        dtype = FLOAT32 if is_widened else layout.dtype
+        if (wanted, dtype) == (lengths, layout.dtype):
+            return b.take(layout, frame.order)
+        elementwise.copy(
+            b, copy := b.temporary(frame.shape_for(wanted), dtype, frame.order), layout
+        )
+        return copy
 
     def _input(self, layout: Layout) -> Node:
         if layout not in self._inputs:
@@ -238,14 +183,6 @@ class _Assembly:
 
 def assembled(b: Builder, memory: Memory, run: Sequence[Value]) -> Graph:
     """It adds the copies that the graph needs, or raises a refusal."""
-    if any(isinstance(each, Applied) for each in run) and not _is_connected(run):
+    if any(isinstance(each, Applied) for each in run) and not rules.is_connected(run):
         raise unsupported("its parts have nothing to do with each other")
     return _Assembly(b, memory, run).finished()
-
-
-def _is_connected(run: Sequence[Value]) -> bool:
-    parts: list[set[Value]] = []
-    for step in run:
-        joined = [each for each in parts if each & set(step.sources)]
-        parts = [each for each in parts if each not in joined] + [{step}.union(*joined)]
-    return len(parts) == 1

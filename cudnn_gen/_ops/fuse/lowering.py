@@ -12,7 +12,7 @@ from ..._lowering import elementwise
 from ..._lowering.builder import Builder
 from ..._lowering.descriptors import unsupported
 from ..._runtime.choices import REFUSALS
-from . import graphs
+from . import graphs, rules
 from .infer import FusedProblem
 from .memory import Memory
 from .nodes import Applied, Pointwise, Reduction, Value
@@ -59,8 +59,8 @@ class _Lowering:
     def _longest_run(self, steps: Sequence[Value]) -> tuple[int, str | None]:
         """How many steps our rules let into one graph, and why no more."""
         for count, step in enumerate(steps):
-            reason = graphs.why_alone(step, self._problem.problems.get(step), self._b)
-            if reason := reason or (graphs.why_not_after(steps[:count], step) if count else None):
+            reason = rules.why_alone(step, self._problem.problems.get(step), self._b.options)
+            if reason := reason or (rules.why_not_after(steps[:count], step) if count else None):
                 return count, reason
         return len(steps), None
 

@@ -1,8 +1,8 @@
-// Normalizes the rows of a dense array, for any shape and with nothing to compile for it.
+// Normalizes the rows of a dense and aligned array, for any shape and with nothing to compile for it.
 
 #include "kernels.cuh"
 
-enum { MAX_THREADS = 1024, COLUMN_LANES = 8, ROW_LANES = 32 };
+enum { MAX_THREADS = 1024, HELD = 4, COLUMN_LANES = 8, ROW_LANES = 32 };
 
 // A row is made of segments. With `groups`, each segment is a channel and has one scale and bias.
 // Without, the row is one segment, and each of its elements has its own.
@@ -31,9 +31,44 @@ template <class T> INLINE void load_parameter(T (&values)[GROUP], const Norm &n,
     UNROLLED for (int i = 0; i < GROUP; i++) values[i] = one;
 }
 
+// The usual forward case, about twice as fast: a row of whole groups that fits in the registers.
+template <class S> INLINE void forward_held(const Norm &n, i64 row) {
+    const S *source = (const S *)n.x.address + row * n.length;
+    auto start = [](int turn) { return (turn * blockDim.x + threadIdx.x) * GROUP; };
+    u32 length = n.length;
+    float x[HELD][GROUP] = {}, parameter[GROUP], mean = 0, total = 0;
+#define EACH_HELD UNROLLED for (int turn = 0; turn < HELD; turn++) if (start(turn) < length)
+#define EACH UNROLLED for (int i = 0; i < GROUP; i++)
+    Pack<S, GROUP> packs[HELD];
+    EACH_HELD packs[turn] = *(const Pack<S, GROUP> *)(source + start(turn));
+    EACH_HELD EACH x[turn][i] = widened(packs[turn].each[i]);
+    if (n.is_centred) {
+        EACH_HELD EACH total += x[turn][i];
+        mean = across(total, Sum()) / length, total = 0;
+    }
+    EACH_HELD EACH x[turn][i] -= mean, total += x[turn][i] * x[turn][i];
+    float inv_std = rsqrtf(across(total, Sum()) / length + (float)n.eps);
+    if (!threadIdx.x && n.mean.address) ((float *)n.mean.address)[row] = mean;
+    if (!threadIdx.x && n.inv_std.address) ((float *)n.inv_std.address)[row] = inv_std;
+    auto has = [&](Array a, int turn) {
+        if (a.address) a.type == FLOAT32 ? read<float>(parameter, a.address, start(turn)) : read<S>(parameter, a.address, start(turn));
+        return a.address != nullptr;
+    };
+    EACH_HELD {
+        EACH x[turn][i] *= inv_std;
+        if (has(n.scale, turn)) EACH x[turn][i] *= parameter[i];
+        if (has(n.bias, turn)) EACH x[turn][i] += parameter[i];
+        write<S>(n.target.address, row * length + start(turn), x[turn]);
+    }
+}
+
 template <class T> INLINE void forward(const Norm &n) {
     i64 row = blockIdx.x * blockDim.y + threadIdx.y, size = n.segments * n.length;
     if (row >= n.rows) return;
+    if (sizeof(T) == 4 && !n.groups && size % GROUP == 0 && size <= HELD * GROUP * blockDim.x) {
+        if (n.x.type == FLOAT32) return forward_held<float>(n, row);
+        return n.x.type == FLOAT16 ? forward_held<Half>(n, row) : forward_held<BFloat>(n, row);
+    }
     T x[GROUP], parameter[GROUP], mean = 0, total = 0;
     if (n.is_centred) {
         T origin = load<T>(n.x, row * size);  // so that data far from zero loses nothing in the sum
