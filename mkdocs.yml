@@ -49,7 +49,7 @@ plugins:
 # docs/_site/pages.py makes index.md from the README, and adds the reference.
 nav:
   - Home: index.md
-  - Operations: [operations.md, rnn.md, cupy.md]
+  - Operations: [operations.md, attention.md, layers.md, fuse.md, rnn.md, compiling.md, cupy.md]
   - Bindings: [bindings.md, loading.md]
   - Upgrading cuDNN: [diff.md, scan.md, scan-binaries.md, scan-ci.md]
   - The generator: [sources.md, overlays.md, new-release.md]

@@ -158,6 +158,7 @@ class Recurrence(NamedTuple):
 # Matrix products, on the axes batch, rows and columns
 
 _SLOW_PRODUCTS = 7  # the engine that takes any alignment
+MIN_WIDTH_FOR_COLUMN = 128
 
 
 def takes_plain_product(right: Layout, *, is_exact: bool) -> bool:
@@ -178,12 +179,13 @@ def why_not_fusing(engine: EngineOption) -> str | None:
 def broadcast_operand(lengths: Shape, whole: Shape, *, multiplies: bool) -> Shape:
     """The lengths that an operand of a graph on three axes must be expanded to.
 
-    Of a column, engines read one for each matrix. With no product, they do so of a row too.
+    Of a column, engines read one for each matrix. With no product, they do so of a row too. Some
+    of the kernels for narrow matrices misread any column.
     """
     if max(lengths) == 1:
         return lengths
     if lengths[2] == 1:
-        return *whole[:2], 1
+        return whole if whole[2] < MIN_WIDTH_FOR_COLUMN else (*whole[:2], 1)
     return (whole[0], *lengths[1:]) if lengths[1] == 1 and not multiplies else lengths
 
 

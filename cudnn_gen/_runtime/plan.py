@@ -131,6 +131,7 @@ class Plan:
         # Where the arrays are the operation's first inputs, a call need not match them by name.
         count = len(self._array_names)
         is_plain = isinstance(self._call, partial) and self._call.func is call_by_name
+        is_plain |= not operation.dtypes.keys() & self._array_names  # floats need no converting
         is_direct = is_plain and tuple(self._array_names) == operation.inputs[:count]
         self._direct_count = count if is_direct and not self._finish else -1
         self._absent = (None,) * (len(operation.inputs) - count)
