@@ -186,8 +186,9 @@ def atan2(a: _Array, b: _Array) -> _Array:
 
 @_on_any_arrays
 def clip(x: _Array, low: _Array, high: _Array) -> _Array:
-    """Limit each element to a range. NaN stays NaN."""
-    return minimum(high, maximum(low, x))
+    """Limit each element to a range, either end of which may be None. NaN stays NaN."""
+    x = x if low is None else maximum(low, x)
+    return x if high is None else minimum(high, x)
 
 
 @_on_any_arrays

@@ -24,6 +24,9 @@ class Variant(NamedTuple):
     family: Hashable
     lengths: Shape
 
+    def of_phase(self, phase: str) -> Variant:
+        return Variant((self.family, phase), self.lengths)
+
 
 @dataclass(frozen=True, kw_only=True)
 class Problem:

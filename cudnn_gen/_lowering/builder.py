@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
@@ -33,6 +33,7 @@ class Builder:
         # For `explain`: some steps, why they end there, and how many graphs there are by then.
         self.remarks: list[tuple[str, str | None, int]] = []
         self.temporary_bytes = 0
+        self._gaps: list[tuple[int, int]] = []  # ranges of those bytes that are free again
         self.workspace_bytes = 0
         self.reserve: Layout | None = None
         self.notes: set[cudnn.BackendNumericalNote] = set()  # of steps that are no graph
@@ -78,10 +79,12 @@ class Builder:
     def undoing(self, *errors: type[Exception]) -> Iterator[None]:
         """If the block raises one of the errors, what it has added is taken back."""
         count, copies, size = len(self.steps), dict(self.copies), self.temporary_bytes
+        gaps = list(self._gaps)
         try:
             yield
         except errors:
             self.steps[count:], self.copies, self.temporary_bytes = [], copies, size
+            self._gaps = gaps
             raise
 
     def need_workspace(self, size: int) -> None:
@@ -95,9 +98,22 @@ class Builder:
 
     def temporary(self, shape: Sequence[int], dtype: DType, order: Order | None = None) -> Layout:
         layout = dense(shape, dtype, order)._replace(slot=SCRATCH_SLOT, offset=self.temporary_bytes)
-        blocks = -(-layout.size * dtype.size // _TEMPORARY_ALIGNMENT)
-        self.temporary_bytes += blocks * _TEMPORARY_ALIGNMENT
+        size = _room_for(layout)
+        for place, (start, stop) in enumerate(self._gaps):
+            if start + size <= stop:
+                self._gaps[place] = start + size, stop
+                return layout._replace(offset=start)
+        self.temporary_bytes += size
         return layout
+
+    def free_temporaries(self, start: int, kept: Iterable[Layout]) -> None:
+        """Later steps may overwrite all from the offset `start` on, but for these dense arrays."""
+        self._gaps = []
+        own = [each for each in kept if each.slot == SCRATCH_SLOT and each.offset >= start]
+        for offset, size in sorted((each.offset, _room_for(each)) for each in own):
+            self._gaps.append((start, offset))
+            start = max(start, offset + size)
+        self._gaps.append((start, self.temporary_bytes))
 
     def constant(self, shape: Sequence[int], dtype: DType, value: float) -> Layout:
         self.fill(layout := self.temporary(shape, dtype), value)
@@ -216,3 +232,7 @@ class Builder:
         if reason:
             self.note_copy(layout, reason)
         return not reason
+
+
+def _room_for(layout: Layout) -> int:
+    return -(-layout.size * layout.dtype.size // _TEMPORARY_ALIGNMENT) * _TEMPORARY_ALIGNMENT

@@ -121,3 +121,11 @@ def why_not_allowed(notes: frozenset[Note], dtype: DType, options: Options) -> s
     if Note.TENSOR_CORE in notes and dtype is FLOAT32 and not options.tf32:
         return "it uses TF32, which is off"
     return None
+
+
+def why_no_plan(engine: EngineOption, handle: cudnn.Handle, options: Options) -> str | None:
+    try:
+        size, limit = engine.plan(handle).workspace_size, options.workspace_limit
+    except cudnn.NotSupportedError as refusal:
+        return str(refusal)
+    return None if limit is None or size <= limit else f"it needs {size:,} bytes of workspace"

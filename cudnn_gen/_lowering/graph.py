@@ -24,7 +24,7 @@ from .._core.log import log
 from .._core.options import Options
 from .._core.scalars import Number
 from .descriptors import SHARED_DESCRIPTORS, require_indexable, unsupported
-from .engines import EngineOption, numbered, offered, why_not_allowed
+from .engines import EngineOption, numbered, offered, why_no_plan, why_not_allowed
 from .steps import Execute, HostNumber
 
 FLAG = DType("flag", 1, DataType.BOOLEAN)  # of a comparison; in memory cuDNN would pack its bits
@@ -71,6 +71,7 @@ class Graph:
         self._nodes: list[Node] = []
         self._operations: list[tuple[Callable[..., backend.Operation], dict[str, Any]]] = []
         self._distrusts, self._takes_fallback = distrusts, takes_fallback
+        self._needs_plan = False
         # cuDNN notes tensor cores even for an engine that multiplies no matrices.
         self._ignored_notes = frozenset(() if multiplies else [BackendNumericalNote.TENSOR_CORE])
 
@@ -171,13 +172,20 @@ class Graph:
         others = offered(graph, self._takes_fallback, name, self.objections)
         for engine in chain(numbered(graph, self._usual_engine, name), others):
             notes = engine.notes - self._ignored_notes
-            if reason := why_not_allowed(notes, self.dtype, options) or self._distrusts(engine):
+            reason = why_not_allowed(notes, self.dtype, options) or self._distrusts(engine)
+            if not reason and self._needs_plan:
+                reason = why_no_plan(engine, handle, options)
+            if reason:
                 log.debug("engine %s is left out, since %s", engine, reason)
                 self.objections[f"an engine is left out, since {reason}"] = None
             elif key and not first:
                 yield (first := _first_engines.add(key, engine).value)
             elif not first or (engine.index, engine.knobs) != (first.index, first.knobs):
                 yield engine
+
+    def require_plan(self) -> None:
+        """Have `engines` leave out those that cannot be planned, or need too much workspace."""
+        self._needs_plan, self.recurs = True, False
 
     def first_engine(self, handle: cudnn.Handle, device: int, options: Options) -> EngineOption:
         """The first that can be planned."""

@@ -11,7 +11,7 @@ struct Factor {
 };
 
 struct Product {
-    Array target;  // dense; `tiles` writes one result for each blockIdx.y, of `span` terms
+    Array target;  // dense; it gets one result for each blockIdx.y, of `span` terms
     Factor left, right;
     i64 batch, terms, span;
 };
@@ -100,13 +100,14 @@ template <class T> INLINE void dots(const Product &p) {
     u32 row = rest % (u32)p.left.lines, matrix = rest / (u32)p.left.lines;
     i64 a = matrix * p.left.batch_stride + row * p.left.line_stride;
     i64 b = matrix * p.right.batch_stride + column * p.right.line_stride;
+    i64 start = blockIdx.y * p.span, end = matrix < p.batch ? min(start + p.span, p.terms) : 0;
     T sum = 0;
-    if (p.target.type >= FLOAT32) {
-        _Pragma("unroll 4") for (i64 k = threadIdx.y; matrix < p.batch && k < p.terms; k += blockDim.y) {
+    if (p.left.array.type >= FLOAT32) {
+        _Pragma("unroll 4") for (i64 k = start + threadIdx.y; k < end; k += blockDim.y) {
             sum += ((const T *)p.left.array.address)[a + k * p.left.term_stride] * ((const T *)p.right.array.address)[b + k * p.right.term_stride];
         }
     } else {
-        for (i64 k = threadIdx.y; matrix < p.batch && k < p.terms; k += blockDim.y) {
+        for (i64 k = start + threadIdx.y; k < end; k += blockDim.y) {
             sum += load<T>(p.left.array, a + k * p.left.term_stride) * load<T>(p.right.array, b + k * p.right.term_stride);
         }
     }
@@ -116,6 +117,6 @@ template <class T> INLINE void dots(const Product &p) {
         if (threadIdx.y < half) sum += of_threads[own + half * blockDim.x];
         __syncthreads();
     }
-    if (matrix < p.batch && !threadIdx.y) store(p.target, result, sum);
+    if (matrix < p.batch && !threadIdx.y) store(p.target, blockIdx.y * p.batch * p.left.lines * p.right.lines + result, sum);
 }
 KERNELS(dots, Product, DOT_THREADS)

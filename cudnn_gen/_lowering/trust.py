@@ -78,6 +78,7 @@ MAX_LAUNCH = 2**30
 # Pooling and batch norm's inference put the batch or the channels on such an axis of CUDA's grid.
 # The limit is 65,535, less what keeps each part aligned.
 MAX_GRID = 65528
+MAX_ATOMIC_TERMS = 2**16  # a graph's sum grows by atomic additions, and so drifts on longer ones
 MAX_POINTWISE_ROW = 65535  # the backend's pointwise engine fails to launch on longer ones
 # The copy call fails to launch for some orders of a longer axis.
 MAX_PERMUTED = 2**18
@@ -194,6 +195,8 @@ def why_not_fused(left: Layout, right: Layout) -> str | None:
     lengths = (*right.shape[1:], *left.shape[1:2] * (left.strides[2] > left.strides[1]))
     if any(each * left.dtype.size % FULL_ALIGNMENT for each in lengths):
         return f"compiled products need rows that are multiples of {FULL_ALIGNMENT} bytes"
+    if left.shape[2] > _MAX_UNSPLIT_TERMS:
+        return "a compiled product would add up too many terms in a row on tensor cores"
     return None
 
 

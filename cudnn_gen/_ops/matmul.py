@@ -79,11 +79,10 @@ def _infer(
     product = Product(batch, rows, columns, terms, math.prod(right.shape[:-2]) == 1)
     has_epilogue = bool(bias or residual or kind)
     pays = has_epilogue and math.prod(shape) >= _MIN_FUSED_SIZE and terms <= _MAX_FUSED_TERMS
-    weights = (columns, terms) if product.folds else None
-    family = ("matmul", dtype, weights, kind, bool(bias), bool(residual))
+    family = ("matmul", dtype, kind, bool(bias), bool(residual))
     return MatmulProblem(
         results=(dense(shape, dtype),),
-        variant=Variant(family, (*product.flat, terms)[: 2 if weights else 4]) if pays else None,
+        variant=Variant(family, (*product.flat, terms)) if pays else None,
         product=product,
         activation=kind,
         has_epilogue=has_epilogue,
@@ -108,7 +107,10 @@ def _on_three_axes(b: Builder, product: Product, *factors: Layout) -> list[Layou
 
 def fused_factors(b: Builder, product: Product, *factors: Layout) -> list[Layout]:
     """As the engines that compile may be given them."""
-    taken = [b.take(each, products.order_of(each)) for each in _on_three_axes(b, product, *factors)]
+    left, right = _on_three_axes(b, product, *factors)
+    if left.shape[0] > 1 and not left.strides[0]:
+        raise unsupported("a compiled product would need a copy of a for each matrix of b")
+    taken = [b.take(each, products.order_of(each)) for each in (left, right)]
     if reason := trust.why_not_fused(*taken):
         raise unsupported(reason)
     return taken

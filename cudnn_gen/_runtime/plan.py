@@ -114,10 +114,12 @@ class Plan:
         self._arguments = arguments = Arguments.of(operation, parameters, own_options or options)
         self._engine, self._stream = engine, given["stream"]
         self._caches = Caches(_MAX_VARIANTS)
+        inputs = [*map(id, arrays[: len(operation.inputs)])]  # a setting, too, may be an array
         self._array_names = [
             name
             for name, value in given.items()
-            if name in (*operation.inputs, "saved") and value is not None
+            if value is not None
+            and (name in (*operation.inputs, "saved") or (name != "out" and id(value) in inputs))
         ]
         # The user may change a list among the settings later.
         self._parameters = operation.parameters(*arguments.given)

@@ -107,7 +107,10 @@ class Selection:
     def varies(self) -> bool:
         """Whether problems like it keep changing their shapes."""
         task, variant = self.task, self.task.problem.variant
-        return bool(self._may_vary and variant and not is_worth_compiling(variant, task.device))
+        if not (self._may_vary and variant):
+            return False
+        strides = tuple(each and each.strides for each in task.layouts)
+        return not is_worth_compiling(variant, strides, task.device)
 
     def _log(self, program: Program, words: str) -> None:
         log.debug("%s: '%s' %s", self.task.operation.name, program.engine, words)

@@ -7,6 +7,7 @@ that recur. The rule looks at shapes alone, so a program makes the same choices 
 from __future__ import annotations
 
 import threading
+from collections.abc import Hashable
 
 from .._core.cache import Cache
 from .._core.layout import Shape
@@ -15,22 +16,33 @@ from .._core.operation import Variant
 # Of one family. Shapes whose lengths are all powers of two are few, and do not count.
 _MAX_COMPILED, _MAX_SEEN = 12, 64
 _MAX_SIMILAR = 2  # so a sequence that grows compiles for its first two lengths
+_MAX_STRIDES = 4  # of one shape, as when it is a window on an array that grows
 
 _answers: Cache[dict[Shape, bool]] = Cache(1024, clearable=True)  # by family
+_strides: Cache[list[Hashable]] = Cache(16384, clearable=True)  # by family and shape
 _lock = threading.RLock()
 
 
-def is_worth_compiling(variant: Variant, device: int) -> bool:
-    """A shape always gets the same answer, since dropout's masks depend on the route."""
-    answers, lengths = _answers.get_or_make((variant.family, device), dict), variant.lengths
+def is_worth_compiling(variant: Variant, strides: Hashable, device: int) -> bool:
+    """A call always gets the same answer, since dropout's masks depend on the route."""
     with _lock:
-        if lengths not in answers:
-            compiled = [each for each, answer in answers.items() if answer and not _is_round(each)]
-            is_full = len(compiled) >= _MAX_COMPILED or len(answers) >= _MAX_SEEN
-            if is_full and not _is_round(lengths):
-                return False
-            answers[lengths] = sum(_are_similar(lengths, each) for each in answers) < _MAX_SIMILAR
-        return answers[lengths]
+        if not _recurs(variant, device):
+            return False
+        known = _strides.get_or_make((variant, device), list)
+        if strides not in known and len(known) < _MAX_STRIDES:
+            known.append(strides)
+        return strides in known
+
+
+def _recurs(variant: Variant, device: int) -> bool:
+    answers, lengths = _answers.get_or_make((variant.family, device), dict), variant.lengths
+    if lengths not in answers:
+        compiled = [each for each, answer in answers.items() if answer and not _is_round(each)]
+        is_full = len(compiled) >= _MAX_COMPILED or len(answers) >= _MAX_SEEN
+        if is_full and not _is_round(lengths):
+            return False
+        answers[lengths] = sum(_are_similar(lengths, each) for each in answers) < _MAX_SIMILAR
+    return answers[lengths]
 
 
 def _is_round(lengths: Shape) -> bool:

@@ -29,6 +29,20 @@ def test_a_norm_of_data_far_from_zero(kind, route):
     assert (plan(x, scale, scale) - F.layer_norm(x.double(), [8192]) - 1).abs().max() < 2e-3
 
 
+def test_a_norm_of_an_outlier_in_a_long_row_and_of_constant_rows():
+    x = torch.randn(1, 4, 1024, 1024, device="cuda") / 20
+    x[0, 0, 0, 0] = 1000.3
+    assert (cg.group_norm(x, 1) - F.group_norm(x.double(), 1)).abs().median() < 1e-5
+    for width in (768, 777):
+        rows = torch.tensor([[0.1], [3.3], [-1000.1]], device="cuda").repeat(1, width)
+        assert not cg.layer_norm(rows, eps=1e-12).any()
+
+
+def test_a_long_dot_product_does_not_drift():
+    x = torch.full([2**25], 0.1, device="cuda")
+    assert cg.matmul(x, x).item() == pytest.approx(2**25 / 100, 1e-4)
+
+
 def test_norms_of_nothing():
     x, scale = torch.ones(0, 4, device="cuda"), torch.ones(4, device="cuda")
     y, saved = cg.layer_norm_train(x, scale)

@@ -116,3 +116,18 @@ def test_a_refusal_names_the_limit(gpu, cg, x, w, options, engine, words):
     gpu.engines, gpu.fallbacks = [engine], []
     with cg.options(**options), pytest.raises(cg.NotSupportedError, match=words):
         cg.conv(x, w)
+
+
+def test_dropout_takes_no_route_whose_gradient_would_not_fit(gpu, cg, cp):
+    q, bias = cp.empty((5, 8, 4202, 8), "float16"), cp.empty((4202, 4202), "float16")
+    with pytest.raises(cg.NotSupportedError, match="the backward call may need"):
+        padded = cg.Engine("flash, padded")
+        cg.plan(cg.attention_train, q, q, q, bias=bias, dropout=0.1, engine=padded)
+
+
+def test_a_plan_takes_a_seed_that_is_on_the_gpu(gpu, cg, cp):
+    q, seeds = arrays(cp)[0], [cp.asarray([n], "int64") for n in range(2)]
+    cg.plan(cg.dropout, q, 0.5, seed=seeds[0])(q, seeds[1])
+    cg.plan(cg.attention_train, q, q, q, dropout=0.1, seed=seeds[0])(q, q, q, seed=seeds[1])
+    draws = [each.arguments["int64"] for each in gpu.take() if each.function == "draw_seed"]
+    assert [fields[1] for fields in draws] == [seeds[1].data.ptr] * 2

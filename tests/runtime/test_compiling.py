@@ -75,7 +75,9 @@ def test_a_folder_that_cannot_be_written_costs_nothing_but_time(gpu, cg, q, stor
 
 
 @pytest.mark.parametrize("autotune", [False, True])
-@pytest.mark.parametrize("job", ["decoding", "attention", "norm", "matmul", "gelu", "fuse"])
+@pytest.mark.parametrize(
+    "job", ["decoding", "attention", "norm", "wider norm", "matmul", "wider matmul", "gelu", "fuse"]
+)
 def test_a_growing_sequence_compiles_only_a_few_times(gpu, cg, cp, job, autotune):
     q, x = cp.empty((1, 4, 700, 32), "float16"), cp.empty((700, 8192), "float16")
     w, fused = cp.empty((8192, 8192), "float16"), cg.fuse(lambda x: x * x + 1)
@@ -84,6 +86,8 @@ def test_a_growing_sequence_compiles_only_a_few_times(gpu, cg, cp, job, autotune
         "attention": lambda n: cg.attention(*[q[:, :, :n]] * 3, causal=True),
         "norm": lambda n: cg.layer_norm(x[:n], x[0], x[0]),
         "matmul": lambda n: cg.matmul(x[:n], w, x[0]),
+        "wider norm": lambda n: cg.layer_norm(w[:, :n]),
+        "wider matmul": lambda n: cg.matmul(w[:, :64], w[:64, : 8 * n], activation="relu"),
         "gelu": lambda n: cg.activation(x[:n], "gelu"),
         "fuse": lambda n: fused(x[:n]),
     }[job]
@@ -121,3 +125,10 @@ def test_a_new_scale_seed_or_eps_compiles_nothing(gpu, cg, cp, q):
     assert len(gpu.plans) == 2
     numbers = [[v for v in e.arguments.values() if isinstance(v, float)] for e in gpu.take()[-2:]]
     assert pytest.approx(0.2) in numbers[0] and numbers[1] == [4]
+
+
+def test_a_window_whose_strides_keep_changing_compiles_only_a_few_times(gpu, cg, cp, q):
+    for n in range(300, 340):
+        window = cp.empty((2, 4, n, 32), "float16")[:, :, -256:]
+        cg.attention(q, window, window)
+    assert compilations(gpu) == 4 + 1

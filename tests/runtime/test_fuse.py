@@ -1,14 +1,13 @@
 """How `fuse` traces, splits and explains."""
 
+import math
 import random
 
 import numpy as np
 import pytest
 
 from tests.runtime.recording import Engine
-from tests.runtime.support import REPEATS, functions
-
-FACTOR = 2.0
+from tests.runtime.support import functions
 
 
 @pytest.fixture(autouse=True)
@@ -104,17 +103,6 @@ def test_a_number_that_python_looks_at_gets_a_trace_for_each_value(gpu, cg, a, d
     assert [steps(each)[0] for each in gpu.take()] == ["ABS", "NEG"] * 2 + ["ABS"]
 
 
-def test_a_changed_global_or_closure_variable_is_noticed(gpu, cg, a, monkeypatch):
-    shift, function = 1.0, cg.fuse(lambda x: x * FACTOR + shift)
-    for _ in REPEATS:
-        function(a)
-    shift = 5.0
-    function(a)
-    monkeypatch.setitem(globals(), "FACTOR", 7.0)
-    function(a)
-    assert [*map(numbers, gpu.take()[-3:])] == [[2, 1], [2, 5], [7, 5]]
-
-
 def test_a_fused_function_inside_another_joins_its_graph(gpu, cg, a):
     inner = cg.fuse(lambda x, *, gain: x * gain)
     cg.fuse(lambda x, n: inner(x, gain=n) + x)(a, 3.0)
@@ -158,3 +146,92 @@ def test_shapes_follow_numpy(gpu, cg, cp, seed):
 def test_types_are_promoted(gpu, cg, cp, first, second, expected):
     found = cg.fuse(lambda x, y: (x * y * 0.5, x < y))(cp.empty(8, first), cp.empty(8, second))
     assert [each.dtype.name for each in found] == [expected, "bool"]
+
+
+def test_a_function_that_is_traced_for_each_number_plans_once(gpu, cg, a):
+    function = cg.fuse(lambda x, t: x * math.sqrt(t))
+    for t in (1, 4, 9, 4):
+        function(a, t)
+    assert [*map(numbers, gpu.take())] == [[1], [2], [3], [2]] and len(gpu.plans) == 1
+
+
+def test_a_number_that_is_used_twice_at_each_step_is_computed_once(gpu, cg, a):
+    @cg.fuse
+    def function(x, n):
+        root = 1.0
+        for _ in range(200):
+            root = (root + n / root) / 2
+        return x * root
+
+    function(a, 4.0), function(a, 49.0)
+    assert [*map(numbers, gpu.take())] == [[2], [7]]
+
+
+@pytest.mark.parametrize(
+    "holds",
+    [
+        lambda x, n: x.dtype == np.float16 and x.dtype == np.dtype("float16") == x.dtype,
+        lambda x, n: x.dtype != np.float32 and x.dtype in {"float16"} and x.dtype != 3,
+        lambda x, n: isinstance(n, float) and not isinstance(n, int),
+        lambda x, n: x[:, np.int64(1)].shape == (64,),
+    ],
+)
+def test_stand_ins_answer_as_the_real_ones_would(gpu, cg, a, holds):
+    cg.fuse(lambda x, n: -x if holds(x, n) else abs(x))(a, 0.5)
+    assert steps(gpu.take()[0]) == ["NEG"]
+
+
+def test_a_computed_value_changes_in_place_under_all_its_names(gpu, cg, cp, a):
+    @cg.fuse
+    def function(x, wide):
+        y = alias = -x
+        y *= wide
+        return alias
+
+    assert function(a, cp.empty(64, "float32")).dtype == a.dtype
+    assert steps(gpu.take()[0])[:2] == ["NEG", "MUL"]
+
+
+@pytest.mark.parametrize("target", [lambda x: x, lambda x: (-x)[0], lambda x: [y := -x, y.T][0]])
+def test_memory_that_others_see_is_not_changed_in_place(cg, a, target):
+    with pytest.raises(TypeError, match="pass it in `out`"):
+        cg.fuse(lambda x: target(x).__iadd__(1))(a)
+
+
+def test_an_inner_out_is_refused(cg, a):
+    with pytest.raises(TypeError, match="not to a call in it"):
+        cg.fuse(lambda x, y: cg.math.exp(x, out=y))(a, a)
+
+
+def test_a_product_gets_a_stored_sum_in_its_declared_type(gpu, cg, cp, a):
+    cg.fuse(lambda x, w: (x * x).mean(-1) @ w + 1)(cp.empty((64, 64, 16), "float16"), a)
+    product = gpu.take()[-1].graph[0]
+    assert product["a"]["data_type"] == product["b"]["data_type"]
+
+
+@pytest.mark.parametrize("dtype", ["float32", "float64"])
+def test_a_long_function_reuses_its_memory(gpu, cg, cp, dtype):
+    @cg.fuse
+    def function(x):
+        for _ in range(150):
+            x = x * x + 0.25
+        return x
+
+    x = cp.empty((64, 64), dtype)
+    assert (
+        cg.plan(function, x)._first.program.scratch_bytes <= 2 * 64 * 64 * np.dtype(dtype).itemsize
+    )
+    function(x)
+    assert len(gpu.take()) == (10 if dtype == "float32" else 300)
+
+
+@pytest.mark.parametrize(
+    "trouble",
+    [{"refuses": "NOT_SUPPORTED"}, {"fails": "NOT_SUPPORTED"}, {"workspace": 99}],
+    ids=str,
+)
+def test_an_operation_keeps_its_other_routes(gpu, cg, a, trouble):
+    gpu.engines, gpu.fallbacks = [Engine(0, **trouble)], []
+    with cg.options(workspace_limit=0):
+        cg.fuse(lambda a, b: a @ b + 1)(a, a)
+    assert "tiles_float" in functions(gpu.take())

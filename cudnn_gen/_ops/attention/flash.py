@@ -6,13 +6,14 @@ ones of a few standard sizes, and passes the true lengths at the launch.
 
 from __future__ import annotations
 
+import math
 from functools import partial
 
 from cudnn_bindings import v9 as cudnn
 
 from ..._adapters import libcuda
 from ..._core.dtypes import FLOAT32, INT64, DType
-from ..._core.layout import Layout, Order, Shape, c_order
+from ..._core.layout import MAX_ELEMENTS, Layout, Order, Shape, c_order
 from ..._lowering import elementwise, trust
 from ..._lowering.builder import Builder
 from ..._lowering.descriptors import unsupported
@@ -67,7 +68,8 @@ class _Flash:
         # A mask of dropout that one route draws, no other can draw again.
         if reason := limits.why_refused(differentiates=is_backward or bool(problem.dropout)):
             raise unsupported(reason)
-        self._problem, self._b, self._is_padded = problem, b, is_padded
+        self._problem, self._b = problem, b
+        self._is_padded, self._is_backward = is_padded, is_backward
         self.kernels = Kernels(problem, b, *lengths)
         self._has_lengths = is_padded or problem.has_lengths or limits.needs_lengths(is_backward)
         self._deliveries: list[partial[None]] = []
@@ -134,14 +136,14 @@ class _Flash:
         """The backward engines accept a bias that is the same for all queries, and misread it."""
         given, sizes = self._problem.sizes, self.sizes
         bias = bias.broadcast(given.scores)
-        for axis in (0, 1):
+        for axis in (0, 1) if self._is_backward else (0, 1, 2):
             bias = bias if bias.strides[axis] else bias.sliced(axis, 0, 1)
-        has_samples = bias.shape[0] > 1
-        shape = (sizes.batch if has_samples else 1, bias.shape[1], sizes.queries, sizes.keys)
+        queries = sizes.queries if self._is_backward or bias.shape[2] > 1 else 1
+        shape = (sizes.batch if bias.shape[0] > 1 else 1, bias.shape[1], queries, sizes.keys)
         is_usable = bias.dtype.is_float and bias.shape == shape and not self._is_padded
         if is_usable and not trust.why_not_taken(trust.DENSE, bias, c_order(4)):
             return bias.tidied(c_order(4))
-        self._b.note_copy(bias, "the engine needs dense floats for each query and key")
+        self._b.note_copy(bias, "the engine needs it as dense floats")
         copy = self._b.temporary(shape, bias.dtype if bias.dtype.is_float else self._problem.dtype)
         self.kernels.move_bias(copy, bias)
         return copy
@@ -158,6 +160,8 @@ def lower_forward(
     assert q and k and v and out
     f = _Flash(problem, b, (q_lengths, kv_lengths), is_padded=is_padded, is_backward=False)
     if seed:
+        if bias and math.prod(f.sizes.scores) > MAX_ELEMENTS:  # dropout ties it to this route
+            raise unsupported(f"the backward call may need more than {MAX_ELEMENTS:,} scores")
         draw_seed(b, seed, problem.seed, given_seed)
     # One step of decoding would spend most of its time on a copy of the cache.
     reads_cache = bool(kv_lengths) and not is_padded and f.limits.decodes_in_place

@@ -140,7 +140,8 @@ def attention_train(
         dropout: The probability with which each attention weight is dropped. The others are divided
             by `1 - dropout`. cuDNN compiles a kernel for each value.
         seed: An int, or an array on the GPU that holds one. The same seed gives a call the same
-            mask again. With None each call draws another, and so does each replay of a CUDA graph.
+            mask again, in this process or in another run of the program. With None each call draws
+            another, and so does each replay of a CUDA graph.
         scale, causal, window, bias, q_lengths, kv_lengths: As in `attention`.
         out, stream: As in every operation.
 

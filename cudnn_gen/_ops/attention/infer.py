@@ -91,17 +91,8 @@ def infer_forward(
     if is_bottom_right and sizes.queries == 1 and not window:
         is_causal = is_bottom_right = False
     dropout = checks.fraction(p.dropout, "dropout")
-    family = (
-        *(
-            "attention",
-            dtype,
-            sizes[1:3],
-            sizes[5:],
-            sizes.queries == 1,
-            bool(p.causal or p.window),
-        ),
-        *(bias and bias.dtype, has_lengths, dropout),
-    )
+    masks = (bool(p.causal or p.window), bias and bias.dtype, has_lengths, dropout)
+    family = ("attention", dtype, sizes[1:3], sizes[5:], sizes.queries == 1, masks)
     return AttentionProblem(
         results=(_like(q, sizes.value_size),),
         variant=Variant(family, (sizes.batch, sizes.queries, sizes.keys)),
@@ -156,8 +147,7 @@ def infer_backward(dy: Layout, *arguments: Any) -> AttentionProblem:
 
 def _trained(problem: AttentionProblem, phase: str) -> AttentionProblem:
     assert problem.variant is not None
-    family, lengths = problem.variant
-    return replace(problem, variant=Variant((family, phase), lengths))
+    return replace(problem, variant=problem.variant.of_phase(phase))
 
 
 def _sizes(q: Layout, k: Layout, v: Layout) -> Sizes:

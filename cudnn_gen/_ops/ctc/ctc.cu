@@ -12,10 +12,15 @@ struct Ctc {
     i64 steps, batch, classes, blank, zeroes_infinity;
     i64 most_labels, label_count, is_concatenated;
     double *normalizers;  // steps, batch: the logarithm of the sum of exponentials
-    double *paths;        // 2, batch, steps, states: alpha, and beta without its own step's term
+    double *paths;        // 2, then each sample's steps and states: alpha, and beta without its own step's term
     double *likelihoods;  // 2, batch: NaN if a length or label is out of range, else 0; then the logarithms
-    int *rows;            // 2, batch, most_labels: the labels, and links between equal ones
+    int *rows;            // 2, label_count: the labels, and links between equal ones
+    int *starts;          // batch: the place of each sample's first label
 };
+
+INLINE double *paths_of(const Ctc &c, i64 direction, i64 n) {
+    return c.paths + (direction * (2 * c.label_count + c.batch) + 2 * (i64)c.starts[n] + n) * c.steps;
+}
 
 INLINE double log_sum(double a, double b, double c) {
     double largest = Largest()(a, Largest()(b, c));
@@ -49,12 +54,13 @@ extern "C" __global__ __launch_bounds__(THREADS) void read_labels(const Ctc c) {
         start += integer_at(c.label_lengths, i), faults += integer_at(c.label_lengths, i) < 0;
     }
     start = c.is_concatenated ? across(start, Sum()) : n * c.most_labels;
-    if (across(faults, Sum()) || start + count > c.label_count) faults = 1, count = 0;
-    int *labels = c.rows + n * c.most_labels, *links = labels + c.batch * c.most_labels;
+    if (across(faults, Sum()) || start + count > c.label_count) faults = 1, count = 0, start = 0;
+    c.starts[n] = start;
+    int *labels = c.rows + (i64)start, *links = labels + c.label_count;
     for (i64 i = threadIdx.x; i < count; i += blockDim.x) {
         i64 label = integer_at(c.labels, (i64)start + i);
         faults += label < 0 || label >= c.classes || label == c.blank;
-        if (i < c.most_labels) labels[i] = label;
+        labels[i] = label;
     }
     if (count > steps) count = 0;
     __syncthreads();
@@ -69,20 +75,20 @@ extern "C" __global__ __launch_bounds__(THREADS) void read_labels(const Ctc c) {
 
 // A block for each sample and direction. Backward is forward on reversed steps and states.
 extern "C" __global__ __launch_bounds__(1024) void follow_paths(const Ctc c) {
-    i64 n = blockIdx.x, width = 2 * c.most_labels + 1;
+    i64 n = blockIdx.x;
     if (c.likelihoods[n] != c.likelihoods[n]) return;
     if (integer_at(c.label_lengths, n) > integer_at(c.lengths, n)) {
         c.likelihoods[c.batch + n] = -INFINITY;
         return;
     }
     int steps = integer_at(c.lengths, n), states = 2 * integer_at(c.label_lengths, n) + 1;
-    const int *labels = c.rows + n * c.most_labels;
-    double *paths = c.paths + (blockIdx.y * c.batch + n) * c.steps * width;
-    auto step = [&](int t) { return blockIdx.y ? steps - 1 - t : t; };
+    const int *labels = c.rows + c.starts[n];
+    double *paths = paths_of(c, blockIdx.y, n);
+    auto step = [&](i64 t) { return blockIdx.y ? steps - 1 - t : t; };
     auto state = [&](int s) { return blockIdx.y ? states - 1 - s : s; };
     auto label = [&](int s) { return s % 2 ? labels[state(s) / 2] : (int)c.blank; };
     auto through = [&](int t, int s) {
-        double value = paths[step(t) * width + state(s)];
+        double value = paths[step(t) * states + state(s)];
         return blockIdx.y ? value + log_probability(c, step(t), n, label(s)) : value;
     };
     for (int t = 0; t < steps; t++) {
@@ -93,7 +99,7 @@ extern "C" __global__ __launch_bounds__(1024) void follow_paths(const Ctc c) {
                 double moved = s ? through(t - 1, s - 1) : -INFINITY;
                 value = log_sum(through(t - 1, s), moved, skips ? through(t - 1, s - 2) : -INFINITY);
             }
-            paths[step(t) * width + state(s)] = blockIdx.y ? value : value + log_probability(c, t, n, label(s));
+            paths[step(t) * states + state(s)] = blockIdx.y ? value : value + log_probability(c, t, n, label(s));
         }
         __syncthreads();
     }
@@ -119,9 +125,9 @@ template <class T> INLINE void differentiate(const Ctc &c) {
     if (!counts) return;
     __syncthreads();
 
-    i64 count = integer_at(c.label_lengths, n), width = 2 * c.most_labels + 1;
-    const double *alpha = c.paths + (n * c.steps + t) * width, *beta = alpha + c.batch * c.steps * width;
-    const int *labels = c.rows + n * c.most_labels, *links = labels + c.batch * c.most_labels;
+    i64 count = integer_at(c.label_lengths, n), states = 2 * count + 1;
+    const double *alpha = paths_of(c, 0, n) + t * states, *beta = paths_of(c, 1, n) + t * states;
+    const int *labels = c.rows + c.starts[n], *links = labels + c.label_count;
     auto share = [&](i64 s) { return exp((T)(alpha[s] + beta[s] - likelihood)); };
     T blanks = 0;
     for (i64 i = threadIdx.x; i <= count; i += blockDim.x) {

@@ -52,12 +52,12 @@ def infer(
 def lower(problem: CtcProblem, b: Builder, *layouts: Layout) -> None:
     logits, labels, lengths, label_lengths = map(b.vector, layouts[:4])
     steps, batch, classes = logits.shape
-    # More labels than steps cannot be aligned, and so need no room.
+    # More labels than steps cannot be aligned, and so need no threads.
     most_labels = labels.shape[1] if labels.ndim == 2 else min(labels.size, steps)
     states, suffix = 2 * most_labels + 1, arithmetic(logits.dtype)
-    shapes = ((steps, batch), (2, batch, steps, states), (2, batch))
+    shapes = ((steps, batch), (2, 2 * labels.size + batch, steps), (2, batch))
     scratch = [b.temporary(shape, FLOAT64) for shape in shapes]
-    scratch.append(b.temporary((2, batch, most_labels), INT32))
+    scratch += [b.temporary(shape, INT32) for shape in ((2, labels.size), (batch,))]
     with b.writing(layouts[4], (0,)) as losses, b.writing(layouts[5], c_order(3)) as dlogits:
         fields = (
             *map(typed, (logits, dlogits, labels, lengths, label_lengths, losses)),

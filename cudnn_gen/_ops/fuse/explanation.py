@@ -4,13 +4,13 @@ from __future__ import annotations
 
 from ..._runtime.program import Program
 from ..._runtime.selection import Selection
-from .lowering import SEPARATE
+from .lowering import FUSED
 
 
 def explanation(selection: Selection, program: Program) -> str:
     task, engines, done = selection.task, program.engines, 0
     lines = [f"{task} runs as {len(engines)} graph{'s' * (len(engines) != 1)}"]
-    if program.route == SEPARATE:
+    if program.route != FUSED and program.remarks:
         cause = (
             "its shapes keep changing" if selection.varies() else "a graph failed to build or run"
         )

@@ -3,14 +3,12 @@
 from __future__ import annotations
 
 import inspect
+import weakref
 from collections import namedtuple
 from collections.abc import Callable, Hashable, Mapping, Sequence
-from contextlib import suppress
 from functools import cache, partial, update_wrapper
 from numbers import Real
-from operator import itemgetter
-from types import MethodType
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 from ..._adapters import framework_of, view_of
 from ..._adapters.imported import untraced
@@ -26,12 +24,13 @@ from ..._runtime.request import Request
 from ..._runtime.tracing import Traced
 from . import infer, lowering
 from .explanation import explanation
+from .guards import Guards
 from .nodes import Argument
-from .numbers import OpenNumber
+from .numbers import Arithmetic, OpenNumber
 from .trace import Trace
-from .tracer import Tracer
+from .tracer import Tracer, refuse_inner
 
-_NUMBER, _ARRAY, _SETTING = range(3)
+_NUMBER, _ARRAY, _SETTING, _OBJECT = range(4)
 _MAX_TRACES = 256
 _kinds: dict[type, int] = {}
 
@@ -39,13 +38,14 @@ _kinds: dict[type, int] = {}
 class _Traced(NamedTuple):
     operation: Operation
     places: Sequence[int]  # of the arrays among the arguments
-    scalars: Sequence[Callable[[Sequence[Any]], Any]]
+    arithmetic: Arithmetic
+    guards: Guards
     container: Callable[..., Any] | None  # of the results, unless the function returns one array
 
     def call(self, given: Sequence[Any], out: Any) -> tuple[tuple[Any, ...], tuple[Any, ...]]:
         """The parameters and the arrays."""
         outs = outputs(out, self.operation.outputs) if self.container else (out,)
-        return tuple([f(given) for f in self.scalars]), (*[given[p] for p in self.places], *outs)
+        return self.arithmetic.evaluate(given), (*[given[p] for p in self.places], *outs)
 
     def finish(self, found: Any) -> Any:
         if self.container is None:
@@ -69,7 +69,8 @@ class Fused(PlansItself):
         self._function, self._compiles = function, compiles
         self._traces: Cache[_Traced] = Cache(_MAX_TRACES)
         self._fixed: set[int] = set()  # the places of the numbers whose values a trace depends on
-        self._outer: list[Callable[[], Any]] = []
+        # Traces that differ only in their numbers share an operation, and so its plans.
+        self._operations: Cache[Operation] = Cache(_MAX_TRACES)
 
     def __call__(self, /, *args: Any, out: Any = None, stream: object = None, **kwargs: Any) -> Any:
         """Run the function.
@@ -89,6 +90,7 @@ class Fused(PlansItself):
         """
         given = (*args, *kwargs.values())
         if (traced := self._traced(given, tuple(kwargs))) is None:  # within another fused function
+            refuse_inner(out, stream)
             return self._function(*args, **kwargs)
         return traced.finish(dispatch(traced.operation, *traced.call(given, out), stream))
 
@@ -113,7 +115,7 @@ class Fused(PlansItself):
         return explanation(request.selection, request.prepare())
 
     def __get__(self, instance: object, owner: type | None = None) -> Any:
-        return self if instance is None else MethodType(self, instance)
+        return self if instance is None else _Method(self, instance)
 
     def __reduce__(self) -> str:
         """By name, as a function is."""
@@ -147,14 +149,13 @@ class Fused(PlansItself):
                 "a fused function takes arrays, numbers and hashable settings. Pass a tuple for a "
                 "list, and each array as an argument of its own"
             ) from None
-        if traced is None:
+        if traced is None or not traced.guards.hold((*given, self._function)):
             traced = untraced(self._trace, given, names)
-            self._outer = _outer_variables(self._function)
             self._traces.add(self._key(given, names), traced)  # tracing may have fixed a number
         return traced
 
     def _key(self, given: tuple[Any, ...], names: tuple[str, ...]) -> Hashable | None:
-        key: list[Any] = [names, *[read() for read in self._outer]]
+        key: list[Any] = [names]
         for place, value in enumerate(given):
             if (kind := _kinds.get(type(value))) is None:
                 if isinstance(value, (Traced, OpenNumber)):
@@ -165,13 +166,15 @@ class Fused(PlansItself):
                     key.append((value.shape, value.dtype))
                 except AttributeError:
                     key.append(view_of(value, "an argument").layout[:3:2])
+            elif kind == _OBJECT:  # such as `self`, which may hold a model's weights
+                key.append(weakref.ref(value))
             else:
                 is_open = kind == _NUMBER and place not in self._fixed
                 key.append(type(value) if is_open else (type(value), value))
         return tuple(key)
 
     def _trace(self, given: tuple[Any, ...], names: tuple[str, ...]) -> _Traced:
-        trace, count = Trace(), len(given) - len(names)
+        trace, count = Trace(arithmetic := Arithmetic(len(given))), len(given) - len(names)
         labels, stand_ins, places = [*_labels(self._function, count), *names], list(given), []
         for place, value in enumerate(given):
             if _kinds[type(value)] == _ARRAY:
@@ -180,14 +183,16 @@ class Fused(PlansItself):
                 stand_ins[place] = Tracer(trace, trace.add(argument))
                 places.append(place)
             elif _kinds[type(value)] == _NUMBER and place not in self._fixed:
-                stand_ins[place] = OpenNumber(
-                    itemgetter(place), frozenset([place]), given, self._fixed
-                )
+                own = frozenset([place])
+                stand_ins[place] = OpenNumber(arithmetic, place, value, own, self._fixed)
         if not places:
             raise TypeError("a fused function needs at least one array among its arguments")
+        roots = (*given, self._function)
+        guards = Guards(roots, [place for place in range(len(roots)) if place not in places])
         found = self._function(
             *stand_ins[:count], **dict(zip(names, stand_ins[count:], strict=True))
         )
+        guards.ignore_changes(roots)
         is_several = isinstance(found, (tuple, list))
         results = list(found) if is_several else [found]
         if not results or not all(isinstance(e, Tracer) and e._trace is trace for e in results):
@@ -197,9 +202,17 @@ class Fused(PlansItself):
             )
         family = (self, tuple((stand_ins[p].dtype, stand_ins[p].ndim) for p in places))
         function = infer.Recorded(trace.values, [each._value for each in results], family)
-        inputs, record = tuple(labels[place] for place in places), _record(len(trace.scalars))
         written = tuple(f"out[{n}]" for n in range(len(results))) if is_several else ("out",)
-        operation = Operation(
+        parts = (function, written, len(arithmetic.scalars))
+        operation = self._operations.get_or_make(repr(parts), partial(self._operation, *parts))
+        container = getattr(type(found), "_make", type(found)) if is_several else None
+        return _Traced(operation, places, arithmetic, guards, container)
+
+    def _operation(
+        self, function: infer.Recorded, written: tuple[str, ...], count: int
+    ) -> Operation:
+        inputs, record = tuple(each.name for each in function.arguments), _record(count)
+        return Operation(
             name=getattr(self._function, "__name__", "a fused function"),
             parameters=record,
             inputs=inputs,
@@ -211,8 +224,18 @@ class Fused(PlansItself):
             infer_problem=partial(infer.infer, function),
             routes=partial(lowering.routes, self._compiles),
         )
-        container = getattr(type(found), "_make", type(found)) if is_several else None
-        return _Traced(operation, places, trace.scalars, container)
+
+
+class _Method(partial[Any], PlansItself):
+    """A fused function with `self` bound."""
+
+    def explain(self, /, *args: Any, **kwargs: Any) -> str:
+        return cast(Fused, self.func).explain(*self.args, *args, **kwargs)
+
+    def _plannable(
+        self, args: Sequence[Any], kwargs: Mapping[str, Any]
+    ) -> tuple[Plannable, dict[str, Any]]:
+        return cast(Fused, self.func)._plannable((*self.args, *args), kwargs)
 
 
 def fuse(function: Callable[..., Any]) -> Fused:
@@ -221,6 +244,9 @@ def fuse(function: Callable[..., Any]) -> Fused:
     The function is traced once for each set of shapes and dtypes, with stand-ins for its arrays. On
     those it may use arithmetic, comparisons, `cudnn_gen.math`, views, and the operations that have
     one result. What no engine takes as a whole is split. There are no gradients.
+
+    It is traced again when a value changes that it reads from a global, its closure or an object
+    such as `self`. Its side effects, such as drawing a random number, happen only as it is traced.
 
     Args:
         function: It takes all its arrays as arguments, and returns an array or a tuple of them. A
@@ -250,7 +276,8 @@ def _kind_of(value: Any) -> int:
     try:
         framework_of(value, "an argument")
     except TypeError:
-        return _SETTING
+        kind: Any = type(value)
+        return _OBJECT if kind.__hash__ is object.__hash__ and kind.__weakrefoffset__ else _SETTING
     return _ARRAY
 
 
@@ -259,23 +286,6 @@ def _labels(function: Callable[..., Any], count: int) -> list[str]:
     parameters = inspect.signature(function).parameters.values()
     names = [each.name for each in parameters if each.kind <= each.POSITIONAL_OR_KEYWORD]
     return [*names[:count], *(f"argument {n + 1}" for n in range(len(names), count))]
-
-
-def _outer_variables(function: Callable[..., Any]) -> list[Callable[[], Any]]:
-    """Readers of the numbers and strings that it takes from its globals and its closure.
-
-    A trace has those values in it, so a change must bring a new one.
-    """
-    if not inspect.isfunction(function):
-        return []
-    scope = function.__globals__
-    readers: list[Callable[[], Any]] = []
-    candidates = [partial(scope.get, name) for name in function.__code__.co_names]
-    candidates += [partial(getattr, cell, "cell_contents") for cell in function.__closure__ or ()]
-    for read in candidates:
-        with suppress(ValueError):  # a cell that is still empty
-            readers += [read] * isinstance(read(), (Real, str))
-    return readers
 
 
 @cache

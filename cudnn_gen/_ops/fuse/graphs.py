@@ -65,7 +65,7 @@ class _Assembly:
         shape, axes = self._shape, c_order(len(self._shape))
         problem = head and self._memory.problem.problems[head]
         if head and isinstance(problem, ConvProblem):
-            x, w = map(self._memory.read, head.sources)
+            x, w = map(self._memory.read_as_declared, head.sources)
             self.graph, self._nodes[head] = conv.start_graph(problem, self._b, x, w)
             channels = len(shape) - 1 if problem.channels.are_last else 1
             spatial = [[axis] for axis in axes[1:] if axis != channels]
@@ -99,11 +99,13 @@ class _Assembly:
     def _head(self, step: Applied) -> Node:
         problem, memory, b = self._memory.problem.problems[step], self._memory, self._b
         if isinstance(problem, matmul.MatmulProblem):
-            factors = matmul.fused_factors(b, problem.product, *map(memory.read, step.sources))
+            sources = map(memory.read_as_declared, step.sources)
+            factors = matmul.fused_factors(b, problem.product, *sources)
             return self.graph.matmul(*map(self._input, factors))
         assert isinstance(problem, NormProblem)
         scale, bias = (
-            b.vector(memory.read(e)) if isinstance(e, Value) else None for e in step.operands[1:]
+            b.vector(memory.read_as_declared(each)) if isinstance(each, Value) else None
+            for each in step.operands[1:]
         )
         if reason := norm.why_refused(problem, memory.problem.layouts[step], scale, bias):
             raise unsupported(reason)
@@ -123,9 +125,6 @@ class _Assembly:
                 Mode.CMP_GT if function is Function.MAXIMUM else Mode.CMP_LT, x, *rest
             )
             chosen = g.pointwise(Mode.BINARY_SELECT, x, *rest, wins)
-            first = step.operands[0]
-            if isinstance(first, float) and first == first:
-                return chosen
             return g.pointwise(Mode.BINARY_SELECT, x, chosen, g.pointwise(Mode.CMP_NEQ, x, x))
         return g.pointwise(Mode[_MODES.get(function.name, function.name)], x, *rest)
 

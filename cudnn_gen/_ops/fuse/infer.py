@@ -91,7 +91,8 @@ def _order(value: Value, sources: Sequence[Layout]) -> Order:
 
 def _scheduled(steps: Sequence[Value]) -> list[Value]:
     """As they were written, but each small value as early as can be, lest it split larger ones."""
-    waiting = {step: {each.base for each in step.sources} & set(steps) for step in steps}
+    every = set(steps)
+    waiting = {step: {each.base for each in step.sources} & every for step in steps}
     followers: dict[Value, list[tuple[int, int]]] = defaultdict(list)
     ready: list[tuple[int, int]] = []
     for place, step in enumerate(steps):

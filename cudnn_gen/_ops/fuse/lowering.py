@@ -11,33 +11,42 @@ from ..._core.routes import AS_IS, Route
 from ..._lowering import elementwise
 from ..._lowering.builder import Builder
 from ..._lowering.descriptors import unsupported
+from ..._lowering.graph import Graph
 from ..._runtime.choices import REFUSALS
 from . import graphs, rules
 from .infer import FusedProblem
 from .memory import Memory
 from .nodes import Applied, Pointwise, Reduction, Value
 
-SEPARATE = "separate"
+FUSED, SEPARATE, LAST_RESORT = "fused", "separate", "last resort"
+_MAX_STEPS = 32  # of one graph, since each that is refused is tried again with one step less
 
 
 def routes(compiles: bool, problem: FusedProblem, options: Options) -> Iterator[Route]:
     if compiles:
-        yield Route("fused", 0, AS_IS, partial(_lower, problem, True), is_specialized=True)
-    yield Route(SEPARATE, 1, AS_IS, partial(_lower, problem, False))
+        yield Route(FUSED, 0, AS_IS, partial(_lower, problem, FUSED), is_specialized=True)
+    yield Route(SEPARATE, 1, AS_IS, partial(_lower, problem, SEPARATE))
+    if problem.problems:  # for an operation whose first engine cannot be planned or launched
+        yield Route(LAST_RESORT, 2, AS_IS, partial(_lower, problem, LAST_RESORT))
 
 
-def _lower(problem: FusedProblem, fuses: bool, b: Builder, *layouts: Layout) -> None:
-    lowering, steps = _Lowering(problem, fuses, b, layouts), problem.function.steps
+def _lower(problem: FusedProblem, route: str, b: Builder, *layouts: Layout) -> None:
+    lowering, steps = _Lowering(problem, route, b, layouts), problem.function.steps
+    pending = set(steps)
     while steps:
-        steps = steps[lowering.add_first(steps) :]
+        count = lowering.add_first(steps)
+        done, steps = steps[:count], steps[count:]
+        pending.difference_update(done)
+        lowering.memory.forget(done, pending)
     lowering.memory.deliver()
 
 
 class _Lowering:
     def __init__(
-        self, problem: FusedProblem, fuses: bool, b: Builder, layouts: Sequence[Layout]
+        self, problem: FusedProblem, route: str, b: Builder, layouts: Sequence[Layout]
     ) -> None:
-        self._problem, self._fuses, self._b = problem, fuses, b
+        self._problem, self._b = problem, b
+        self._fuses, self._is_last_resort = route == FUSED, route == LAST_RESORT
         self.memory = Memory(problem, b, layouts)
 
     def add_first(self, steps: Sequence[Value]) -> int:
@@ -59,6 +68,8 @@ class _Lowering:
     def _longest_run(self, steps: Sequence[Value]) -> tuple[int, str | None]:
         """How many steps our rules let into one graph, and why no more."""
         for count, step in enumerate(steps):
+            if count == _MAX_STEPS:
+                return count, f"a graph holds at most {_MAX_STEPS} steps"
             reason = rules.why_alone(step, self._problem.problems.get(step), self._b.options)
             if reason := reason or (rules.why_not_after(steps[:count], step) if count else None):
                 return count, reason
@@ -67,11 +78,13 @@ class _Lowering:
     def _attempt(self, add: Callable[[], None]) -> str | None:
         """Undoes what was added, and says why, unless all of its graphs have engines."""
         b, stored = self._b, dict(self.memory.stored)
-        known = len(b.graphs)
+        known = len(b.steps)
         try:
             with b.undoing(*REFUSALS):
                 add()
-                for graph in b.graphs[known:]:
+                for graph in (each for each in b.steps[known:] if isinstance(each, Graph)):
+                    if self._is_last_resort:
+                        graph.require_plan()
                     if next(graph.engines(b.handle, b.device, b.options), None) is None:
                         raise graph.refusal()
         except REFUSALS as refusal:
@@ -99,17 +112,15 @@ class _Lowering:
         return elementwise.reduce(b, target, sources[0], is_max=step.is_max, divisor=step.divisor)
 
     def _add_operation(self, step: Applied, target: Layout) -> None:
-        """By the first of its own routes that has engines."""
+        """By the first of its own routes that has engines, or as a last resort by the last."""
         b, memory, reasons = self._b, self.memory, []
         if not target.size:
             return
         inputs = [
-            elementwise.converted(b, memory.read(each), each.dtype)
-            if isinstance(each, Value)
-            else None
-            for each in step.operands
+            memory.read_as_declared(e) if isinstance(e, Value) else None for e in step.operands
         ]
-        ways = step.operation.routes(self._problem.problems[step], b.options)
+        ways = [*step.operation.routes(self._problem.problems[step], b.options)]
+        ways = ways[::-1] if self._is_last_resort else ways
         for route in sorted(ways, key=lambda each: each.is_specialized and not self._fuses):
             b.form = route.form
             refusal, b.form = self._attempt(partial(route.lower, b, *inputs, target)), AS_IS

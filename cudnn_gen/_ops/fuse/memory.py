@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Sequence, Set
 
 from ..._core.dtypes import DType
 from ..._core.layout import Layout, Order, c_order
@@ -18,6 +18,7 @@ class Memory:
         self.problem, self._b = problem, b
         self.stored: dict[Value, Layout] = dict(zip(function.arguments, layouts, strict=False))
         self._outputs = list(zip(function.results, layouts[count:], strict=True))
+        self._first_byte = b.temporary_bytes
 
     def read(self, value: Value) -> Layout:
         if not isinstance(value, View):
@@ -26,6 +27,18 @@ class Memory:
         if value.needs_c_order and not source.is_dense(c_order(source.ndim)):
             source = self._b.take(source, c_order(source.ndim))
         return value.of(source)
+
+    def read_as_declared(self, value: Value) -> Layout:
+        """For an operation, since a 16-bit value may be stored in float32."""
+        return elementwise.converted(self._b, self.read(value), value.dtype)
+
+    def forget(self, done: Sequence[Value], pending: Set[Value]) -> None:
+        """Frees what no pending step reads, or a long function would need memory for each step."""
+        readers = self.problem.function.readers
+        for value in {source.base for step in done for source in step.sources}:
+            if not self.is_result(value) and pending.isdisjoint(readers[value]):
+                self.stored.pop(value, None)
+        self._b.free_temporaries(self._first_byte, self.stored.values())
 
     def allocate(self, value: Value, order: Order, dtype: DType) -> Layout:
         """A result's own array where that lies as wanted, and else a temporary."""

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from typing import Any
@@ -61,6 +62,10 @@ class Reduction(Value):
     axes: tuple[int, ...]
     is_max: bool
     divisor: float
+
+    @property
+    def terms(self) -> int:
+        return math.prod(next(self.sources).shape[axis] for axis in self.axes)
 
     def unreduced(self, layout: Layout) -> Layout:
         """The result on the source's axes."""

@@ -8,6 +8,31 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 
+class Arithmetic:
+    """The steps that lead from a call's arguments to the numbers that its kernels get."""
+
+    def __init__(self, count: int) -> None:
+        """Each value has a place in a list that starts with the `count` arguments."""
+        self._count = count
+        self._rest: list[Any] = []  # constants, and room for the steps' results
+        self._steps: list[tuple[int, Callable[..., Any], Sequence[int]]] = []
+        self.scalars: list[int] = []  # the places of the results
+
+    def constant(self, value: Any) -> int:
+        self._rest.append(value)
+        return self._count + len(self._rest) - 1
+
+    def step(self, function: Callable[..., Any], operands: Sequence[int]) -> int:
+        self._steps.append((place := self.constant(None), function, operands))
+        return place
+
+    def evaluate(self, arguments: Sequence[Any]) -> tuple[Any, ...]:
+        values = [*arguments, *self._rest]
+        for place, function, operands in self._steps:
+            values[place] = function(*[values[each] for each in operands])
+        return tuple([values[each] for each in self.scalars])
+
+
 class OpenNumber:
     """Arithmetic on it is repeated at each call. Any other use fixes the arguments behind it.
 
@@ -16,33 +41,32 @@ class OpenNumber:
 
     def __init__(
         self,
-        evaluate: Callable[[Sequence[Any]], Any],
-        places: frozenset[int],
-        arguments: Sequence[Any],
+        arithmetic: Arithmetic,
+        place: int,
+        value: Any,
+        arguments: frozenset[int],
         fixed: set[int],
     ) -> None:
-        """`evaluate` takes a call's arguments, and reads those at `places`."""
-        self.evaluate, self._places = evaluate, places
-        self._arguments, self._fixed = arguments, fixed
+        """It has `value` in this call, and follows from the `arguments` at those places."""
+        self.arithmetic, self.place = arithmetic, place
+        self._value, self._arguments, self._fixed = value, arguments, fixed
+
+    @property  # type: ignore[misc]
+    def __class__(self) -> type:
+        """For `isinstance`. Each type of number gets a trace of its own."""
+        return type(self._value)
 
     def fix(self) -> Any:
-        self._fixed |= self._places
-        return self.evaluate(self._arguments)
+        self._fixed |= self._arguments
+        return self._value
 
     def _derived(self, function: Callable[..., Any], *operands: Any) -> Any:
         if not all(isinstance(each, numbers.Real) for each in operands):
             return NotImplemented
-        parts = [
-            each.evaluate if isinstance(each, OpenNumber) else _constant(each) for each in operands
-        ]
-        places = frozenset().union(
-            *(each._places for each in operands if isinstance(each, OpenNumber))
-        )
-
-        def evaluate(arguments: Sequence[Any]) -> Any:
-            return function(*[part(arguments) for part in parts])
-
-        return OpenNumber(evaluate, places, self._arguments, self._fixed)
+        value = function(*(e._value if isinstance(e, OpenNumber) else e for e in operands))
+        place = self.arithmetic.step(function, [place_in(self.arithmetic, e) for e in operands])
+        others = (each._arguments for each in operands if isinstance(each, OpenNumber))
+        return OpenNumber(self.arithmetic, place, value, frozenset().union(*others), self._fixed)
 
     def __getattr__(self, name: str) -> Any:
         if name.startswith("_"):
@@ -64,8 +88,12 @@ def fixed(value: Any) -> Any:
     return value.fix() if isinstance(value, OpenNumber) else value
 
 
-def _constant(value: Any) -> Callable[[Sequence[Any]], Any]:
-    return lambda arguments: value
+def place_in(arithmetic: Arithmetic, number: Any) -> int:
+    if not isinstance(number, OpenNumber):
+        return arithmetic.constant(number)
+    if number.arithmetic is not arithmetic:
+        raise TypeError("this number was kept from an earlier trace; pass it as an argument")
+    return number.place
 
 
 def _arithmetic(function: Callable[..., Any], step: int) -> Callable[..., Any]:

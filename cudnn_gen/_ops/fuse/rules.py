@@ -8,6 +8,7 @@ from ..._core.dtypes import BOOL, FLOAT64
 from ..._core.layout import Shape
 from ..._core.operation import Problem
 from ..._core.options import Options
+from ..._lowering import trust
 from ..._lowering.elementwise import Function
 from .. import matmul
 from ..conv.infer import ConvProblem
@@ -32,6 +33,8 @@ def why_alone(step: Value, problem: Problem | None, options: Options) -> str | N
         return f"cuDNN's {step.name} loses digits as its argument grows"
     if isinstance(step, Reduction) and (step.is_max or options.deterministic):
         return "cuDNN's max drops NaN" if step.is_max else "cuDNN's sums are not deterministic"
+    if isinstance(step, Reduction) and step.terms > trust.MAX_ATOMIC_TERMS:
+        return f"cuDNN's sums of more than {trust.MAX_ATOMIC_TERMS:,} terms lose digits"
     if not isinstance(step, Applied):
         return None
     if step.operation is matmul.MATMUL:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from numbers import Real
 from typing import Any
 
@@ -19,28 +19,28 @@ from ..activation.infer import check_kind
 from ..conv.operations import CONV
 from ..matmul import MATMUL
 from .nodes import Applied, Pointwise, Reduction, Value, View
-from .numbers import OpenNumber, fixed
+from .numbers import Arithmetic, OpenNumber, fixed, place_in
 
 _FLAG_FUNCTIONS = range(Function.EQ, Function.NOT + 1)
 _LOGICAL = (Function.AND, Function.OR, Function.NOT)
 
 
 class Trace:
-    def __init__(self) -> None:
+    def __init__(self, arithmetic: Arithmetic) -> None:
         self.values: list[Value] = []  # in the order of their making
-        self.scalars: list[Callable[[Sequence[Any]], Any]] = []  # each from a call's arguments
+        self._arithmetic = arithmetic
 
     def number(self, value: Any) -> Number:
-        if isinstance(value, OpenNumber):
-            if value.evaluate not in self.scalars:
-                self.scalars.append(value.evaluate)
-            return Scalar(self.scalars.index(value.evaluate))
+        """A constant is bound at the launch too, so traces that differ only in it share a plan."""
         if not isinstance(value, Real):
             raise TypeError(
                 f"a fused function computes with its own arrays and with numbers, but met a "
                 f"{type(value).__name__}. Pass each array as an argument of its own"
             )
-        return float(value)
+        scalars = self._arithmetic.scalars
+        if (place := place_in(self._arithmetic, value)) not in scalars:
+            scalars.append(place)
+        return Scalar(scalars.index(place))
 
     def add(self, value: Value) -> Value:
         self.values.append(value)

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from contextlib import suppress
+from numbers import Integral
 from typing import Any
 
 from ..._core.dtypes import BOOL, FLOATS, element_type, require_dtype
@@ -12,13 +14,31 @@ from ..._core.scalars import Number
 from ..._lowering.elementwise import Function
 from ..._runtime.tracing import Traced
 from ..matmul import MATMUL
-from .nodes import Value, View
+from .nodes import Argument, Value, View
 from .numbers import fixed
 from .trace import Trace, reshaped
 
 
 def _operator(function: Function, step: int = 1) -> Callable[..., Tracer]:
     return lambda *operands: pointwise(function, *operands[::step])
+
+
+def _in_place(name: str) -> Callable[..., Tracer]:
+    return lambda self, other: self._overwrite(getattr(self, f"__{name}__")(other))
+
+
+class _DtypeName(str):
+    """It equals any framework's dtype of that name too."""
+
+    __hash__ = str.__hash__
+
+    def __eq__(self, other: object) -> bool:
+        with suppress(TypeError):
+            return element_type(other, "dtype").name == str(self)
+        return False
+
+    def __ne__(self, other: object) -> bool:
+        return not self == other
 
 
 class Tracer(Traced):
@@ -40,7 +60,7 @@ class Tracer(Traced):
 
     @property
     def dtype(self) -> str:
-        return self._value.dtype.name
+        return _DtypeName(self._value.dtype.name)
 
     def __len__(self) -> int:
         return self.shape[0]
@@ -66,6 +86,9 @@ class Tracer(Traced):
     __or__ = __ror__ = _operator(Function.OR)
     __neg__, __abs__ = _operator(Function.NEG), _operator(Function.ABS)
     __invert__ = _operator(Function.NOT)
+    __iadd__, __isub__, __imul__, __itruediv__ = map(_in_place, ("add", "sub", "mul", "truediv"))
+    __ipow__, __imod__, __imatmul__ = map(_in_place, ("pow", "mod", "matmul"))
+    __iand__, __ior__, __ixor__ = map(_in_place, ("and", "or", "xor"))
 
     def __pos__(self) -> Tracer:
         return self
@@ -123,10 +146,27 @@ class Tracer(Traced):
 
     def __getitem__(self, index: Any) -> Tracer:
         parts = fixed(index if isinstance(index, tuple) else (index,))
+        parts = tuple(
+            e if isinstance(e, bool) or not isinstance(e, Integral) else int(e) for e in parts
+        )
         if any(type(each) not in (int, slice, type(None), type(...)) for each in parts):
             raise TypeError("in a fused function, index with ints, slices, None and ... alone")
         parts = parts if ... in parts else (*parts, ...)
         return self._view(f"index {parts}", lambda array: array[parts])
+
+    def _overwrite(self, result: Tracer) -> Tracer:
+        """Every name for this stand-in gets the new value. Memory that others see would not."""
+        old = self._value
+        has_views = any(each.base is old and each is not old for each in self._trace.values)
+        if has_views or isinstance(old, (Argument, View)):
+            raise TypeError(
+                "a fused function cannot change an argument, a view or a viewed array in place. "
+                "Write `x = x + y`. To update an argument, return that, and pass it in `out` too"
+            )
+        if result.shape != self.shape:
+            raise ValueError(f"the shape {result.shape} does not fit into {self.shape} in place")
+        self._value = (result if result.dtype == self.dtype else result.astype(self.dtype))._value
+        return self
 
     def _view(self, name: str, of_array: Callable[[Any], Any]) -> Tracer:
         """NumPy works out where the elements lie."""
@@ -146,8 +186,7 @@ class Tracer(Traced):
     ) -> Tracer:
         if len(operation.outputs) > 1:
             raise TypeError(f"a fused function is forward only, and cannot call {operation.name}")
-        if arrays[-1] is not None or stream is not None:
-            raise TypeError("pass `out` and `stream` to the fused function, not to a call in it")
+        refuse_inner(arrays[-1], stream)
         inputs = [None if each is None else self._operand(each) for each in arrays[:-1]]
         for name, each in zip(operation.inputs, inputs, strict=True):
             if each is not None and not isinstance(each, Value):
@@ -169,6 +208,11 @@ def pointwise(function: Function, *operands: Any) -> Tracer:
     if (lead := next((each for each in operands if isinstance(each, Tracer)), None)) is None:
         raise TypeError(f"{function.name.lower()} needs an array; for numbers, use Python's `math`")
     return lead._new(lead._trace.pointwise(function, *map(lead._operand, operands)))
+
+
+def refuse_inner(out: object, stream: object) -> None:
+    if out is not None or stream is not None:
+        raise TypeError("pass `out` and `stream` to the fused function, not to a call in it")
 
 
 def _remainder(dividend: Any, divisor: Any) -> Tracer:

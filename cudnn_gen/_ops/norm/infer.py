@@ -69,13 +69,8 @@ def infer_forward(
         results += (None if kind == "rms" else each, each)
     variant = None
     if x.size >= MIN_COMPILED_SIZE and x.dtype is not FLOAT64 and kind != "group":
-        family = (
-            kind,
-            trains,
-            problem.features,
-            *(each and each.dtype for each in (x, scale, bias)),
-        )
-        variant = Variant(family, (problem.rows, problem.length)[: 1 + bool(problem.groups)])
+        family = (kind, trains, *(each and each.dtype for each in (x, scale, bias)))
+        variant = Variant(family, (problem.rows, problem.length, problem.features))
     return replace(problem, results=results, variant=variant)
 
 
@@ -98,7 +93,8 @@ def infer_backward(
     for name, layout in (("mean", mean), ("inv_std", inv_std)):
         checks.require_shape(layout, statistics.shape, name, "x needs")
     gradients = (each and dense(each.shape, each.dtype) for each in (scale, bias))
-    return replace(problem, results=(dx, *gradients))
+    variant = problem.variant and problem.variant.of_phase("backward")
+    return replace(problem, results=(dx, *gradients), variant=variant)
 
 
 def _by_axes(x: Layout, p: NormParameters, kind: str) -> tuple[NormProblem, Shape, Shape, str]:

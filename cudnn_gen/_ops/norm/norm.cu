@@ -43,8 +43,9 @@ template <class S> INLINE void forward_held(const Norm &n, i64 row) {
     EACH_HELD packs[turn] = *(const Pack<S, GROUP> *)(source + start(turn));
     EACH_HELD EACH x[turn][i] = widened(packs[turn].each[i]);
     if (n.is_centred) {
-        EACH_HELD EACH total += x[turn][i];
-        mean = across(total, Sum()) / length, total = 0;
+        float origin = widened(*source);  // so that data far from zero loses nothing in the sum
+        EACH_HELD EACH total += x[turn][i] - origin;
+        mean = origin + across(total, Sum()) / length, total = 0;
     }
     EACH_HELD EACH x[turn][i] -= mean, total += x[turn][i] * x[turn][i];
     float inv_std = rsqrtf(across(total, Sum()) / length + (float)n.eps);
@@ -69,9 +70,9 @@ template <class T> INLINE void forward(const Norm &n) {
         if (n.x.type == FLOAT32) return forward_held<float>(n, row);
         return n.x.type == FLOAT16 ? forward_held<Half>(n, row) : forward_held<BFloat>(n, row);
     }
-    T x[GROUP], parameter[GROUP], mean = 0, total = 0;
+    T x[GROUP], parameter[GROUP], mean = 0, total = 0, drift = 0;
     if (n.is_centred) {
-        T origin = load<T>(n.x, row * size);  // so that data far from zero loses nothing in the sum
+        T origin = load<T>(n.x, row * size);
         each_group(n, row, [&](i64 index, i64, int count) {
             load_group(x, n.x, index, 1, count);
             UNROLLED for (int i = 0; i < GROUP; i++) total += i < count ? x[i] - origin : 0;
@@ -80,9 +81,14 @@ template <class T> INLINE void forward(const Norm &n) {
     }
     each_group(n, row, [&](i64 index, i64, int count) {
         load_group(x, n.x, index, 1, count);
-        UNROLLED for (int i = 0; i < GROUP; i++) total += i < count ? (x[i] - mean) * (x[i] - mean) : 0;
+        UNROLLED for (int i = 0; i < GROUP; i++) {
+            T deviation = i < count ? x[i] - mean : 0;
+            drift += deviation, total += deviation * deviation;
+        }
     });
-    T inv_std = rsqrt(across(total, Sum()) / size + T(n.eps));
+    // A long row's mean has lost digits if its origin is an outlier, and the deviations bring them back.
+    drift = n.is_centred ? across(drift, Sum()) / size : 0, mean += drift;
+    T inv_std = rsqrt(Largest()(across(total, Sum()) / size - drift * drift, T(0)) + T(n.eps));
     if (!threadIdx.x && n.mean.address) ((T *)n.mean.address)[row] = mean;
     if (!threadIdx.x && n.inv_std.address) ((T *)n.inv_std.address)[row] = inv_std;
     each_group(n, row, [&](i64 index, i64 place, int count) {
