@@ -159,7 +159,6 @@ class Recurrence(NamedTuple):
 # Matrix products, on the axes batch, rows and columns
 
 _SLOW_PRODUCTS = 7  # the engine that takes any alignment
-MIN_WIDTH_FOR_COLUMN = 128
 
 
 def takes_plain_product(right: Layout, *, is_exact: bool) -> bool:
@@ -180,13 +179,12 @@ def why_not_fusing(engine: EngineOption) -> str | None:
 def broadcast_operand(lengths: Shape, whole: Shape, *, multiplies: bool) -> Shape:
     """The lengths that an operand of a graph on three axes must be expanded to.
 
-    Of a column, engines read one for each matrix. With no product, they do so of a row too. Some
-    of the kernels for narrow matrices misread any column.
+    Of a column, engines read one for each matrix. With no product, they do so of a row too.
     """
     if max(lengths) == 1:
         return lengths
     if lengths[2] == 1:
-        return whole if whole[2] < MIN_WIDTH_FOR_COLUMN else (*whole[:2], 1)
+        return *whole[:2], 1
     return (whole[0], *lengths[1:]) if lengths[1] == 1 and not multiplies else lengths
 
 
@@ -223,6 +221,8 @@ class Attention(NamedTuple):
 
     capability: tuple[int, int]
     dtype: DType
+    batch: int
+    heads: int
     queries: int
     keys: int
     size: int
@@ -247,6 +247,8 @@ class Attention(NamedTuple):
             return "cuDNN 9.11 and 9.12 get such unequal head sizes wrong"
         if differentiates and (self.dtype is FLOAT32 or self.queries == self.keys == 1):
             return "flash attention has no gradient in float32, or for one query and one key"
+        if differentiates and max(self.batch, self.heads) > MAX_GRID:
+            return f"flash attention's gradient fails to launch past {MAX_GRID:,} samples or heads"
         if self.scale <= 0:  # the engines mask the scores, and find their maximum, before scaling
             return "flash attention needs a positive scale"
         if self.dropout == 1:

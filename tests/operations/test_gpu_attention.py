@@ -146,6 +146,28 @@ def test_dropout_has_its_rate_and_follows_its_seed(dtype):
         assert abs((a.round() == b.round()).float().mean().item() - 0.625) < 0.01
 
 
+@pytest.mark.parametrize("route", ["flash", "flash, padded"])
+@pytest.mark.parametrize(
+    ("shape", "keys", "size"), [((3, 1), 384, 64), ((1, 4), 200, 128), ((3, 4), 77, 32)]
+)
+def test_a_bias_that_all_queries_share(route, shape, keys, size):
+    """Only the forward engines are given it as it is."""
+    (q,), (k, v) = randn(3, 4, 300, size), randn(3, 4, keys, size, count=2)
+    bias = randn(*shape, 1, keys)[0] * 3
+    expected = references.attention(*(each.double() for each in (q, k, v, bias)))
+    near(
+        cg.plan(cg.attention, q, k, v, bias=bias, engine=cg.Engine(route))(q, k, v, bias), expected
+    )
+
+
+@pytest.mark.parametrize("shape", [(70000, 1), (20000, 8), (1, 70000)])
+def test_dropout_trains_on_more_samples_than_a_grid_has_blocks(shape):
+    q, k, v, dy = randn(*shape, 8, 8, dtype=torch.float16, count=4)
+    y, saved = cg.attention_train(q, k, v, dropout=0.25)
+    dv = cg.attention_backward(dy, saved).dv
+    near((dv.double() * v).sum((2, 3)), (dy.double() * y).sum((2, 3)), 0.01)  # y is linear in v
+
+
 def test_the_deterministic_gradient_repeats():
     (q, dy), (k, v) = randn(2, 8, 1024, 64, count=2), randn(2, 2, 1024, 64, count=2)
     with cg.options(deterministic=True):

@@ -1,6 +1,7 @@
 """What `fuse` computes at the edges, and how far it fuses."""
 
 import math
+from functools import partial
 from itertools import product
 
 import numpy as np
@@ -26,15 +27,17 @@ def near(found, expected, tolerance=0.02):
 
 
 @pytest.mark.parametrize("name", sorted({*cg.math.__all__} - {*_OTHERS}))
-def test_each_function_at_the_edges_fused_and_alone(name):
-    edges = torch.tensor(_EDGES, device="cuda")
+def test_each_function_at_the_edges_alone_fused_and_after_a_product(name):
+    edges = torch.tensor([*_EDGES, -0.5], device="cuda")
     arrays = [e.contiguous() for e in torch.meshgrid(edges, edges, indexing="ij")][
         : 1 + (name in _PAIRS)
     ]
     expected = getattr(F if name == "softplus" else torch, name)(
         *(e.double() for e in arrays)
     ).float()
-    for function in (alone := getattr(cg.math, name), cg.fuse(lambda *given: alone(*given))):
+    alone, zeros = getattr(cg.math, name), torch.zeros_like(arrays[0]).half()
+    after_product = cg.fuse(lambda z, first, *rest: alone(first - z @ z, *rest))
+    for function in (alone, cg.fuse(lambda *given: alone(*given)), partial(after_product, zeros)):
         torch.testing.assert_close(
             function(*arrays), expected, rtol=1e-5, atol=1e-6, equal_nan=True
         )
@@ -84,6 +87,68 @@ def test_every_way_to_broadcast(kept, form, dtype, width):
     arrays = x, w, z, randn(*z.shape) > 0, other
     wide = (each.double() if each.is_floating_point() else each for each in arrays)
     near(cg.fuse(function)(cg.math.where, *arrays), function(torch.where, *wide))
+
+
+def _operands(form):
+    """The function that starts a graph, its arrays, and an operand of each kind."""
+    shape = (2, 5, 7, 64) if form == "conv" else (72, 64)
+    x, w = randn(*shape, dtype=torch.half), randn(64, 64, dtype=torch.half) / 8
+    sizes = {"whole": shape, "row": (64,), "column": (*shape[:-1], 1), "one": (1,)}
+
+    def start(x, w):
+        if form == "conv" and not torch.is_tensor(x):
+            return cg.conv(x, w[:, None, None], channel_axis=-1)
+        return x @ w.T if form in ("product", "conv") else x
+
+    def draw(kind):
+        return 0.625 if kind == "number" else randn(*sizes[kind], dtype=torch.float32)
+
+    return start, (x, w), draw
+
+
+def _wide(each):
+    return torch.as_tensor(each, device="cuda").double()
+
+
+_KINDS, _FORMS = ("whole", "row", "column", "number"), ("pointwise", "product", "sum", "conv")
+
+
+@pytest.mark.parametrize("form", _FORMS)
+@pytest.mark.parametrize("kinds", list(product((*_KINDS[:3], "one"), _KINDS)), ids="-".join)
+def test_a_selection_among_operands_of_every_kind(kinds, form):
+    start, arrays, draw = _operands(form)
+    condition, others = draw(kinds[0]).relu(), [*map(draw, (kinds[1], *_KINDS))]
+
+    def function(where, x, w, condition, first, *seconds):
+        y = start(x, w)
+        for second in seconds:
+            y = y + where(condition, first, second)
+        return y.sum(-1) if form == "sum" else y
+
+    wide = map(_wide, (*arrays, condition, *others))
+    expected = function(lambda c, a, b: a.where(c != 0, b), *wide)
+    near(cg.fuse(function)(cg.math.where, *arrays, condition, *others), expected, 2e-3)
+
+
+@pytest.mark.parametrize("form", _FORMS)
+@pytest.mark.parametrize("kinds", list(product(_KINDS, repeat=2))[:-1], ids="-".join)
+def test_functions_of_two_operands_of_every_kind(kinds, form):
+    start, arrays, draw = _operands(form)
+    pair = [abs(draw(kind)) + 0.5 for kind in kinds]
+
+    def function(m, x, w, a, b):
+        y = start(x, w) + (a - b) + a / b + (a > b) + m.maximum(a, b) - m.minimum(a, b)
+        y = y + m.atan2(a, b) + m.fmod(a, b) + a**b / 64
+        return y.sum(-1) if form == "sum" else y
+
+    expected = function(torch, *map(_wide, (*arrays, *pair)))
+    near(cg.fuse(function)(cg.math, *arrays, *pair), expected, 2e-3)
+
+
+@pytest.mark.parametrize("function", [lambda x: x @ x - x, lambda x: x @ x.T * x + x.T])
+def test_a_factor_may_be_another_operand_too(function):
+    x = randn(264, 264, dtype=torch.half) / 8
+    near(cg.fuse(function)(x), function(x.double()), 2e-3)
 
 
 def test_a_split_does_not_overflow_float16():

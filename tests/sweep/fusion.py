@@ -9,7 +9,12 @@ import torch.nn.functional as F
 import cudnn_gen as cg
 from tests.operations.reference import ACTIVATIONS
 from tests.sweep import references
-from tests.sweep.operands import Operand
+from tests.sweep.operands import DEVICE, Operand
+
+
+def _wide(value):
+    return torch.as_tensor(value, dtype=torch.float64, device=DEVICE)
+
 
 _OURS = SimpleNamespace(
     **{name: getattr(cg.math, name) for name in cg.math.__all__},
@@ -24,6 +29,8 @@ _EXACT = SimpleNamespace(
         "matmul": torch.matmul,
         "max": torch.amax,
         "min": torch.amin,
+        "where": lambda condition, a, b: torch.where(condition != 0, _wide(a), _wide(b)),
+        "maximum": lambda a, b: torch.maximum(_wide(a), b),
         "cast": lambda x, dtype: x.to(getattr(torch, dtype)).double(),
         "activation": lambda x, kind: ACTIVATIONS[kind](x),
         "softmax": lambda x: x.softmax(-1),
@@ -45,10 +52,14 @@ m.where(x > y, a, b); m.where(flags, a, 0.25); m.where((x < 0) | ~flags, n, b); 
 m.where((x > 0.5) & (y != x), -a, z); a + m.floor(x) - m.ceil(y); a + x % 0.75; a + m.fmod(y, -0.5)
 a + m.cast(m.cast(x, 'bfloat16'), DTYPE); a - m.mean(b, -1, True); a + m.max(b, 0, True)
 a - m.sum(b, AXES, True) / SIZE; m.softmax(a); a + b[..., :1]; a + m.min(b, AXES, True)
+a + m.where(flags, z, n); a + m.where(z, b, x); a + m.where(x > z, 2, n); a + m.maximum(n, z); a - x
+a + (-1 - abs(x)) ** 4 / 99; a * m.where(flags, 1.0, -1.0); a + z / (2 + abs(b))
+a * (flags & (x > 0))
 """.strip()
 _HEADS = """
 m.matmul(x, w); m.matmul(a, w) + row; m.matmul(x, w.T) * m.matmul(x, w); m.rms_norm(a, row, eps=0.5)
 m.layer_norm(a + b, row, row, eps=0.5); m.matmul(a, w); m.layer_norm(x, row, row, eps=0.5)
+m.matmul(x, w) - x; m.matmul(x, w) + a; m.matmul(x, m.matmul(w, w) + w)
 """.strip()
 _ENDS = ("a", "a", "a", "(a, b)", "m.sum(a, AXES) / SIZE**0.5", "m.mean(a * a, -1)", "(a, x > y)")
 
@@ -62,7 +73,7 @@ def program(p):
     steps = _STEPS.replace("\n", "; ").split("; ") + [
         f"m.activation(a, {k!r})" for k in ACTIVATIONS
     ]
-    lines = [p.pick(*steps) for _ in range(p.pick(1, 2, 3, 5, 8))]
+    lines = [p.pick(*steps) for _ in range(p.pick(1, 2, 3, 5, 8, 14))]
     heads = _HEADS.replace("\n", "; ").split("; ")
     heads += ["m.conv(x, taps, padding=1, channel_axis=-1)"] * 5 * (len(shape) == 4)
     if has_head:

@@ -57,6 +57,7 @@ class _Flash:
         self.limits = limits = trust.Attention(
             libcuda.capability(b.device),
             problem.dtype,
+            *sizes[:2],
             *sizes[3:],
             problem.is_causal,
             problem.is_bottom_right,

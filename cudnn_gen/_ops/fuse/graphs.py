@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from functools import partial, reduce
 
 from cudnn_bindings.v9 import PointwiseMode as Mode
 from cudnn_bindings.v9 import ReduceTensorOp
@@ -101,7 +102,8 @@ class _Assembly:
         if isinstance(problem, matmul.MatmulProblem):
             sources = map(memory.read_as_declared, step.sources)
             factors = matmul.fused_factors(b, problem.product, *sources)
-            return self.graph.matmul(*map(self._input, factors))
+            # A factor that shared its tensor with another operand would be misread.
+            return self.graph.matmul(*map(self.graph.input, factors))
         assert isinstance(problem, NormProblem)
         scale, bias = (
             b.vector(memory.read_as_declared(each)) if isinstance(each, Value) else None
@@ -119,14 +121,27 @@ class _Assembly:
         if function is Function.NOT:
             return g.pointwise(Mode.CMP_EQ, x, self._operand(0.0))
         if function is Function.WHERE:
-            return g.pointwise(Mode.BINARY_SELECT, *rest, x)
+            x, *rest = self._whole(x, *rest)
+            is_chosen = g.pointwise(Mode.CMP_NEQ, x, self._operand(0.0))  # else 0.5 would be false
+            return g.pointwise(Mode.BINARY_SELECT, *rest, is_chosen)
         if function in (Function.MAXIMUM, Function.MINIMUM):  # cuDNN's own drop NaN
+            x, *rest = self._whole(x, *rest)
             wins = g.pointwise(
                 Mode.CMP_GT if function is Function.MAXIMUM else Mode.CMP_LT, x, *rest
             )
             chosen = g.pointwise(Mode.BINARY_SELECT, x, *rest, wins)
             return g.pointwise(Mode.BINARY_SELECT, x, chosen, g.pointwise(Mode.CMP_NEQ, x, x))
         return g.pointwise(Mode[_MODES.get(function.name, function.name)], x, *rest)
+
+    def _whole(self, *nodes: Node) -> list[Node]:
+        """With the graph's whole shape, since a selection misreads operands that broadcast."""
+        g, lengths = self.graph, self._frame.lengths
+        wholes = [each for each in nodes if each.layout.shape == lengths]
+        if len(wholes) == len(nodes):
+            return wholes
+        whole = wholes[0] if wholes else reduce(partial(g.pointwise, Mode.ADD), nodes)
+        zeros = g.pointwise(Mode.CMP_LT, whole, whole)  # even where it is NaN
+        return [each if each in wholes else g.pointwise(Mode.SUB, each, zeros) for each in nodes]
 
     def _reduction(self, step: Reduction) -> None:
         """cuDNN adds to its result atomically, and only in float32."""
@@ -164,7 +179,7 @@ class _Assembly:
             wanted = trust.broadcast_operand(lengths, frame.lengths, multiplies=bool(self._heads))
         elif max(lengths[0], *lengths[2:]) > 1:
             raise unsupported(f"the engine is not trusted to broadcast the shape {layout.shape}")
-        # Flags that broadcast are misread too, so they and every column become float32.
+        # Engines are trusted to broadcast flags, and columns, only in float32.
         is_widened = layout.dtype is BOOL or (len(lengths) == 3 and lengths[2] == 1)
         dtype = FLOAT32 if is_widened else layout.dtype
         if (wanted, dtype) == (lengths, layout.dtype):

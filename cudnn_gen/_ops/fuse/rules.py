@@ -31,6 +31,8 @@ def why_alone(step: Value, problem: Problem | None, options: Options) -> str | N
         return "an array is empty"
     if isinstance(step, Pointwise) and step.function in (Function.SIN, Function.COS, Function.TAN):
         return f"cuDNN's {step.name} loses digits as its argument grows"
+    if isinstance(step, Pointwise) and step.function is Function.SOFTPLUS:
+        return "cuDNN's softplus loses the digits of small results"
     if isinstance(step, Reduction) and (step.is_max or options.deterministic):
         return "cuDNN's max drops NaN" if step.is_max else "cuDNN's sums are not deterministic"
     if isinstance(step, Reduction) and step.terms > trust.MAX_ATOMIC_TERMS:
@@ -63,6 +65,8 @@ def why_not_after(run: Sequence[Value], step: Value) -> str | None:
         return f"a reduction is not fused with {heads[0].name}"
     if heads and heads[0].operation in _NORMS:
         return "cuDNN's norms can fault with functions after them"
+    if any(map(_is_power, (*run, step))) and (heads or isinstance(step, Applied)):
+        return "beside a product, cuDNN's pow gives NaN for a negative base"
     if not isinstance(step, Applied):
         return None
     if heads:  # the engine for two products can take nine times as long as two graphs
@@ -76,6 +80,10 @@ def why_not_after(run: Sequence[Value], step: Value) -> str | None:
         takes_it = is_sum and inner == [last] and step.operands[0] is last
         return None if takes_it else "a norm is fused only with a sum of two arrays before it"
     return f"{step.name} reads its operands from memory" if inner else None
+
+
+def _is_power(step: Value) -> bool:
+    return isinstance(step, Pointwise) and step.function is Function.POW
 
 
 def domain(step: Value) -> Shape:
