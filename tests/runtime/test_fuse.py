@@ -235,3 +235,9 @@ def test_an_operation_keeps_its_other_routes(gpu, cg, a, trouble):
     with cg.options(workspace_limit=0):
         cg.fuse(lambda a, b: a @ b + 1)(a, a)
     assert "tiles_float" in functions(gpu.take())
+
+
+@pytest.mark.parametrize(("dtype", "expected"), [("float16", "float32"), ("float64", "float64")])
+def test_numbers_that_flags_choose_lose_no_digits(gpu, cg, cp, dtype, expected):
+    found = cg.fuse(lambda x: (cg.math.where(x > 0, 0.1, 2), (x > 0) * 0.1))(cp.empty(8, dtype))
+    assert [each.dtype.name for each in found] == [expected] * 2

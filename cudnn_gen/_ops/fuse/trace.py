@@ -65,12 +65,12 @@ class Trace:
         elif function is Function.WHERE:
             choices = [each for each in operands[1:] if isinstance(each, Value)]
             are_flags = [each.dtype for each in choices] == [BOOL, BOOL]
-            dtype = BOOL if are_flags else _promoted(name, choices)
+            dtype = BOOL if are_flags else self._promoted(name, choices)
         return self.add(
             Pointwise(
                 name=name,
                 shape=shape,
-                dtype=dtype or _promoted(name, arrays),
+                dtype=dtype or self._promoted(name, arrays),
                 operands=operands,
                 function=function,
                 coefficient=coefficient,
@@ -88,7 +88,7 @@ class Trace:
             Reduction(
                 name=name,
                 shape=tuple(shape),
-                dtype=BOOL if name == "max" and x.dtype is BOOL else _promoted(name, [x]),
+                dtype=BOOL if name == "max" and x.dtype is BOOL else self._promoted(name, [x]),
                 operands=(x,),
                 axes=axes,
                 is_max=name == "max",
@@ -136,6 +136,18 @@ class Trace:
                 value = self._activation(value, p.activation, None)
         return value
 
+    def _promoted(self, name: str, arrays: Sequence[Value]) -> DType:
+        """As in PyTorch: the widest type of float, whatever the numbers, flags and integers are."""
+        floats = {each.dtype for each in arrays if each.dtype.is_float}
+        if not floats and any(each.dtype is not BOOL for each in arrays):
+            raise TypeError(
+                f"{name} of integers is not supported; compare them, or convert them with "
+                '`.astype("float32")`'
+            )
+        if not floats:  # else `flags * 0.1` would bring float32's error into a float64 function
+            return FLOAT64 if any(each.dtype is FLOAT64 for each in self.values) else FLOAT32
+        return floats.pop() if len(floats) == 1 else FLOAT64 if FLOAT64 in floats else FLOAT32
+
     def _activation(self, x: Value, kind: str, coefficient: float | None) -> Value:
         kind, coefficient = check_kind(kind, coefficient, "kind")
         return self.pointwise(Function[kind.upper()], x, coefficient=coefficient)
@@ -150,14 +162,3 @@ def reshaped(x: Value, shape: tuple[int, ...]) -> Value:
         of=lambda layout: layout.reshaped(*shape),
         needs_c_order=True,
     )
-
-
-def _promoted(name: str, arrays: Sequence[Value]) -> DType:
-    """As in PyTorch: the widest type of float, whatever the numbers, flags and integers are."""
-    floats = {each.dtype for each in arrays if each.dtype.is_float}
-    if not floats and any(each.dtype is not BOOL for each in arrays):
-        raise TypeError(
-            f"{name} of integers is not supported; compare them, or convert them with "
-            '`.astype("float32")`'
-        )
-    return floats.pop() if len(floats) == 1 else FLOAT64 if FLOAT64 in floats else FLOAT32
