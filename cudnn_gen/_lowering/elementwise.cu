@@ -192,3 +192,10 @@ extern "C" __global__ void draw_seed(const Seed s) {
     s.target[0] = random_at(value, s.is_fresh ? atomicAdd(&draws, 1ull) : 0) >> 1;
     s.target[1] = s.target[2] = s.target[3] = 0;
 }
+
+struct Nothing {
+    i64 unused;
+};
+
+// It starts only when all before it on the stream is done, and so whatever follows it does too.
+extern "C" __global__ void fence(const Nothing) {}

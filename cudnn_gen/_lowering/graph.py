@@ -69,6 +69,7 @@ class Graph:
         self.targets: list[Layout] = []
         self.objections: dict[str, None] = {}  # why engines were left out, or none was offered
         self._nodes: list[Node] = []
+        self._inputs: set[Node] = set()
         self._operations: list[tuple[Callable[..., backend.Operation], dict[str, Any]]] = []
         self._distrusts, self._takes_fallback = distrusts, takes_fallback
         self._needs_plan = False
@@ -80,9 +81,20 @@ class Graph:
         """Each one's unique id is its position plus 1."""
         return [node.operand for node in self._nodes if node.operand is not None]
 
+    @property
+    def has_pointwise_input(self) -> bool:
+        """Whether a pointwise function reads an array, such as a bias, from memory."""
+        return any(
+            isinstance(value, Node) and value in self._inputs
+            for kind, attributes in self._operations
+            if kind is backend.OperationPointwise
+            for value in attributes.values()
+        )
+
     def input(self, layout: Layout) -> Node:
         require_indexable(layout)
-        return self._node(layout, layout)
+        self._inputs.add(node := self._node(layout, layout))
+        return node
 
     def scalar(self, value: Number, ndim: int, dtype: DType | None = None) -> Node:
         """A number that is passed by value, so that a `Scalar` can change without a new plan."""

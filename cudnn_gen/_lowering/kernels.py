@@ -124,6 +124,11 @@ class Launch:
         return _launch_kernel(), (*self._head, resolve(STREAM), memory, 0), "cuLaunchKernel"
 
 
+def fence(device: int) -> Launch:
+    """An empty kernel, which keeps the next one from overlapping the last."""
+    return Launch(Kernel(__package__, "elementwise", "fence"), device, [1], [1], [0], [])
+
+
 def _flattened(fields: list[Any]) -> Iterator[Any]:
     for each in fields:
         if isinstance(each, list):

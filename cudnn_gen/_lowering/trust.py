@@ -332,6 +332,15 @@ _MAX_PARTS_IN_16_BITS = 4  # of a split sum; with 90, it can be off by 5% in bfl
 _HOPPER_GRADIENTS = (73, 76)  # Hopper's, for 16 bits and TF32; no note or knob tells them apart
 
 
+def reads_early(engine: EngineOption, capability: tuple[int, int]) -> bool:
+    """Whether it may read a pointwise function's operand before the previous kernel has written it.
+
+    From Hopper on, a kernel can start while the one before it ends. The compiled ones wait for that
+    before they read a product's factors, but not before they read a bias or a residual.
+    """
+    return capability[0] >= 9 and engine.compiles
+
+
 class Convolution(NamedTuple):
     """As an engine is given it."""
 

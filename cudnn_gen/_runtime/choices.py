@@ -8,8 +8,10 @@ from functools import cached_property, partial
 
 from cudnn_bindings import v9 as cudnn
 
+from .._adapters import libcuda
 from .._core.log import log
 from .._core.routes import AS_IS, Route
+from .._lowering import kernels, trust
 from .._lowering.builder import Builder
 from .._lowering.copying import as_bytes
 from .._lowering.engines import EngineOption
@@ -52,7 +54,11 @@ class Choice:
         workspace = builder.workspace_bytes
         for step in builder.steps:
             if isinstance(step, Graph):
-                plan = next(engines).plan(builder.handle)
+                plan = (engine := next(engines)).plan(builder.handle)
+                is_fenced = bool(steps) and isinstance(steps[-1], kernels.Launch)
+                is_exposed = step.has_pointwise_input and not is_fenced
+                if is_exposed and trust.reads_early(engine, libcuda.capability(builder.device)):
+                    steps.append(kernels.fence(builder.device))
                 workspace = max(workspace, plan.workspace_size)
                 steps.append(step.step(plan))
             else:

@@ -151,6 +151,32 @@ def test_a_factor_may_be_another_operand_too(function):
     near(cg.fuse(function)(x), function(x.double()), 2e-3)
 
 
+@pytest.mark.parametrize("reader", ["residual", "bias", "conv", "norm"])
+def test_an_operand_is_not_read_before_the_previous_kernel_has_written_it(reader):
+    """Without a fence, each of these fails in nearly every round on cuDNN 9.14 or 9.19."""
+    x, w, other, taps = randn(256, 64), randn(64, 128) / 8, randn(256, 128), randn(128, 1, 1, 128)
+    y, fused = torch.empty_like(other), cg.Engine("fused")
+    write = cg.plan(cg.matmul, x, w, activation="swish", out=y, engine=fused)
+    images = other.view(1, 16, 16, 128) / 11, taps, taps[0, 0, 0], y.view(1, 16, 16, 128)
+    read = {
+        "residual": lambda: partial(cg.plan(cg.matmul, x, w, residual=y, engine=fused), x, w, y),
+        "bias": lambda: partial(cg.plan(cg.matmul, x, w, y[-1], engine=fused), x, w, y[-1]),
+        "conv": lambda: partial(
+            cg.conv, *images[:3], residual=images[3], activation="swish", channel_axis=-1
+        ),
+        "norm": lambda: partial(cg.fuse(lambda a, b, s: cg.rms_norm(a + b, s)), other, y, other[0]),
+    }[reader]()
+    write(x, w, out=y)
+    torch.cuda.synchronize()
+    expected, found = read(), []
+    torch.cuda._sleep(10**8)  # so that the launches queue up
+    for _ in range(50):
+        y.fill_(7)
+        write(x, w, out=y)
+        found.append(read())
+    assert all(torch.equal(each, expected) for each in found)
+
+
 def test_a_split_does_not_overflow_float16():
     x = torch.full((4, 64), 3000.0, device="cuda").half()
     scaled = cg.fuse(lambda x: (square := x * x) / square.max(-1, keepdims=True))

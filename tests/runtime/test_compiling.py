@@ -5,7 +5,7 @@ import random
 import pytest
 
 from tests.runtime.recording import Engine, restart
-from tests.runtime.support import functions
+from tests.runtime.support import REPEATS, functions
 
 
 @pytest.fixture(autouse=True)
@@ -132,3 +132,17 @@ def test_a_window_whose_strides_keep_changing_compiles_only_a_few_times(gpu, cg,
         window = cp.empty((2, 4, n, 32), "float16")[:, :, -256:]
         cg.attention(q, window, window)
     assert compilations(gpu) == 4 + 1
+
+
+@pytest.mark.parametrize("capability", [(8, 9), (9, 0), (10, 0)])
+@pytest.mark.parametrize("compiles", [False, True])
+def test_a_compiled_kernel_that_reads_a_bias_waits_behind_a_fence(
+    gpu, cg, cp, capability, compiles
+):
+    gpu.engines, gpu.capability = [Engine(1, compiles=compiles)], capability
+    x, w = cp.empty((2, 6, 6, 8), "float16"), cp.empty((8, 3, 3, 8), "float16")
+    fences = ["fence"] * (compiles and capability >= (9, 0))
+    for _ in REPEATS:
+        cg.conv(x, w, w[0, 0, 0], activation="relu", channel_axis=-1)
+        cg.conv(x, w, channel_axis=-1)
+        assert functions(gpu.take()) == [*fences, "BackendExecute", "BackendExecute"]

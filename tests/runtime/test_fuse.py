@@ -12,7 +12,7 @@ from tests.runtime.support import functions
 
 @pytest.fixture(autouse=True)
 def compiling(gpu):
-    gpu.engines = [Engine(1, compiles=True)]
+    gpu.engines, gpu.capability = [Engine(1, compiles=True)], (8, 0)  # which needs no fences
 
 
 @pytest.fixture
