@@ -158,7 +158,7 @@ class Recurrence(NamedTuple):
 
 # Matrix products, on the axes batch, rows and columns
 
-_SLOW_PRODUCTS = 7  # the engine that takes any alignment
+_GENERIC_PRODUCTS = 7  # the engine that takes any alignment
 
 
 def takes_plain_product(right: Layout, *, is_exact: bool) -> bool:
@@ -173,7 +173,7 @@ def why_not_plain(engine: EngineOption) -> str | None:
 def why_not_fusing(engine: EngineOption) -> str | None:
     if not engine.compiles:
         return "cuBLAS would use TF32, or another form of GELU"
-    return "it is several times as slow as cuBLAS" if engine.index == _SLOW_PRODUCTS else None
+    return "cuBLAS stands in for the generic engine" if engine.index == _GENERIC_PRODUCTS else None
 
 
 def broadcast_operand(lengths: Shape, whole: Shape, *, multiplies: bool) -> Shape:

@@ -34,4 +34,7 @@ def loss(p):
 
     arrays = p.operand(logits), *map(anywhere, (labels, lengths, counts))
     out = None, p.blank(logits) if p.chance(0.3) else None
-    p.check(cg.ctc_loss, *arrays, expected=expected, blank=blank, zero_infinity=True, out=out)
+    # Sums of logarithms lose digits as they grow: at a loss of 40,000 the reference is 1e-10 off.
+    slack = max(losses.max().item() / 1000, 1) if p.dtype is torch.float64 else 1
+    settings = {"blank": blank, "zero_infinity": True, "out": out}
+    p.check(cg.ctc_loss, *arrays, expected=expected, slack=slack, **settings)

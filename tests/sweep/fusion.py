@@ -52,9 +52,9 @@ m.where(x > y, a, b); m.where(flags, a, 0.25); m.where((x < 0) | ~flags, n, b); 
 m.where((x > 0.5) & (y != x), -a, z); a + m.floor(x) - m.ceil(y); a + x % 0.75; a + m.fmod(y, -0.5)
 a + m.cast(m.cast(x, 'bfloat16'), DTYPE); a - m.mean(b, -1, True); a + m.max(b, 0, True)
 a - m.sum(b, AXES, True) / SIZE; m.softmax(a); a + b[..., :1]; a + m.min(b, AXES, True)
-a + m.where(flags, z, n); a + m.where(z, b, x); a + m.where(x > z, 2, n); a + m.maximum(n, z); a - x
-a + (-1 - abs(x)) ** 4 / 99; a * m.where(flags, 1.0, -1.0); a + z / (2 + abs(b))
-a * (flags & (x > 0))
+a + m.where(flags, z, n); a + m.where(z, b, x); a + m.maximum(n, z); a - x
+a + (-1 - abs(x)) ** 4 / 99; a + z / (2 + abs(b)); a * (flags & (x > 0))
+a * m.cast(m.where(flags, 1.0, -1.0), DTYPE); a + m.cast(m.where(x > z, 2, n), DTYPE)
 """.strip()
 _HEADS = """
 m.matmul(x, w); m.matmul(a, w) + row; m.matmul(x, w.T) * m.matmul(x, w); m.rms_norm(a, row, eps=0.5)
