@@ -67,6 +67,14 @@ def test_a_variable_of_the_closure(gpu, cg, a):
     assert gains(gpu) == [1, 1, 1, 5] and len(gpu.plans) == 1
 
 
+def test_another_of_the_packages_functions(gpu, cg, a):
+    fused = cg.fuse(lambda x: function(x))
+    for function in (cg.math.exp, cg.math.log):  # noqa: B007
+        fused(a)
+    graphs = [each.graph for each in gpu.take() if each.graph]
+    assert [graph[0]["pointwise"]["mode"] for graph in graphs] == ["EXP", "LOG"]
+
+
 @pytest.fixture
 def model(cg):
     @dataclass(slots=True)

@@ -55,7 +55,9 @@ class Guards:
 def _summary(value: Any) -> Any:
     if isinstance(value, (float, int, str, Number)):
         return type(value), value
-    return (id(value), len(value)) if isinstance(value, _CONTAINERS) else id(value)
+    if isinstance(value, FunctionType):  # a new one may have the address of the last
+        return id(value), value.__code__
+    return id(value), len(value) if isinstance(value, _CONTAINERS) else type(value)
 
 
 def _read(read: Reader, parent: Any) -> Any:
@@ -76,7 +78,7 @@ def _walk(
             continue
         seen.add(id(owner))
         for read in _readers(owner, names):
-            if not _is_library(value := _read(read, owner)):
+            if not (isinstance(value := _read(read, owner), ModuleType) and _is_library(value)):
                 queue.append(len(values))
                 values.append(value)
                 places.append((parent, read))
