@@ -21,6 +21,9 @@ class Options:
     workspace_limit: int | None = None
     replay: bool = True
 
+    def fits(self, workspace_bytes: int) -> bool:
+        return self.workspace_limit is None or workspace_bytes <= self.workspace_limit
+
 
 class _Changes(TypedDict, total=False):
     tf32: bool

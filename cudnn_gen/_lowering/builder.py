@@ -235,4 +235,6 @@ class Builder:
 
 
 def _room_for(layout: Layout) -> int:
-    return -(-layout.size * layout.dtype.size // _TEMPORARY_ALIGNMENT) * _TEMPORARY_ALIGNMENT
+    return (
+        kernels.parts(layout.size * layout.dtype.size, _TEMPORARY_ALIGNMENT) * _TEMPORARY_ALIGNMENT
+    )

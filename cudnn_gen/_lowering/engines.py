@@ -125,7 +125,7 @@ def why_not_allowed(notes: frozenset[Note], dtype: DType, options: Options) -> s
 
 def why_no_plan(engine: EngineOption, handle: cudnn.Handle, options: Options) -> str | None:
     try:
-        size, limit = engine.plan(handle).workspace_size, options.workspace_limit
+        size = engine.plan(handle).workspace_size
     except cudnn.NotSupportedError as refusal:
         return str(refusal)
-    return None if limit is None or size <= limit else f"it needs {size:,} bytes of workspace"
+    return None if options.fits(size) else f"it needs {size:,} bytes of workspace"

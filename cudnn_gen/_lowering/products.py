@@ -39,8 +39,8 @@ def multiply(
     if b.form is GENERAL or not trust.takes_plain_product(right, is_exact=is_exact):
         return _launch(b, target, left, right)
     graph = Graph(left.dtype, trust.why_not_plain, takes_fallback=False, usual_engine=_CUBLAS)
-    if not left.strides[0] and not b.form.packs:  # else one matrix is copied for each of the others
-        left = left.sliced(0, 0, 1) if right.strides[0] else left
+    if right.strides[0] and not left.strides[0] and not b.form.packs:
+        left = left.sliced(0, 0, 1)  # else its one matrix is copied for each of the others
     inputs = (graph.input(b.take(each, order_of(each), trust.STRIDED)) for each in (left, right))
     graph.output(graph.matmul(*inputs), target.tidied(ROW_MAJOR))
     return b.execute(graph)

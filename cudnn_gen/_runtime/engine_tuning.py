@@ -32,7 +32,7 @@ class EngineContender(Contender):
 
     def launcher(self) -> Launcher | None:
         self.workspace_bytes = (program := self.choice.program).workspace_bytes
-        fits = self._operands.task.fits(self.workspace_bytes)
+        fits = self._operands.task.options.fits(self.workspace_bytes)
         return self._operands.launcher(program) if fits else None
 
     def is_right(self) -> bool:
@@ -56,7 +56,7 @@ def fastest_program(task: Task, session: Session, scalars: Scalars) -> tuple[Pro
             return None
         for each in entered(choices_named(engine, task, handle_for(session).cudnn, [])):
             with suppress(*FAILURES):
-                if each.name == engine and task.fits(each.choice.program.workspace_bytes):
+                if each.name == engine and task.options.fits(each.choice.program.workspace_bytes):
                     return each
         return None
 

@@ -98,7 +98,7 @@ class Selection:
             except FAILURES as refusal:
                 refuse(task, choice.engine, refusal, refusals)
                 continue
-            if task.fits(program.workspace_bytes):
+            if task.options.fits(program.workspace_bytes):
                 yield program, is_final
             else:
                 words = f"it needs {program.workspace_bytes:,} bytes, over workspace_limit"

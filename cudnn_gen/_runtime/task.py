@@ -56,7 +56,3 @@ class Task:
         arrays = zip(self.operation.arrays, self.layouts, strict=True)
         shapes = (f"{name} {each.dtype}{list(each.shape)}" for name, each in arrays if each)
         return f"{self.operation.name} of {', '.join(shapes)}"
-
-    def fits(self, workspace_bytes: int) -> bool:
-        limit = self.options.workspace_limit
-        return limit is None or workspace_bytes <= limit

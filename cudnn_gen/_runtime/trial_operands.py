@@ -85,7 +85,7 @@ class TrialOperands:
         for route in reversed(routes(task)):
             for choice in choices(task, handle_for(self._session).cudnn, [], route.name):
                 try:
-                    if task.fits(choice.program.workspace_bytes):
+                    if task.options.fits(choice.program.workspace_bytes):
                         _launcher(self._session, choice.program, addresses, self._scalars)(1)
                         return results
                 except MemoryError as error:

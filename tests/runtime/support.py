@@ -37,3 +37,7 @@ def was_tuned(launches):
 def set_times(engines, *times):
     for engine, time in zip(engines, times, strict=True):
         engine.time = time
+
+
+def scratch_bytes(plan):
+    return plan._first.program.scratch_bytes

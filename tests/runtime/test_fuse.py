@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from tests.runtime.recording import Engine
-from tests.runtime.support import functions
+from tests.runtime.support import functions, scratch_bytes
 
 
 @pytest.fixture(autouse=True)
@@ -218,9 +218,7 @@ def test_a_long_function_reuses_its_memory(gpu, cg, cp, dtype):
         return x
 
     x = cp.empty((64, 64), dtype)
-    assert (
-        cg.plan(function, x)._first.program.scratch_bytes <= 2 * 64 * 64 * np.dtype(dtype).itemsize
-    )
+    assert scratch_bytes(cg.plan(function, x)) <= 2 * 64 * 64 * np.dtype(dtype).itemsize
     function(x)
     assert len(gpu.take()) == (10 if dtype == "float32" else 300)
 

@@ -1,8 +1,6 @@
 """The memory that operations take besides their results."""
 
-
-def scratch_bytes(plan):
-    return plan._first.program.scratch_bytes
+from tests.runtime.support import scratch_bytes
 
 
 def test_ctc_needs_no_more_for_labels_that_lie_end_to_end(cg, cp):

@@ -11,7 +11,6 @@ from ..._core.routes import AS_IS, Route
 from ..._lowering import elementwise
 from ..._lowering.builder import Builder
 from ..._lowering.descriptors import unsupported
-from ..._lowering.graph import Graph
 from ..._runtime.choices import REFUSALS
 from . import graphs, rules
 from .infer import FusedProblem
@@ -78,11 +77,11 @@ class _Lowering:
     def _attempt(self, add: Callable[[], None]) -> str | None:
         """Undoes what was added, and says why, unless all of its graphs have engines."""
         b, stored = self._b, dict(self.memory.stored)
-        known = len(b.steps)
+        known = len(b.graphs)
         try:
             with b.undoing(*REFUSALS):
                 add()
-                for graph in (each for each in b.steps[known:] if isinstance(each, Graph)):
+                for graph in b.graphs[known:]:
                     if self._is_last_resort:
                         graph.require_plan()
                     if next(graph.engines(b.handle, b.device, b.options), None) is None:

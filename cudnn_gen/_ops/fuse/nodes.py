@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from typing import Any
@@ -60,12 +59,9 @@ class Pointwise(Value):
 @dataclass(eq=False, kw_only=True)
 class Reduction(Value):
     axes: tuple[int, ...]
+    terms: int  # of each result
     is_max: bool
     divisor: float
-
-    @property
-    def terms(self) -> int:
-        return math.prod(next(self.sources).shape[axis] for axis in self.axes)
 
     def unreduced(self, layout: Layout) -> Layout:
         """The result on the source's axes."""

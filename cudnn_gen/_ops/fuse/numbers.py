@@ -18,19 +18,34 @@ class Arithmetic:
         self._steps: list[tuple[int, Callable[..., Any], Sequence[int]]] = []
         self.scalars: list[int] = []  # the places of the results
 
-    def constant(self, value: Any) -> int:
-        self._rest.append(value)
-        return self._count + len(self._rest) - 1
-
-    def step(self, function: Callable[..., Any], operands: Sequence[int]) -> int:
-        self._steps.append((place := self.constant(None), function, operands))
+    def step(self, function: Callable[..., Any], operands: Sequence[Any]) -> int:
+        """The place of its result."""
+        places = [*map(self._place_of, operands)]
+        self._steps.append((place := self._add(None), function, places))
         return place
+
+    def scalar(self, number: Any) -> int:
+        """Makes it one of the results, and gives its index among them."""
+        if (place := self._place_of(number)) not in self.scalars:
+            self.scalars.append(place)
+        return self.scalars.index(place)
 
     def evaluate(self, arguments: Sequence[Any]) -> tuple[Any, ...]:
         values = [*arguments, *self._rest]
         for place, function, operands in self._steps:
             values[place] = function(*[values[each] for each in operands])
         return tuple([values[each] for each in self.scalars])
+
+    def _place_of(self, number: Any) -> int:
+        if not isinstance(number, OpenNumber):
+            return self._add(number)
+        if number.arithmetic is not self:
+            raise TypeError("this number was kept from an earlier trace; pass it as an argument")
+        return number.place
+
+    def _add(self, value: Any) -> int:
+        self._rest.append(value)
+        return self._count + len(self._rest) - 1
 
 
 class OpenNumber:
@@ -64,7 +79,7 @@ class OpenNumber:
         if not all(isinstance(each, numbers.Real) for each in operands):
             return NotImplemented
         value = function(*(e._value if isinstance(e, OpenNumber) else e for e in operands))
-        place = self.arithmetic.step(function, [place_in(self.arithmetic, e) for e in operands])
+        place = self.arithmetic.step(function, operands)
         others = (each._arguments for each in operands if isinstance(each, OpenNumber))
         return OpenNumber(self.arithmetic, place, value, frozenset().union(*others), self._fixed)
 
@@ -86,14 +101,6 @@ def fixed(value: Any) -> Any:
     if isinstance(value, (tuple, list)):
         return tuple(map(fixed, value))
     return value.fix() if isinstance(value, OpenNumber) else value
-
-
-def place_in(arithmetic: Arithmetic, number: Any) -> int:
-    if not isinstance(number, OpenNumber):
-        return arithmetic.constant(number)
-    if number.arithmetic is not arithmetic:
-        raise TypeError("this number was kept from an earlier trace; pass it as an argument")
-    return number.place
 
 
 def _arithmetic(function: Callable[..., Any], step: int) -> Callable[..., Any]:

@@ -19,7 +19,7 @@ from ..activation.infer import check_kind
 from ..conv.operations import CONV
 from ..matmul import MATMUL
 from .nodes import Applied, Pointwise, Reduction, Value, View
-from .numbers import Arithmetic, OpenNumber, fixed, place_in
+from .numbers import Arithmetic, OpenNumber, fixed
 
 _FLAG_FUNCTIONS = range(Function.EQ, Function.NOT + 1)
 _LOGICAL = (Function.AND, Function.OR, Function.NOT)
@@ -37,10 +37,7 @@ class Trace:
                 f"a fused function computes with its own arrays and with numbers, but met a "
                 f"{type(value).__name__}. Pass each array as an argument of its own"
             )
-        scalars = self._arithmetic.scalars
-        if (place := place_in(self._arithmetic, value)) not in scalars:
-            scalars.append(place)
-        return Scalar(scalars.index(place))
+        return Scalar(self._arithmetic.scalar(value))
 
     def add(self, value: Value) -> Value:
         self.values.append(value)
@@ -91,6 +88,7 @@ class Trace:
                 dtype=BOOL if name == "max" and x.dtype is BOOL else self._promoted(name, [x]),
                 operands=(x,),
                 axes=axes,
+                terms=count,
                 is_max=name == "max",
                 divisor=count if name == "mean" else 1,
             )

@@ -34,7 +34,7 @@ def _route(lower: Callable[..., None], problem: RNNProblem) -> Route:
     def with_plan(b: Builder, *layouts: Layout | None) -> None:
         schedule = schedule_of(p.schedule)
         plan = plan_for(p.settings, schedule, problem.call, b.options, b.device, b.handle)
-        if (limit := b.options.workspace_limit) is not None and plan.workspace_bytes > limit:
+        if not b.options.fits(plan.workspace_bytes):
             raise unsupported(f"it needs {plan.workspace_bytes:,} bytes of workspace")
         lower(problem, plan, b, *layouts)
 
