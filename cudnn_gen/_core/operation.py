@@ -23,9 +23,11 @@ class Variant(NamedTuple):
 
     family: Hashable
     lengths: Shape
+    # Whether a call must always take the same route, as for a seed to give the same mask.
+    keeps_route: bool = False
 
     def of_phase(self, phase: str) -> Variant:
-        return Variant((self.family, phase), self.lengths)
+        return self._replace(family=(self.family, phase))
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -63,6 +65,7 @@ class Operation:
     outputs: tuple[str, ...] = ("out",)
     optional: tuple[str, ...] = ()  # inputs that may be None
     updated: tuple[str, ...] = ()  # inputs that are also written, unless they are read-only
+    unexpanded: tuple[str, ...] = ()  # inputs whose broadcast axes take no memory on any route
     # For an input that need not hold floats, the types that it may have.
     dtypes: Mapping[str, Collection[DType]] = field(default_factory=dict)
     # For a parameter that is bound at the launch, the check that takes its value and name.
@@ -93,7 +96,8 @@ class Operation:
         names = (*self.inputs, *["the result"] * len(problem.results))
         for name, layout in zip(names, (*layouts, *problem.results), strict=True):
             # No kernel indexes an array of bytes, which is only handed over or copied in parts.
-            if layout is not None and layout.size > MAX_ELEMENTS and layout.dtype.size > 1:
+            is_long = layout is not None and layout.size > MAX_ELEMENTS and layout.dtype.size > 1
+            if layout and is_long and (name not in self.unexpanded or layout.span > MAX_ELEMENTS):
                 raise ValueError(
                     f"{name} has {layout.size:,} elements, and cuDNN can index at most "
                     f"{MAX_ELEMENTS:,}; split the batch"

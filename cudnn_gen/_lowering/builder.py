@@ -106,6 +106,13 @@ class Builder:
         self.temporary_bytes += size
         return layout
 
+    @contextmanager
+    def reusing(self) -> Iterator[None]:
+        """Later steps may overwrite the temporaries that the block makes."""
+        gaps, start = list(self._gaps), self.temporary_bytes
+        yield
+        self._gaps = gaps + [(start, self.temporary_bytes)] * (self.temporary_bytes > start)
+
     def free_temporaries(self, start: int, kept: Iterable[Layout]) -> None:
         """Later steps may overwrite all from the offset `start` on, but for these dense arrays."""
         self._gaps = []

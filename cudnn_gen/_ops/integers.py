@@ -28,7 +28,10 @@ def integers(given: Any, name: str, most: int | None = None) -> Array | None:
         return given
     import numpy as np
 
-    values = np.asarray(given)
+    try:
+        values = np.asarray(given)
+    except ValueError:
+        raise ValueError(f"{name} has rows of unequal length; pad them, or join them") from None
     if values.size and values.dtype.kind not in "iu":
         raise TypeError(f"{name} must hold integers, not {values.dtype}")
     if most is not None and values.size and not 0 <= values.min() <= values.max() <= most:

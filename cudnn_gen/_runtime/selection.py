@@ -31,6 +31,8 @@ class Selection:
         """Unless the shapes `may_vary` from call to call, it compiles for these in any case."""
         self.task, self._may_vary = task, may_vary
         self.program: Program | None = None  # the last that was launched, or is about to be
+        # While memory is short: the program that lacked it, and the one that ran in its place.
+        self._stopgaps: tuple[Program, ...] = ()
         self._engine = engine
         self._is_proven = False
         self._unsupported: str | None = None
@@ -51,17 +53,25 @@ class Selection:
         if self._unsupported:
             raise cudnn.NotSupportedError(self._unsupported, cudnn.Status.NOT_SUPPORTED)
         refusals: Refusals = []
-        too_large = None
+        too_large: list[Program] = []
         first_out_of_memory: tuple[type[MemoryError], str] | None = None
+        variant = self.task.problem.variant
         for program, is_final in self._programs(session, scalars, refusals):
-            if too_large is not None and program.scratch_bytes >= too_large > 0:
+            if (
+                too_large
+                and variant
+                and variant.keeps_route
+                and program.route != too_large[0].route
+            ):
+                break
+            if too_large and program.scratch_bytes >= too_large[-1].scratch_bytes > 0:
                 continue
             try:
                 result = launch(program)
             except MemoryError as error:
-                too_large = program.scratch_bytes
+                too_large.append(program)
                 first_out_of_memory = first_out_of_memory or (type(error), str(error))
-                self._log(program, f"has no room for its {too_large:,} bytes")
+                self._log(program, f"has no room for its {program.scratch_bytes:,} bytes")
             except FAILURES as refusal:
                 if self._is_proven and program is self.program:
                     raise
@@ -70,8 +80,9 @@ class Selection:
                 if program is not self.program and log.isEnabledFor(logging.DEBUG):
                     self._log_choice(program)
                 # A choice that lack of memory or a capture has forced is not the one to keep.
-                if is_final and first_out_of_memory is None:
+                if is_final and not too_large:
                     self.program, self._is_proven = program, self._is_proven or proves
+                self._stopgaps = (too_large[0], program) if is_final and too_large else ()
                 return result
         raise self._failure(refusals, first_out_of_memory)
 
@@ -88,6 +99,9 @@ class Selection:
                 best, is_final = fastest_program(task, session, scalars)
         if best:
             yield best, is_final
+        for program in self._stopgaps:  # else each call would plan all the engines between them
+            if program is not best:
+                yield program, is_final
         scope = (task, handle_for(session).cudnn, refusals)
         named = engine and choices_named(engine, *scope)
         for choice in named or choices(*scope, avoids_compiling=varies):

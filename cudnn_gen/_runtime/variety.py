@@ -18,24 +18,32 @@ _MAX_COMPILED, _MAX_SEEN = 12, 64
 _MAX_SIMILAR = 2  # so a sequence that grows compiles for its first two lengths
 _MAX_STRIDES = 4  # of one shape, as when it is a window on an array that grows
 
-_answers: Cache[dict[Shape, bool]] = Cache(1024, clearable=True)  # by family
-_strides: Cache[list[Hashable]] = Cache(16384, clearable=True)  # by family and shape
+
+class _History:
+    def __init__(self, *, clearable: bool) -> None:
+        self.answers: Cache[dict[Shape, bool]] = Cache(1024, clearable=clearable)  # by family
+        self.strides: Cache[list[Hashable]] = Cache(16384, clearable=clearable)  # by variant
+
+
+# A program may clear the caches between a forward call and its recomputation.
+_usual, _lasting = _History(clearable=True), _History(clearable=False)
 _lock = threading.RLock()
 
 
 def is_worth_compiling(variant: Variant, strides: Hashable, device: int) -> bool:
     """A call always gets the same answer, since dropout's masks depend on the route."""
+    history = _lasting if variant.keeps_route else _usual
     with _lock:
-        if not _recurs(variant, device):
+        answers = history.answers.get_or_make((variant.family, device), dict)
+        if not _recurs(variant.lengths, answers):
             return False
-        known = _strides.get_or_make((variant, device), list)
+        known = history.strides.get_or_make((variant, device), list)
         if strides not in known and len(known) < _MAX_STRIDES:
             known.append(strides)
         return strides in known
 
 
-def _recurs(variant: Variant, device: int) -> bool:
-    answers, lengths = _answers.get_or_make((variant.family, device), dict), variant.lengths
+def _recurs(lengths: Shape, answers: dict[Shape, bool]) -> bool:
     if lengths not in answers:
         compiled = [each for each, answer in answers.items() if answer and not _is_round(each)]
         is_full = len(compiled) >= _MAX_COMPILED or len(answers) >= _MAX_SEEN

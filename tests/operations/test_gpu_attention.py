@@ -168,6 +168,18 @@ def test_dropout_trains_on_more_samples_than_a_grid_has_blocks(shape):
     near((dv.double() * v).sum((2, 3)), (dy.double() * y).sum((2, 3)), 0.01)  # y is linear in v
 
 
+@pytest.mark.parametrize("dtype", [torch.bfloat16, torch.float32])
+def test_a_mask_that_is_expanded_to_more_scores_than_cudnn_can_index(dtype):
+    q, k, v, dy = randn(4, 32, 4096, 8, dtype=dtype, count=4)
+    (mask,) = randn(4096, 4096, dtype=dtype)
+    y, saved = cg.attention_train(q, k, v, bias=mask.expand(4, 32, -1, -1))
+    found = [y, *cg.attention_backward(dy, saved, bias_gradient=False)[:3]]
+    reference = partial(references.attention, bias=mask.double())
+    y, gradients = references.with_gradients(reference, *(a[3:, 31:].double() for a in (q, k, v)))
+    for ours, exact in zip(found, [y, *gradients(dy[3:, 31:].double())], strict=True):
+        near(ours[3:, 31:], exact)
+
+
 def test_the_deterministic_gradient_repeats():
     (q, dy), (k, v) = randn(2, 8, 1024, 64, count=2), randn(2, 2, 1024, 64, count=2)
     with cg.options(deterministic=True):

@@ -1,9 +1,12 @@
 """Which route attention takes, on which release and GPU, and what it says when none is left."""
 
+from functools import partial
+from types import SimpleNamespace
+
 import pytest
 
 from tests.runtime.recording import Engine
-from tests.runtime.support import functions
+from tests.runtime.support import functions, scratch_bytes
 
 
 def arrays(cp, size=64, dtype="float16", queries=70, keys=70):
@@ -131,3 +134,71 @@ def test_a_plan_takes_a_seed_that_is_on_the_gpu(gpu, cg, cp):
     cg.plan(cg.attention_train, q, q, q, dropout=0.1, seed=seeds[0])(q, q, q, seed=seeds[1])
     draws = [each.arguments["int64"] for each in gpu.take() if each.function == "draw_seed"]
     assert [fields[1] for fields in draws] == [seeds[1].data.ptr] * 2
+
+
+@pytest.mark.parametrize("differentiates", [False, True])
+def test_the_unfused_routes_memory_does_not_grow_with_the_scores(gpu, cg, cp, differentiates):
+    def beyond_the_arrays(steps):
+        q = cp.empty((1, 4, steps, 128), "float32")
+        y, saved = cg.attention_train(q, q, q)
+        call = (cg.attention_backward, y, saved) if differentiates else (cg.attention, q, q, q)
+        return scratch_bytes(cg.plan(*call)) - 4 * steps * 128 * 4
+
+    assert beyond_the_arrays(32768) <= 1.05 * beyond_the_arrays(8192)
+
+
+@pytest.mark.parametrize(("batch", "steps", "is_padded"), [(4100, 8, False), (410, 60, True)])
+def test_many_short_sequences_are_not_padded(gpu, cg, cp, batch, steps, is_padded):
+    for more in range(3):
+        gpu.take()
+        q = cp.empty((batch + more, 16, steps, 64), "float16")
+        cg.attention_backward(*cg.attention_train(q, q, q, dropout=0.1))
+    assert is_flash(gpu.take()) == is_padded
+
+
+def padded_training(cg, cp, **settings):
+    """A call that takes the padded route, since two like it have come before."""
+    for steps in (200, 201, 202):
+        q = cp.empty((8, 4, steps, 64), "float16")
+        (call := partial(cg.attention_train, q, q, q, dropout=0.1, **settings))()
+    return call
+
+
+@pytest.mark.parametrize("is_on_gpu", [False, True])
+def test_a_seed_keeps_its_route_through_clear_caches(gpu, cg, cp, is_on_gpu):
+    call = padded_training(cg, cp, seed=cp.asarray([3], "int64") if is_on_gpu else 3)
+    gpu.take()
+    cg.clear_caches()
+    call()
+    assert "move_steps_float" in functions(gpu.take())
+
+
+def test_lack_of_memory_changes_the_mask_only_where_there_is_no_seed(gpu, cg, cp):
+    seeded, unseeded = (padded_training(cg, cp, seed=seed) for seed in (3, None))
+    gpu.memory.limit = gpu.memory.used + 2**20  # room for the results alone
+    unseeded()
+    with pytest.raises(cg.OutOfMemoryError, match="no engine for attention_train fits"):
+        seeded()
+
+
+def test_an_expanded_bias_counts_by_its_memory(gpu, cg, cp):
+    q, mask = cp.empty((4, 32, 4096, 8), "float16"), cp.empty((4096, 4096), "float16")
+    interface = mask.__cuda_array_interface__ | {
+        "shape": (4, 32, 4096, 4096),
+        "strides": (0, 0, 8192, 2),
+    }
+    y, saved = cg.attention_train(q, q, q, bias=SimpleNamespace(__cuda_array_interface__=interface))
+    cg.attention_backward(y, saved, bias_gradient=False)
+    assert sum(each.reads(mask) for each in gpu.take()) == 2
+    with pytest.raises(ValueError, match="pass bias_gradient=False"):
+        cg.attention_backward(y, saved)
+
+
+def test_a_plan_for_a_seed_on_the_gpu_takes_no_int(gpu, cg, cp, x):
+    with pytest.raises(TypeError, match="needs an array on the GPU for each of x, seed"):
+        cg.plan(cg.dropout, x, 0.5, seed=cp.asarray([1], "int64"))(x, 3)
+
+
+def test_ragged_labels_get_the_cure(gpu, cg, cp):
+    with pytest.raises(ValueError, match="labels has rows of unequal length; pad them"):
+        cg.ctc_loss(cp.empty((5, 2, 4), "float32"), [[1, 2], [1]], [5, 5], [2, 1])

@@ -107,6 +107,14 @@ def test_an_engine_that_ran_for_lack_of_memory_is_not_remembered(gpu, cg, x, w):
     assert engines(gpu.launches) == [1]
 
 
+def test_calls_that_lack_memory_plan_their_engines_only_once(gpu, cg, x, w):
+    gpu.engines[0].workspace = gpu.engines[1].workspace = 2 * MB
+    gpu.memory.limit = MB
+    for _ in REPEATS:
+        cg.conv(x, w)
+    assert set(engines(gpu.take())) == {3} and len(gpu.plans) == 3
+
+
 def test_a_remembered_engine_gives_way_only_while_memory_is_short(gpu, cg, x, w):
     gpu.engines[0].workspace = 2 * MB
     for _ in REPEATS:

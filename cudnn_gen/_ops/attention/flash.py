@@ -25,6 +25,8 @@ from .infer import AttentionProblem, Sizes
 from .kernels import Content, Kernels
 
 _SIZE_UNIT, _STEP_UNIT = 8, 128
+# Padding may multiply the arrays by this much, or else bring them up to so many elements.
+_MAX_GROWTH, _SMALL_COPIES = 4, 2**24
 
 
 def standard(length: int, unit: int) -> int:
@@ -43,6 +45,12 @@ def _engine_sizes(given: Sizes, *, is_padded: bool) -> Sizes:
     return sizes._replace(batch=standard(given.batch, 1), queries=queries, keys=keys)
 
 
+def _elements(sizes: Sizes) -> int:
+    """Of q, k, v and y together."""
+    steps = sizes.heads * sizes.queries + sizes.kv_heads * sizes.keys
+    return sizes.batch * steps * (sizes.size + sizes.value_size)
+
+
 class _Flash:
     def __init__(
         self,
@@ -54,6 +62,9 @@ class _Flash:
         is_backward: bool,
     ) -> None:
         self.sizes = sizes = _engine_sizes(problem.sizes, is_padded=is_padded)
+        unpadded = _elements(_engine_sizes(problem.sizes, is_padded=False))
+        if _elements(sizes) > max(_MAX_GROWTH * unpadded, _SMALL_COPIES):
+            raise unsupported(f"padding would take over {_MAX_GROWTH} times the arrays' memory")
         self.limits = limits = trust.Attention(
             libcuda.capability(b.device),
             problem.dtype,

@@ -115,7 +115,9 @@ def infer_training(*arguments: Any) -> AttentionProblem:
     """It takes the seed's array too, before the parameters."""
     *layouts, seed, p = arguments
     require_seed(seed)
-    problem = _trained(infer_forward(*layouts, p), "training")  # type: ignore[call-arg]
+    problem = infer_forward(*layouts, p)  # type: ignore[call-arg]
+    repeats_mask = bool(problem.dropout) and (seed is not None or p.seed is not None)
+    problem = _trained(problem, "training", keeps_route=repeats_mask)
     statistics = dense(problem.sizes.scores[:3], problem.dtype.compute)
     return replace(problem, results=(*problem.results, statistics, SEED if p.dropout else None))
 
@@ -145,9 +147,10 @@ def infer_backward(dy: Layout, *arguments: Any) -> AttentionProblem:
     )
 
 
-def _trained(problem: AttentionProblem, phase: str) -> AttentionProblem:
+def _trained(problem: AttentionProblem, phase: str, keeps_route: bool = False) -> AttentionProblem:
     assert problem.variant is not None
-    return replace(problem, variant=problem.variant.of_phase(phase))
+    variant = problem.variant.of_phase(phase)._replace(keeps_route=keeps_route)
+    return replace(problem, variant=variant)
 
 
 def _sizes(q: Layout, k: Layout, v: Layout) -> Sizes:

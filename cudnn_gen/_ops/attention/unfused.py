@@ -61,7 +61,8 @@ class _Unfused:
 
     def multiply(self, target: Layout, left: Layout, right: Layout) -> None:
         """TF32 keeps as many bits as float16 has."""
-        multiply(self._b, target, left, right, may_round=self._problem.dtype.size == 2)
+        with self._b.reusing():  # else each tile would have its own copies and partial sums
+            multiply(self._b, target, left, right, may_round=self._problem.dtype.size == 2)
 
     def room(self) -> Layout:
         return self._b.temporary(self._tile, self._problem.dtype.compute)
