@@ -198,6 +198,16 @@ def why_not_fused(left: Layout, right: Layout) -> str | None:
     return None
 
 
+# Norms
+
+_GENERIC_NORMS = 0  # the engine that takes any size
+
+
+def why_not_instance_gradient(engine: EngineOption) -> str | None:
+    is_faulty = engine.index == _GENERIC_NORMS
+    return "its gradients of the scale and bias are wrong in some runs" if is_faulty else None
+
+
 # Flash attention
 
 ATTENTION_OVERREAD = 512  # no engine's tiles reach so many steps past a sample's length
@@ -236,6 +246,8 @@ class Attention(NamedTuple):
 
     def why_refused(self, *, differentiates: bool) -> str | None:
         release, is_hopper = cudnn.get_version(), self.capability[0] == 9
+        if self.dtype.size > 2:  # the engine for float32 can give NaN where a query sees few keys
+            return "flash attention is trusted only in 16 bits"
         if self.capability[0] < 8:
             return "flash attention needs compute capability 8.0"
         if release in (9_10_00, 9_10_01):
@@ -245,8 +257,8 @@ class Attention(NamedTuple):
             return f"flash attention takes heads of up to {largest} elements here"
         if 9_11_00 <= release < 9_13_00 and self.value_size <= 128 < self.size < 192:
             return "cuDNN 9.11 and 9.12 get such unequal head sizes wrong"
-        if differentiates and (self.dtype is FLOAT32 or self.queries == self.keys == 1):
-            return "flash attention has no gradient in float32, or for one query and one key"
+        if self.keys == 1:
+            return "flash attention misreads the bias of a single key, and gains nothing on one"
         if differentiates and max(self.batch, self.heads) > MAX_GRID:
             return f"flash attention's gradient fails to launch past {MAX_GRID:,} samples or heads"
         if self.scale <= 0:  # the engines mask the scores, and find their maximum, before scaling

@@ -180,6 +180,21 @@ def test_a_mask_that_is_expanded_to_more_scores_than_cudnn_can_index(dtype):
         near(ours[3:, 31:], exact)
 
 
+@pytest.mark.parametrize(("queries", "keys", "size"), [(1, 1, 256), (1, 7, 256), (63, 63, 192)])
+def test_float32_with_tf32_on_few_keys(queries, keys, size):
+    (q,) = randn(3, 6, queries, size, dtype=torch.float32)
+    k, v = randn(3, 3, keys, size, dtype=torch.float32, count=2)
+    with cg.options(tf32=True):
+        near(cg.attention(q, k, v), references.attention(q.double(), k.double(), v.double()), 0.004)
+
+
+def test_the_gradient_under_a_bias_on_a_single_key():
+    (q, dy), (k, v) = randn(2, 2, 2, 128, count=2), randn(2, 1, 1, 128, count=2)
+    bias = torch.tensor([0.5, -1.0], device="cuda").view(2, 1, 1, 1).to(q.dtype)
+    dv = cg.attention_backward(dy, cg.attention_train(q, k, v, bias=bias).saved).dv
+    near(dv, dy.double().sum((1, 2), keepdim=True))
+
+
 def test_the_deterministic_gradient_repeats():
     (q, dy), (k, v) = randn(2, 8, 1024, 64, count=2), randn(2, 2, 1024, 64, count=2)
     with cg.options(deterministic=True):

@@ -33,6 +33,7 @@ def is_flash(launches):
         (9_19_00, (9, 0), {"size": 36}, {}, True, True),
         (9_19_00, (8, 0), {"keys": 90}, {"causal": "bottom_right", "dropout": 0.1}, False, False),
         (9_19_00, (9, 0), {}, {"scale": -1}, False, False),
+        (9_19_00, (9, 0), {"keys": 1}, {}, False, False),
         (9_19_00, (9, 0), {"dtype": "float32"}, {}, False, False),
         (9_19_00, (9, 0), {"dtype": "float64"}, {"dropout": 0.1}, False, False),
     ],
@@ -41,6 +42,7 @@ def test_flash_runs_only_where_it_is_right(
     gpu, cg, cp, release, capability, shape, settings, forward, backward
 ):
     gpu.version, gpu.capability = release, capability
+    cg.set_options(tf32=True)
     y, saved = cg.attention_train(*arrays(cp, **shape), **settings)
     assert is_flash(gpu.take()) == forward
     cg.attention_backward(y, saved)

@@ -5,7 +5,7 @@ import random
 import pytest
 
 from tests.runtime.recording import Engine, restart
-from tests.runtime.support import REPEATS, functions
+from tests.runtime.support import REPEATS, engines, functions
 
 
 @pytest.fixture(autouse=True)
@@ -146,3 +146,11 @@ def test_a_compiled_kernel_that_reads_a_bias_waits_behind_a_fence(
         cg.conv(x, w, w[0, 0, 0], activation="relu", channel_axis=-1)
         cg.conv(x, w, channel_axis=-1)
         assert functions(gpu.take()) == [*fences, "BackendExecute", "BackendExecute"]
+
+
+@pytest.mark.parametrize(("kind", "engine"), [("instance", 2), ("layer", 0)])
+def test_the_gradient_of_instance_norm_avoids_the_generic_engine(gpu, cg, cp, kind, engine):
+    gpu.engines = [Engine(0, compiles=True), Engine(2, compiles=True)]
+    y, saved = getattr(cg, f"{kind}_norm_train")(cp.empty((8, 64, 4096), "float16"))
+    getattr(cg, f"{kind}_norm_backward")(y, saved)
+    assert engines(gpu.take()) == [0, engine]

@@ -42,7 +42,12 @@ class Setting:
         )
         parameters = [p.operand(each, self.dtype) for each in (self.scale, self.bias)]
         self.operands = [p.operand(self.x), *self.groups, *parameters]
-        self.settings["eps"] = self.eps
+        # Two or three values can nearly agree, and a small eps then magnifies the mean's rounding.
+        rows = shape[0] * (self.groups or self.features)[0]
+        length = (
+            math.prod(self.features) if self.kind in ("layer", "rms") else self.x.numel() // rows
+        )
+        self.settings["eps"] = self.eps = 0.1 if length in (2, 3) else self.eps
 
     def reference(self, x, scale, bias):
         if self.kind in ("layer", "rms"):

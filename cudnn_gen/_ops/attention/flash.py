@@ -40,8 +40,7 @@ def _engine_sizes(given: Sizes, *, is_padded: bool) -> Sizes:
     sizes = given._replace(size=size, value_size=value_size)
     if not is_padded:
         return sizes
-    queries = 1 if given.queries == 1 else standard(given.queries, _STEP_UNIT)
-    keys = standard(given.keys, _STEP_UNIT)
+    queries, keys = (1 if n == 1 else standard(n, _STEP_UNIT) for n in (given.queries, given.keys))
     return sizes._replace(batch=standard(given.batch, 1), queries=queries, keys=keys)
 
 

@@ -8,7 +8,7 @@ from functools import partial
 from typing import Any
 
 from ..._core.arguments import Array
-from ..._core.dtypes import BOOL, FLOAT32, FLOATS, INT32
+from ..._core.dtypes import BOOL, FLOATS, INT32
 from ..._core.gradient import Backward, Gradient
 from ..._core.layout import Layout
 from ..._core.operation import Operation
@@ -39,8 +39,6 @@ def _routes(
         Route("unfused", 2, AS_IS, fit(partial(getattr(unfused, name), problem))),
         Route("unfused, general", 3, GENERAL, fit(partial(getattr(unfused, name), problem))),
     ]
-    if problem.dtype.size > 2 and not (problem.dtype is FLOAT32 and options.tf32):
-        routes = routes[2:]  # flash attention runs on tensor cores
     # Each kind of route draws dropout's mask in its own way.
     drawn = problem.forward_route
     for route in routes:

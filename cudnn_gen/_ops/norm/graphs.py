@@ -9,7 +9,7 @@ from cudnn_bindings.v9 import BackendNormFwdPhase, BackendNormMode, backend
 
 from ..._core.dtypes import DType
 from ..._core.layout import Layout, Order, Shape, c_order, channel_order, dense
-from ..._lowering import elementwise
+from ..._lowering import elementwise, trust
 from ..._lowering.builder import Builder
 from ..._lowering.descriptors import unsupported
 from ..._lowering.graph import Graph, Node
@@ -104,8 +104,9 @@ def lower_backward(problem: NormProblem, b: Builder, *layouts: Layout | None) ->
     assert dy and x and dx
     if reason := why_refused(problem, x, scale, bias):
         raise unsupported(reason)
-    images, graph = Images.of(problem), Graph(x.dtype, takes_fallback=False, multiplies=False)
-    scale = scale or _filled(b, problem, x.dtype, 1)
+    distrusts = trust.why_not_instance_gradient if problem.groups else lambda engine: None
+    graph = Graph(x.dtype, distrusts, takes_fallback=False, multiplies=False)
+    images, scale = Images.of(problem), scale or _filled(b, problem, x.dtype, 1)
 
     def source(layout: Layout | None, order: Order, shape: Shape) -> Node | None:
         return layout and graph.input(images.view(b.take(layout, order), shape))
