@@ -96,8 +96,9 @@ class Operation:
         names = (*self.inputs, *["the result"] * len(problem.results))
         for name, layout in zip(names, (*layouts, *problem.results), strict=True):
             # No kernel indexes an array of bytes, which is only handed over or copied in parts.
-            is_long = layout is not None and layout.size > MAX_ELEMENTS and layout.dtype.size > 1
-            if layout and is_long and (name not in self.unexpanded or layout.span > MAX_ELEMENTS):
+            if layout is None or layout.size <= MAX_ELEMENTS or layout.dtype.size == 1:
+                continue
+            if name not in self.unexpanded or layout.span > MAX_ELEMENTS:
                 raise ValueError(
                     f"{name} has {layout.size:,} elements, and cuDNN can index at most "
                     f"{MAX_ELEMENTS:,}; split the batch"

@@ -200,12 +200,13 @@ def why_not_fused(left: Layout, right: Layout) -> str | None:
 
 # Norms
 
-_GENERIC_NORMS = 0  # the engine that takes any size
+_GENERIC_NORMS = (0, 1)  # the engines that take any size: for instance norm, and for the others
 
 
-def why_not_instance_gradient(engine: EngineOption) -> str | None:
-    is_faulty = engine.index == _GENERIC_NORMS
-    return "its gradients of the scale and bias are wrong in some runs" if is_faulty else None
+def why_not_norm_gradient(engine: EngineOption) -> str | None:
+    """Instance norm's is wrong in some runs, and layer norm's on millions of rows in cuDNN 9.14."""
+    is_generic = engine.index in _GENERIC_NORMS
+    return "its gradients of the scale and bias can be wrong" if is_generic else None
 
 
 # Flash attention
@@ -233,6 +234,7 @@ class Attention(NamedTuple):
     dtype: DType
     batch: int
     heads: int
+    kv_heads: int
     queries: int
     keys: int
     size: int
@@ -271,6 +273,8 @@ class Attention(NamedTuple):
         is_tested = is_hopper and release >= 9_14_00
         if self.is_bottom_right and (self.has_bias or self.dropout) and not is_tested:
             return "a bottom-right mask goes with a bias or dropout only on Hopper, from cuDNN 9.14"
+        if self.is_causal and self.queries == 1 and self.heads != self.kv_heads and not is_tested:
+            return "NVIDIA lists a causal mask on one query with shared heads as a known issue"
         return None
 
     def needs_lengths(self, is_backward: bool) -> bool:

@@ -215,9 +215,7 @@ class Plan:
         call = self._call(self._settings | given)
         if call.parameters != self._parameters:
             if "saved" not in names:
-                raise TypeError(
-                    f"this plan needs an array on the GPU for each of {', '.join(names)}"
-                )
+                raise TypeError(f"this plan takes arrays on the GPU as {', '.join(names)}")
             raise ValueError("saved comes from a call with other settings than the planned one")
         return call.arrays
 

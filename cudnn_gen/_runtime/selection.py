@@ -55,14 +55,9 @@ class Selection:
         refusals: Refusals = []
         too_large: list[Program] = []
         first_out_of_memory: tuple[type[MemoryError], str] | None = None
-        variant = self.task.problem.variant
+        keeps_route = (variant := self.task.problem.variant) and variant.keeps_route
         for program, is_final in self._programs(session, scalars, refusals):
-            if (
-                too_large
-                and variant
-                and variant.keeps_route
-                and program.route != too_large[0].route
-            ):
+            if too_large and keeps_route and program.route != too_large[0].route:
                 break
             if too_large and program.scratch_bytes >= too_large[-1].scratch_bytes > 0:
                 continue

@@ -38,6 +38,15 @@ def test_a_norm_of_an_outlier_in_a_long_row_and_of_constant_rows():
         assert not cg.layer_norm(rows, eps=1e-12).any()
 
 
+@pytest.mark.parametrize("width", [6, 64])
+def test_a_norms_gradients_over_millions_of_rows(width):
+    x, dy = torch.randn(2, 2**22 + 1, width, device="cuda")
+    ones = torch.ones(width, device="cuda")
+    _, dscale, dbias = cg.layer_norm_backward(dy, cg.layer_norm_train(x, ones, ones).saved)
+    assert (dscale - (dy * F.layer_norm(x.double(), [width])).sum(0)).abs().max() < 0.5
+    assert (dbias - dy.double().sum(0)).abs().max() < 0.5
+
+
 def test_a_long_dot_product_does_not_drift():
     x = torch.full([2**25], 0.1, device="cuda")
     assert cg.matmul(x, x).item() == pytest.approx(2**25 / 100, 1e-4)

@@ -9,8 +9,9 @@ from tests.runtime.recording import Engine
 from tests.runtime.support import functions, scratch_bytes
 
 
-def arrays(cp, size=64, dtype="float16", queries=70, keys=70):
-    return [cp.empty((2, 4, steps, size), dtype) for steps in (queries, keys, keys)]
+def arrays(cp, size=64, dtype="float16", queries=70, keys=70, kv_heads=4):
+    shapes = (4, queries), (kv_heads, keys), (kv_heads, keys)
+    return [cp.empty((2, *each, size), dtype) for each in shapes]
 
 
 def is_flash(launches):
@@ -33,6 +34,9 @@ def is_flash(launches):
         (9_19_00, (9, 0), {"size": 36}, {}, True, True),
         (9_19_00, (8, 0), {"keys": 90}, {"causal": "bottom_right", "dropout": 0.1}, False, False),
         (9_19_00, (9, 0), {}, {"scale": -1}, False, False),
+        (9_19_00, (8, 0), {"queries": 1}, {"causal": True}, True, True),
+        (9_19_00, (8, 0), {"queries": 1, "kv_heads": 2}, {"causal": True}, False, False),
+        (9_19_00, (8, 0), {"queries": 1, "kv_heads": 2}, {"causal": "bottom_right"}, True, True),
         (9_19_00, (9, 0), {"keys": 1}, {}, False, False),
         (9_19_00, (9, 0), {"dtype": "float32"}, {}, False, False),
         (9_19_00, (9, 0), {"dtype": "float64"}, {"dropout": 0.1}, False, False),
@@ -197,7 +201,7 @@ def test_an_expanded_bias_counts_by_its_memory(gpu, cg, cp):
 
 
 def test_a_plan_for_a_seed_on_the_gpu_takes_no_int(gpu, cg, cp, x):
-    with pytest.raises(TypeError, match="needs an array on the GPU for each of x, seed"):
+    with pytest.raises(TypeError, match="takes arrays on the GPU as x, seed"):
         cg.plan(cg.dropout, x, 0.5, seed=cp.asarray([1], "int64"))(x, 3)
 
 

@@ -148,9 +148,9 @@ def test_a_compiled_kernel_that_reads_a_bias_waits_behind_a_fence(
         assert functions(gpu.take()) == [*fences, "BackendExecute", "BackendExecute"]
 
 
-@pytest.mark.parametrize(("kind", "engine"), [("instance", 2), ("layer", 0)])
-def test_the_gradient_of_instance_norm_avoids_the_generic_engine(gpu, cg, cp, kind, engine):
-    gpu.engines = [Engine(0, compiles=True), Engine(2, compiles=True)]
+@pytest.mark.parametrize(("kind", "generic"), [("instance", 0), ("layer", 1), ("rms", 1)])
+def test_the_gradient_of_a_norm_avoids_the_generic_engine(gpu, cg, cp, kind, generic):
+    gpu.engines = [Engine(generic, compiles=True), Engine(2, compiles=True)]
     y, saved = getattr(cg, f"{kind}_norm_train")(cp.empty((8, 64, 4096), "float16"))
     getattr(cg, f"{kind}_norm_backward")(y, saved)
-    assert engines(gpu.take()) == [0, engine]
+    assert engines(gpu.take()) == [generic, 2]

@@ -19,10 +19,12 @@ class Setting:
                 axes = sorted(p.random.sample(range(len(shape)), p.random.randint(1, len(shape))))
             shape[axes[-1]] = p.pick(*_WIDTHS)
             if axes[0] and p.chance(0.4):
-                shape[0] = min(p.pick(33, 600, 4099, 70001), max(2**23 // math.prod(shape[1:]), 1))
+                most = max(2**23 // math.prod(shape[1:]), 1)
+                shape[0] = min(p.pick(33, 600, 4099, 70001, 2**22 + 1), most)
             self.axes, self.features = axes, [shape[axis] for axis in axes]
             self.settings = {"axis": tuple(axes) if len(axes) > 1 else axes[0] - len(shape)}
             self.spread = [n if axis in axes else 1 for axis, n in enumerate(shape)]
+            length = math.prod(self.features)
         else:
             groups = p.pick(1, 2, 3, 8, 32)
             spatial = p.ints(1, p.pick(3, 8, 20), p.pick(self.kind == "instance", 1, 2, 2, 3))
@@ -34,6 +36,7 @@ class Setting:
             self.spread = [1] * len(shape)
             for each in (shape, self.spread):
                 each.insert(1 if axis == 1 else len(each), self.features[0])
+            length = math.prod(shape[1:]) // (self.groups or self.features)[0]
         self.x = p.values(shape, p.pick(1, 1, 30), p.pick(0, 0, 3, 100))
         self.dtype = p.pick(p.dtype, p.dtype, p.wide)
         self.scale, self.bias = (
@@ -43,10 +46,6 @@ class Setting:
         parameters = [p.operand(each, self.dtype) for each in (self.scale, self.bias)]
         self.operands = [p.operand(self.x), *self.groups, *parameters]
         # Two or three values can nearly agree, and a small eps then magnifies the mean's rounding.
-        rows = shape[0] * (self.groups or self.features)[0]
-        length = (
-            math.prod(self.features) if self.kind in ("layer", "rms") else self.x.numel() // rows
-        )
         self.settings["eps"] = self.eps = 0.1 if length in (2, 3) else self.eps
 
     def reference(self, x, scale, bias):

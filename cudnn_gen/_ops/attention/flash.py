@@ -67,8 +67,7 @@ class _Flash:
         self.limits = limits = trust.Attention(
             libcuda.capability(b.device),
             problem.dtype,
-            *sizes[:2],
-            *sizes[3:],
+            *sizes,
             problem.is_causal,
             problem.is_bottom_right,
             bool(problem.window),

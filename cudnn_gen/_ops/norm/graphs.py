@@ -104,8 +104,7 @@ def lower_backward(problem: NormProblem, b: Builder, *layouts: Layout | None) ->
     assert dy and x and dx
     if reason := why_refused(problem, x, scale, bias):
         raise unsupported(reason)
-    distrusts = trust.why_not_instance_gradient if problem.groups else lambda engine: None
-    graph = Graph(x.dtype, distrusts, takes_fallback=False, multiplies=False)
+    graph = Graph(x.dtype, trust.why_not_norm_gradient, takes_fallback=False, multiplies=False)
     images, scale = Images.of(problem), scale or _filled(b, problem, x.dtype, 1)
 
     def source(layout: Layout | None, order: Order, shape: Shape) -> Node | None:
