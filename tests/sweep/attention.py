@@ -81,8 +81,12 @@ class Setting:
         expected = gradients(dy := p.values(y.shape))
         out = [p.blank(each) if p.chance(0.2) else None for each in expected[:3]]
         dy, forward = self.operand(dy, "q_lengths"), p.call
+        settings = {"bias_gradient": has_dbias, "out": out}
+        # If no query sees two keys, all gradients but dv cancel to zero. Under dropout, flash
+        # attention leaves the rounding of y there, which no share of zero allows for.
+        if more and p.dtype.itemsize == 2 and expected[0].abs().max() < 1e-9:
+            settings["results"], expected = lambda found: [found.dv], expected[2:3]
         try:
-            settings = {"bias_gradient": has_dbias, "out": out}
             p.check(cg.attention_backward, dy, saved, expected=expected, slack=2, **settings)
         finally:
             p.call += f" after {forward}"

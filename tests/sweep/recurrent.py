@@ -79,10 +79,10 @@ def layer(p):
     if s.cell_clip:  # the manual says that cuDNN clips the given state too
         data["cx"] = (data["cx"] / 2).clamp(*(each / 2 for each in s.cell_clip))
 
-    def reference(x, hx, cx, weights, drops_all=False):
+    def reference(x, hx, cx, weights, clip=s.cell_clip, drops_all=False):
         named = {name: part.of(weights) for name, part in parts(s).items()}
         every = lengths or [steps] * batch
-        return references.recurrent(s.cell, named, x, hx, cx, every, s.cell_clip, drops_all)
+        return references.recurrent(s.cell, named, x, hx, cx, every, clip, drops_all)
 
     def arranged(sequence):
         if is_packed:
@@ -127,9 +127,13 @@ def _is_at_a_kink(settings, reference, inputs, slopes, dx):
         weights = inputs[3].clone()
         for name, part in parts(settings).items():
             part.of(weights).add_(shift * name.startswith("bias"))
-        shifted = with_gradients(reference, *inputs[:3], weights)[1](slopes)[0]
-        if (shifted - dx).abs().max() > 200 * _ROUNDING * dx.abs().max():
-            return True
+        nudged = [with_gradients(reference, *inputs[:3], weights)]
+        if settings.cell_clip:  # the gates' shifts can cancel in a cell, so the limits move too
+            clip = [each + shift for each in settings.cell_clip]
+            nudged.append(with_gradients(partial(reference, clip=clip), *inputs))
+        for _, gradients in nudged:
+            if (gradients(slopes)[0] - dx).abs().max() > 200 * _ROUNDING * dx.abs().max():
+                return True
     return False
 
 
