@@ -15,6 +15,7 @@ from tests.sweep.references import with_gradients
 # Both sides of the widths that the persistent algorithms hold, forward and backward.
 _WIDTHS = (5, 8, 24, 64, 128, 129, 160, 192, 193, 256, 257, 384, 385)
 _ROUNDING = 3e-7  # of a sum in float32
+_CELL_ROUNDING = 3e-6  # of an LSTM's cell; persist_static can put one 1.5e-6 too far out
 _SLACK = 5  # rounding adds up over the steps
 
 
@@ -123,13 +124,13 @@ def layer(p):
 
 def _is_at_a_kink(settings, reference, inputs, slopes, dx):
     """Whether rounding alone can switch a term of the gradient, as happens among a million sums."""
-    for shift in (-_ROUNDING, _ROUNDING):
+    for sign in (-1, 1):
         weights = inputs[3].clone()
         for name, part in parts(settings).items():
-            part.of(weights).add_(shift * name.startswith("bias"))
+            part.of(weights).add_(sign * _ROUNDING * name.startswith("bias"))
         nudged = [with_gradients(reference, *inputs[:3], weights)]
-        if settings.cell_clip:  # the gates' shifts can cancel in a cell, so the limits move too
-            clip = [each + shift for each in settings.cell_clip]
+        if settings.cell_clip:
+            clip = [each + sign * _CELL_ROUNDING for each in settings.cell_clip]
             nudged.append(with_gradients(partial(reference, clip=clip), *inputs))
         for _, gradients in nudged:
             if (gradients(slopes)[0] - dx).abs().max() > 200 * _ROUNDING * dx.abs().max():
