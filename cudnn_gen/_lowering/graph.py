@@ -54,7 +54,7 @@ class Graph:
     def __init__(
         self,
         dtype: DType,
-        distrusts: Callable[[EngineOption], str | None] = lambda engine: None,
+        distrusts: Callable[[EngineOption], str | None] | None = None,
         *,
         takes_fallback: bool = True,
         multiplies: bool = True,
@@ -173,7 +173,8 @@ class Graph:
         self, handle: cudnn.Handle, device: int, options: Options
     ) -> Iterator[EngineOption]:
         """Those that are trusted and allowed, from the likeliest to be fastest to the slowest."""
-        key = self.recurs and (self._description(), device, options)
+        # One graph can serve problems that trust different engines.
+        key = self.recurs and (self._description(), self._distrusts, device, options)
         if first := key and _first_engines.get(key):
             yield first
 
@@ -184,7 +185,9 @@ class Graph:
         others = offered(graph, self._takes_fallback, name, self.objections)
         for engine in chain(numbered(graph, self._usual_engine, name), others):
             notes = engine.notes - self._ignored_notes
-            reason = why_not_allowed(notes, self.dtype, options) or self._distrusts(engine)
+            reason = why_not_allowed(notes, self.dtype, options)
+            if not reason and self._distrusts:
+                reason = self._distrusts(engine)
             if not reason and self._needs_plan:
                 reason = why_no_plan(engine, handle, options)
             if reason:

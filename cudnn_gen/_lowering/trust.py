@@ -288,8 +288,9 @@ class Attention(NamedTuple):
         """Whether an engine is known that may be given a cache with NaN past its lengths."""
         return self.queries == 1 and self.capability[0] == 9 and cudnn.get_version() >= 9_14_00
 
-    def why_overreads(self, engine: EngineOption) -> str | None:
-        return None if engine.index == _ELEMENTWISE_LOADING else "it reads past the cache's lengths"
+
+def why_overreads(engine: EngineOption) -> str | None:
+    return None if engine.index == _ELEMENTWISE_LOADING else "it reads past the cache's lengths"
 
 
 # Copies, between coalesced layouts

@@ -97,6 +97,17 @@ def test_a_cache_may_hold_nan_past_lengths_that_change_under_a_graph(dtype, quer
         near(step(), references.attention(*wide, kv_lengths=counts, **mask), 0.004)
 
 
+@pytest.mark.parametrize(("kv_heads", "size"), [(8, 64), (2, 128)])
+def test_a_cache_may_hold_nan_after_growing_keys_were_padded_to_its_size(kv_heads, size):
+    (q,), (k, v) = randn(2, 8, 1, size), randn(2, kv_heads, 256, size, count=2)
+    cg.clear_caches()
+    for count in range(200, 204):
+        cg.attention(q, k[:, :, :count].contiguous(), v[:, :, :count].contiguous())
+    expected = references.attention(q.double(), k.double(), v.double(), kv_lengths=[37, 150])
+    k[:, :, 150:] = v[:, :, 150:] = math.nan
+    near(cg.attention(q, k, v, kv_lengths=torch.tensor([37, 150], device="cuda")), expected)
+
+
 @pytest.mark.parametrize("dtype", [torch.bfloat16, torch.float32])
 def test_a_length_that_is_out_of_range_on_the_gpu_spoils_its_own_sample(dtype):
     q, k, v = randn(3, 2, 10, 8, dtype=dtype, count=3)

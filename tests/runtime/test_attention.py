@@ -87,6 +87,14 @@ def test_a_cache_is_read_in_place_only_by_the_engine_that_stops_at_its_length(
     assert any(each.reads(v) for each in gpu.take()) != is_copied
 
 
+@pytest.mark.parametrize("names", [("q_lengths", "kv_lengths"), ("kv_lengths", "q_lengths")])
+def test_calls_with_one_graph_each_get_an_engine_that_they_trust(gpu, cg, cp, names):
+    gpu.engines, gpu.fallbacks = [Engine(2), Engine(1)], []
+    given, lengths = arrays(cp, queries=1), cp.asarray([1, 1], "int32")
+    found = {name: cg.plan(cg.attention, *given, **{name: lengths}).engine.number for name in names}
+    assert found == {"q_lengths": 2, "kv_lengths": 1}
+
+
 def test_the_gradient_of_dropout_never_moves_to_a_route_with_another_mask(gpu, cg, cp):
     results = [cg.attention_train(*arrays(cp), dropout=rate) for rate in (0, 0.1)]
     gpu.take()

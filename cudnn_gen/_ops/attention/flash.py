@@ -175,9 +175,7 @@ def lower_forward(
         draw_seed(b, seed, problem.seed, given_seed)
     # One step of decoding would spend most of its time on a copy of the cache.
     reads_cache = bool(kv_lengths) and not is_padded and f.limits.decodes_in_place
-    graph = Graph(
-        problem.dtype, f.limits.why_overreads if reads_cache else lambda e: None, recurs=True
-    )
+    graph = Graph(problem.dtype, trust.why_overreads if reads_cache else None, recurs=True)
     q, k = f.read(q), f.read(k, are_keys=True)
     v = f.read(v, are_keys=True, may_hold_nan=kv_lengths and not reads_cache)
     statistics = statistics and statistics.with_unit_axis(3).tidied(c_order(4))
