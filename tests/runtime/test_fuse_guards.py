@@ -2,10 +2,12 @@
 
 import gc
 import weakref
-from dataclasses import dataclass
+from collections import deque
+from dataclasses import astuple, dataclass
 from functools import partial
 from types import SimpleNamespace
 
+import numpy as np
 import pytest
 
 from tests.runtime.recording import Engine
@@ -58,6 +60,92 @@ def test_a_global(gpu, cg, a, monkeypatch, function, where, name, value, is_nest
     monkeypatch.setitem(where, name, value)
     fused(a)
     assert gains(gpu)[-2:] == [2, 7]
+
+
+@dataclass(slots=True, eq=False)
+class Plain:
+    value: float = 2.0
+
+
+class Holder(Plain):
+    def __getitem__(self, key):
+        return self.value
+
+    def __rmul__(self, other):
+        return other * self.value
+
+    def scaled(self, x):
+        return x * self.value
+
+
+class Derived(Holder):
+    def scaled(self, x):
+        return super().scaled(x)
+
+
+class Fresh:
+    def __init__(self):
+        self.own = GAIN
+
+
+def set_value(holder):
+    holder.value = 7.0
+
+
+@pytest.mark.parametrize(
+    ("make", "function", "change"),
+    [
+        (Holder, lambda x, h: x * h["any"], set_value),
+        (Holder, lambda x, h: x * (1 * h), set_value),
+        (Derived, lambda x, h: h.scaled(x), set_value),
+        (partial(SimpleNamespace, value=2.0), lambda x, h: x * max(vars(h).values()), set_value),
+        (
+            lambda: SimpleNamespace(w1=Holder()),
+            lambda x, h: getattr(h, f"w{x.ndim - 1}").scaled(x),
+            lambda h: set_value(h.w1),
+        ),
+        (lambda: {"a"}, lambda x, h: x * (2.0 if "a" in h else 7.0), lambda h: h.__ixor__({*"ab"})),
+        (lambda: deque([2.0], 1), lambda x, h: x * h[-1], lambda h: h.append(7.0)),
+        (lambda: np.full(3, 2.0), lambda x, h: x * float(h[1]), lambda h: h.fill(7)),
+        (Plain, lambda x, h: x * astuple(h)[0], set_value),
+    ],
+)
+def test_a_value_that_the_code_does_not_name(gpu, cg, a, make, function, change):
+    held = make()
+    fused = cg.fuse(lambda x: function(x, held))
+    fused(a), change(held), fused(a)
+    assert gains(gpu) == [2, 7]
+
+
+@pytest.mark.parametrize("how", ["constructor", "fused attribute"])
+def test_a_global_that_is_read_further_in(gpu, cg, a, monkeypatch, how):
+    held = SimpleNamespace(inner=cg.fuse(helper))
+    fused = (
+        cg.fuse(lambda x: x * Fresh().own)
+        if how == "constructor"
+        else cg.fuse(lambda x: held.inner(x))
+    )
+    fused(a)
+    monkeypatch.setitem(globals(), "GAIN", 7.0)
+    fused(a)
+    assert gains(gpu) == [2, 7]
+
+
+def test_an_attribute_that_the_code_cannot_read_brings_no_new_trace(cg, a):
+    class Counting(Derived):
+        def __init__(self):
+            super().__init__()
+            self.steps = 0
+
+        @cg.fuse
+        def scaled(self, x):
+            traces.append(x.shape)
+            return super().scaled(x)
+
+    traces, own = [], Counting()
+    for own.steps in range(3):
+        own.scaled(a)
+    assert len(traces) == 1
 
 
 def test_a_variable_of_the_closure(gpu, cg, a):
