@@ -38,6 +38,15 @@ def checked(saved: Any, kind: type[S], source: str) -> S:
     return saved
 
 
+def alias(y: Array) -> Array:
+    """How `saved` holds a result, which a user's `torch.autograd.Function` may return.
+
+    The tensor itself would refer to that function's context, and the context to `saved`. Such a
+    cycle keeps every step's arrays until Python's collector runs.
+    """
+    return y.detach() if hasattr(y, "detach") else y
+
+
 def y_of(out: Any) -> Any:
     """A training call's `out` may be y alone, or a tuple like the result."""
     return out if out is None else outputs(out, ("y", "saved"))[0]

@@ -1,6 +1,8 @@
 """What PyTorch's users do beyond a plain training step."""
 
 import copy
+import gc
+import weakref
 
 import pytest
 
@@ -15,6 +17,29 @@ pytestmark = pytest.mark.gpu
 
 def randn(*shape, dtype=torch.double):
     return torch.randn(shape, device="cuda", dtype=dtype)
+
+
+@pytest.mark.parametrize("kind", ["attention", "batch norm", "layer norm", "RNN"])
+def test_saved_in_a_users_own_function_makes_no_cycle(kind):
+    x = randn(2, 3, 4, 8).requires_grad_()
+    rnn = cg.RNN("gru", 8, 8, dtype="float64", like=x.detach())
+
+    class Own(torch.autograd.Function):
+        @staticmethod
+        def forward(ctx, x):
+            y, ctx.kept = {
+                "attention": lambda: cg.attention_train(x, x, x),
+                "batch norm": lambda: cg.batch_norm_train(x, None, None, activation="relu"),
+                "layer norm": lambda: cg.layer_norm_train(x),
+                "RNN": lambda: rnn.forward_train(x[0]),
+            }[kind]()
+            return y[0] if kind == "RNN" else y
+
+    gc.disable()
+    try:
+        assert weakref.ref(Own.apply(x))() is None
+    finally:
+        gc.enable()
 
 
 def test_a_gradient_penalty_is_an_error():

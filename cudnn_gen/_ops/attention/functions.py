@@ -11,7 +11,7 @@ from ..._core.operation import Outcome
 from ..._runtime.dispatch import dispatch
 from ..._runtime.plan import Call, plannable
 from ..integers import integers, split_seed
-from ..saved import checked, y_of
+from ..saved import alias, checked, y_of
 from .infer import AttentionParameters, GradientParameters
 from .operations import ATTENTION, BACKWARD, TRAIN, gradient_parameters
 from .results import AttentionGradients, AttentionResult, AttentionSaved
@@ -40,9 +40,9 @@ def _training_call(given: Mapping[str, Any]) -> Call:
 
 
 def _training_result(outcome: Outcome) -> AttentionResult:
-    inputs, results, _, (parameters, route, _) = outcome
-    saved = AttentionSaved(inputs[:-1] + results, gradient_parameters(parameters, route))
-    return AttentionResult(results[0], saved)
+    inputs, (y, statistics, seed), _, (parameters, route, _) = outcome
+    arrays = (*inputs[:-1], alias(y), statistics, seed)
+    return AttentionResult(y, AttentionSaved(arrays, gradient_parameters(parameters, route)))
 
 
 def _backward_call(dy: Array, saved: Any, bias_gradient: Any, out: Any) -> tuple[Any, Any]:

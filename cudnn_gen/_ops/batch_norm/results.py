@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 from ..._core.arguments import Array
 from ..._core.operation import Outcome, Trace
 from ..._core.options import Options, changed
+from ..saved import alias
 from .infer import NormParameters
 
 _PICKLE_FORMAT = 2
@@ -30,7 +31,7 @@ class BatchNormSaved:
         x, scale, bias, mean, var, residual = inputs
         if not self._trace.parameters.activation:  # then the gradients need neither
             y = bias = None
-        self._arrays: tuple[Array, ...] = (x, y, scale, bias, statistics, reserve)
+        self._arrays: tuple[Array, ...] = (x, alias(y), scale, bias, statistics, reserve)
         self._has_residual = residual is not None
         self._running = (
             mean if new_mean is None else new_mean,

@@ -8,6 +8,7 @@ from ..._core.checks import number
 from ..._core.dtypes import INT32, INT64, UINT8
 from ..._core.gradient import Backward, Gradient
 from ..._core.operation import Operation, Outcome
+from ..saved import alias
 from . import lowering
 from .infer import RNNParameters, infer_backward, infer_forward
 
@@ -17,7 +18,7 @@ _SAVED = (*_DIFFERENTIABLE, "y", "reserve")
 
 def kept_for_backward(forward: Outcome) -> tuple[Any, ...]:
     """The backward call's first inputs."""
-    return *forward.inputs[:4], forward.results[0], forward.reserve
+    return *forward.inputs[:4], alias(forward.results[0]), forward.reserve
 
 
 def _gradients(call: Backward, dy: Array, dhy: Array, dcy: Array) -> dict[str, Array]:
