@@ -37,7 +37,8 @@ def test_saved_in_a_users_own_function_makes_no_cycle(kind):
 
     gc.disable()
     try:
-        assert weakref.ref(Own.apply(x))() is None
+        result = weakref.ref(Own.apply(x))
+        assert result() is None
     finally:
         gc.enable()
 
