@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+import threading
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from functools import cached_property
@@ -20,6 +21,7 @@ _RESULTS = cudnn.CUDNN_ATTR_ENGINEHEUR_RESULTS
 # first mostly serves. Where it does not, as in float32 without TF32, the one that does tends to be
 # far down, and each request starts from the top again. So the second asks for all.
 _COUNTS = (1, None)
+_compiling = threading.RLock()  # cuDNN can crash if two threads compile at once
 
 
 class EngineOption:
@@ -51,19 +53,25 @@ class EngineOption:
         choices = self._config.knob_choices
         return tuple(sorted((each.knob_type.name, each.knob_value) for each in choices))
 
-    @property
+    @cached_property
     def compiles(self) -> bool:
         return cudnn.BackendBehaviorNote.RUNTIME_COMPILATION in self._engine.behavior_note
 
     def plan(self, handle: cudnn.Handle) -> backend.ExecutionPlan:
-        if self._plan is None:
-            key = self.compiles and f"{self._name_graph()}; engine {self.index} {self.knobs}"
-            self._plan = plan_store.recall(key, handle) if key else None
-            if self._plan is None:
-                self._plan = backend.ExecutionPlan(handle=handle, engine_config=self._config)
-                if key:
-                    plan_store.remember(key, self._plan)
+        if self._plan is None and self.compiles:
+            with _compiling:
+                if self._plan is None:  # else another thread has made it meanwhile
+                    self._plan = self._compiled(handle)
+        elif self._plan is None:
+            self._plan = backend.ExecutionPlan(handle=handle, engine_config=self._config)
         return self._plan
+
+    def _compiled(self, handle: cudnn.Handle) -> backend.ExecutionPlan:
+        key = f"{self._name_graph()}; engine {self.index} {self.knobs}"
+        if (plan := plan_store.recall(key, handle)) is None:
+            plan = backend.ExecutionPlan(handle=handle, engine_config=self._config)
+            plan_store.remember(key, plan)
+        return plan
 
 
 def offered(

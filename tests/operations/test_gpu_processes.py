@@ -50,6 +50,20 @@ def test_threads_on_their_own_streams_match_serial(torch):
         assert all(map(torch.equal, pool.map(work, inputs), serial))
 
 
+@pytest.mark.parametrize("heads", [(2, 2, 2, 2), (1, 2, 3, 4)])
+def test_threads_that_compile_at_once(heads):
+    run(f"""
+from concurrent.futures import ThreadPoolExecutor
+def work(heads):
+    q = np.ones((2, heads, 140, 48), np.float16)
+    y, saved = cg.attention_train(q, q, q)
+    assert np.allclose([y, cg.attention_backward(q, saved).dv], 1, atol=0.01)
+os.environ["CUDNN_GEN_TUNING_CACHE"] = ""
+with ThreadPoolExecutor(4) as pool:
+    list(pool.map(work, {heads}))
+""")
+
+
 def test_short_lived_threads_share_handles(torch):
     x, out, used = torch.ones(3, device="cuda"), torch.zeros(1000, 3, device="cuda"), set()
 

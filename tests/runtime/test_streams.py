@@ -7,11 +7,14 @@ work fails the test.
 import os
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import nullcontext
+from importlib import import_module
 from types import SimpleNamespace
 
 import numpy as np
 import pytest
 
+from tests.runtime.recording import Engine
 from tests.runtime.support import REPEATS, block_of
 
 
@@ -267,6 +270,28 @@ def test_two_threads_are_never_in_one_plan_together(gpu, cg, x, w, repeats):
         for each in [thread.submit(work) for thread in (one, two)]:
             each.result()
     assert not together.is_set()
+
+
+def test_two_threads_never_compile_together(gpu, cg, cp, monkeypatch):
+    backend = import_module("cudnn_gen._lowering.engines").backend
+    gpu.engines, planned = [Engine(1, compiles=True)], backend.ExecutionPlan.__init__
+    inside, together = threading.Lock(), threading.Event()
+
+    def linger(self, **attributes):
+        if inside.locked():
+            together.set()
+        with inside:
+            together.wait(0.2)
+            planned(self, **attributes)
+
+    monkeypatch.setattr(backend.ExecutionPlan, "__init__", linger)
+    # Up to Python 3.11, a cached property has a lock that would hide the fault.
+    choice = import_module("cudnn_gen._runtime.choices").Choice
+    monkeypatch.setattr(choice.program, "lock", nullcontext(), raising=False)
+    arrays = [cp.empty((2, 4, 70, size), "float16") for size in (64, 64, 128)]
+    with ThreadPoolExecutor(3) as pool:
+        list(pool.map(lambda q: cg.attention(q, q, q), arrays))
+    assert len(gpu.plans) >= 2 and not together.is_set()
 
 
 @pytest.mark.parametrize("kind", ["cupy", "own"])
