@@ -21,7 +21,9 @@ _RESULTS = cudnn.CUDNN_ATTR_ENGINEHEUR_RESULTS
 # first mostly serves. Where it does not, as in float32 without TF32, the one that does tends to be
 # far down, and each request starts from the top again. So the second asks for all.
 _COUNTS = (1, None)
-_compiling = threading.RLock()  # cuDNN can crash if two threads compile at once
+# Threads share the option of a graph that recurs, and cuDNN crashes if two compile it at once. With
+# one lock for all options, a thread that has its own finds the other's plan on the disk.
+_compiling = threading.RLock()
 
 
 class EngineOption:
