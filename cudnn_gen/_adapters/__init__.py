@@ -58,23 +58,23 @@ def stream_from(value: object) -> Stream:
     return Stream.at(cuda_object_address(value, "stream"), value)
 
 
-def _is_instance(array: Any, module: str, class_name: str) -> bool:
+def is_instance(array: Any, module: str, class_name: str) -> bool:
     return isinstance(array, getattr(sys.modules.get(module), class_name, ()))
 
 
 def _by_class(array: Any) -> Framework | None:
     for module, (class_name, _) in FULL_FRAMEWORKS.items():
-        if _is_instance(array, module, class_name):
+        if is_instance(array, module, class_name):
             framework = adapter_of(module)
             if hooks := framework.fast_path_hooks:
                 FAST_PATH_HOOKS.update(dict.fromkeys(hooks.types, hooks))
                 PLAIN_ARRAYS.update(dict.fromkeys(hooks.types, framework.plain_arrays))
             return framework
-    if _is_instance(array, "numpy", "ndarray"):
+    if is_instance(array, "numpy", "ndarray"):
         return numpy.FRAMEWORK
-    if _is_instance(array, "jax", "Array") or _is_instance(array, "jax.core", "Tracer"):
+    if is_instance(array, "jax", "Array") or is_instance(array, "jax.core", "Tracer"):
         return jax.FRAMEWORK
-    if _is_instance(array, "numba.cuda.cudadrv.devicearray", "DeviceNDArrayBase"):
+    if is_instance(array, "numba.cuda.cudadrv.devicearray", "DeviceNDArrayBase"):
         return numba.FRAMEWORK
     return None
 

@@ -60,13 +60,15 @@ class EngineOption:
         return cudnn.BackendBehaviorNote.RUNTIME_COMPILATION in self._engine.behavior_note
 
     def plan(self, handle: cudnn.Handle) -> backend.ExecutionPlan:
-        if self._plan is None and self.compiles:
-            with _compiling:
-                if self._plan is None:  # else another thread has made it meanwhile
-                    self._plan = self._compiled(handle)
-        elif self._plan is None:
+        if self._plan is not None:
+            return self._plan
+        if not self.compiles:
             self._plan = backend.ExecutionPlan(handle=handle, engine_config=self._config)
-        return self._plan
+            return self._plan
+        with _compiling:
+            if self._plan is None:  # else another thread has made it meanwhile
+                self._plan = self._compiled(handle)
+            return self._plan
 
     def _compiled(self, handle: cudnn.Handle) -> backend.ExecutionPlan:
         key = f"{self._name_graph()}; engine {self.index} {self.knobs}"

@@ -15,6 +15,8 @@ from operator import attrgetter, itemgetter, methodcaller
 from types import CodeType, FunctionType, MemberDescriptorType, ModuleType
 from typing import Any
 
+from ..._adapters import is_instance
+
 Reader = Callable[[Any], Any]
 Place = tuple[int, Reader]  # it is read from a root or an earlier place, which has that index
 
@@ -145,14 +147,10 @@ def _contents(owner: Any) -> Iterator[Reader]:
         yield from map(itemgetter, range(min(len(owner), _MAX_ITEMS)))
     elif isinstance(owner, set):
         yield frozenset if len(owner) <= _MAX_ITEMS else len
-    elif _is_array(owner, "numpy", "ndarray") and owner.size <= _MAX_ITEMS:
+    elif is_instance(owner, "numpy", "ndarray") and owner.size <= _MAX_ITEMS:
         yield methodcaller("tobytes")
-    elif _is_array(owner, "torch", "Tensor") and owner.numel() == 1:
+    elif is_instance(owner, "torch", "Tensor") and owner.numel() == 1:
         yield attrgetter("_version")  # reading its value would wait for the GPU
-
-
-def _is_array(value: Any, module: str, class_name: str) -> bool:
-    return isinstance(value, getattr(sys.modules.get(module), class_name, ()))
 
 
 def _own_names(owner: Any) -> set[str]:
