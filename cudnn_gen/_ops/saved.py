@@ -42,7 +42,8 @@ def alias(y: Array) -> Array:
     """How `saved` holds a result, which a user's `torch.autograd.Function` may return.
 
     The tensor itself would refer to that function's context, and the context to `saved`. Such a
-    cycle keeps every step's arrays until Python's collector runs.
+    cycle keeps every step's arrays until Python's collector runs. y need not be an array: in a
+    rehearsal it is a placeholder, which has no framework to ask.
     """
     return y.detach() if hasattr(y, "detach") else y
 

@@ -255,14 +255,28 @@ def test_a_plan_of_a_decorated_operation_has_the_wrappers_settings_and_options(g
     assert [each.engine.number for each in gpu.launches] == [1, 1]
 
 
-def test_a_decorated_operation_with_several_results_can_be_planned(gpu, cg, cp, x):
-    def decorated(function):
-        return functools.wraps(function)(lambda *args, **kwargs: function(*args, **kwargs))
+def decorated(function):
+    return functools.wraps(function)(lambda *args, **kwargs: function(*args, **kwargs))
 
+
+def test_a_decorated_operation_with_several_results_can_be_planned(gpu, cg, cp, x):
     arrays = (x, cp.empty((8,), "float32"), cp.empty((8,), "float32"))
     y, saved = cg.plan(decorated(cg.batch_norm_train), *arrays)(*arrays)
     dx = cg.plan(decorated(cg.batch_norm_backward), y, saved)(y, saved).dx
     assert any(each.writes(dx) for each in gpu.launches)
+
+
+@pytest.mark.parametrize(
+    ("name", "shapes", "settings"),
+    [
+        ("attention_train", [(2, 4, 70, 64)] * 3, {}),
+        ("batch_norm_train", [(2, 8, 6, 6), (8,), (8,)], {"activation": "relu"}),
+    ],
+)
+def test_a_decorated_operation_that_saves_y_can_be_planned(gpu, cg, cp, name, shapes, settings):
+    arrays = [cp.empty(shape, "float16") for shape in shapes]
+    y, _ = cg.plan(decorated(getattr(cg, name)), *arrays, **settings)(*arrays)
+    assert any(each.writes(y) for each in gpu.launches)
 
 
 @pytest.mark.parametrize(
