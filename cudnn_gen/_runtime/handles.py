@@ -12,11 +12,18 @@ from collections import defaultdict
 
 from cudnn_bindings import v9 as cudnn
 
+from .._adapters import libcuda
 from .._adapters.base import Memory, Session
 from .._adapters.driver import require_supported_gpu
 from .._core.cache import Cache
 
 _KEPT_WORKSPACES = 64
+_INVALIDATED = (
+    "the CUDA graph capture has been invalidated by a call that it forbids, such as a wait for the "
+    "GPU. Another thread can make that call, and JAX has one that does: use cg.capture, or give "
+    'torch.cuda.graph capture_error_mode="thread_local".'
+)
+_FOREIGN = "the stream is of another GPU or CUDA context; pass one from where the arrays are."
 
 
 class ThreadHandle:
@@ -38,7 +45,14 @@ class ThreadHandle:
     def switch_to(self, stream: int) -> None:
         self.stream = None  # in case of an interrupt
         status = cudnn.lib.cudnnSetStream(self.pointer, cudnn.ffi.cast("void *", stream))
-        cudnn.check(status, "cudnnSetStream")
+        try:
+            cudnn.check(status, "cudnnSetStream")
+        except cudnn.BadParamError as error:
+            # As a BadParamError it would pass for an engine's refusal of the problem.
+            cause = _INVALIDATED if libcuda.is_capturing(stream) else _FOREIGN
+            raise cudnn.CudnnError(
+                f"{cause} {error}", error.status, error.function, error.detail
+            ) from None
         self.stream = stream
 
 

@@ -79,7 +79,7 @@ class Selection:
                     self.program, self._is_proven = program, self._is_proven or proves
                 self._stopgaps = (too_large[0], program) if is_final and too_large else ()
                 return result
-        raise self._failure(refusals, first_out_of_memory)
+        raise self._failure(refusals, first_out_of_memory, session)
 
     def _programs(
         self, session: Session, scalars: Scalars, refusals: Refusals
@@ -131,7 +131,10 @@ class Selection:
             log.debug("%s: %s is copied, since %s", operation.name, operation.arrays[slot], reason)
 
     def _failure(
-        self, refusals: Refusals, out_of_memory: tuple[type[MemoryError], str] | None
+        self,
+        refusals: Refusals,
+        out_of_memory: tuple[type[MemoryError], str] | None,
+        session: Session,
     ) -> Exception:
         name, options = self.task.operation.name, self.task.options
         if out_of_memory is not None:
@@ -150,7 +153,9 @@ class Selection:
         message = f"cuDNN has no engine for {self.task}"
         message += f" with {' and '.join(limits)}" * bool(limits)
         message += "." + _account(refusals)
-        if not any(isinstance(each, cudnn.InternalError) for _, each in refusals):
+        # Nor does an internal error, or a refusal during a capture, which forbids some calls.
+        has_erred = any(isinstance(each, cudnn.InternalError) for _, each in refusals)
+        if not (has_erred or session.is_capturing()):
             self._unsupported = message
         return cudnn.NotSupportedError(message, cudnn.Status.NOT_SUPPORTED)
 

@@ -100,7 +100,9 @@ def test_inside_a_frameworks_own_capture(torch, cp, name):
     model(x, w)
     with cg.options(autotune=True):  # new problems, which must be planned but not timed
         if name == "torch":
-            with torch.cuda.graph(graph := torch.cuda.CUDAGraph()):
+            graph = torch.cuda.CUDAGraph()
+            # In the default mode, the thread that an earlier test's JAX has started could break it.
+            with torch.cuda.graph(graph, capture_error_mode="thread_local"):
                 y = model(x, w)
             launch = graph.replay
         else:

@@ -1,4 +1,4 @@
-"""Threads, exit and fork."""
+"""Threads, exit, fork, and what else needs a process of its own."""
 
 import os
 import subprocess
@@ -122,4 +122,43 @@ import cudnn_bindings
 cudnn_bindings.load()
 import {framework}
 conv()
+""")
+
+
+def test_calls_are_right_after_an_invalidated_capture(torch):
+    """PyTorch's random numbers on the GPU do not recover from it."""
+    run("""
+import contextlib, warnings, cudnn_bindings
+cudnn_bindings.load()
+import torch, torch.nn.functional as F
+warnings.simplefilter("ignore")
+gru = torch.nn.GRU(64, 16).double()
+rnn = cg.RNN("gru", 64, 16, like=torch.ones(1, device="cuda"), dtype="float16")
+rnn.load_state_dict(gru.state_dict())
+pairs = [
+    (lambda x: cg.conv(x, x[:, :, :3, :3]) / 8, lambda x: F.conv2d(x, x[:, :, :3, :3]) / 8),
+    (lambda x: cg.attention(x, x, x), lambda x: F.scaled_dot_product_attention(x, x, x)),
+    (cg.layer_norm, lambda x: F.layer_norm(x, [64])),
+    (lambda x: cg.matmul(x, x.mT, activation="tanh"), lambda x: (x @ x.mT).tanh()),
+    (cg.fuse(lambda x: x * x + 1), lambda x: x * x + 1),
+    (lambda x: rnn(x[0])[0], lambda x: gru(x[0])[0]),
+]
+torch.manual_seed(0)
+x = torch.randn(2, 4, 32, 64).half().cuda()
+cg.softmax(x)
+for ours, theirs in pairs:
+    for _ in range(2):  # for a new problem, and then for a known one
+        said = ""
+        with contextlib.suppress(RuntimeError), torch.cuda.graph(torch.cuda.CUDAGraph()):
+            with contextlib.suppress(RuntimeError):
+                torch.cuda.synchronize()
+            try:
+                ours(x)
+            except cg.CudnnError as error:
+                said = str(error)
+        assert "capture has been invalidated" in said, said
+        torch.cuda.set_stream(torch.cuda.default_stream())
+        for _ in range(3):
+            found, expected = ours(x).cpu().double(), theirs(x.cpu().double())
+            torch.testing.assert_close(found, expected, atol=0.02, rtol=0.01)
 """)

@@ -121,9 +121,14 @@ def test_threads_that_wait_for_the_device_are_not_disturbed(modules, has_own_str
         assert_same(results, step(theirs, *batch))
 
 
+@pytest.mark.parametrize("has_threads", [False, True])
 @pytest.mark.parametrize("dropout", [0, 1])
 @pytest.mark.parametrize("lengths", [None, [70, 64, 9]])
-def test_inside_a_users_own_capture(modules, lengths, dropout):
+def test_inside_a_users_own_capture(modules, lengths, dropout, has_threads):
+    """The capture restricts only this thread, since JAX may have one that would break it.
+
+    Without autograd's threads, the backward pass is restricted too.
+    """
     ours, theirs = (copy.deepcopy(each) for each in modules)
     ours.dropout = theirs.dropout = dropout
     x, graph, side = sample(70).cuda(), torch.cuda.CUDAGraph(), torch.cuda.Stream()
@@ -131,13 +136,14 @@ def test_inside_a_users_own_capture(modules, lengths, dropout):
     def training_step():
         y = ours(x if lengths is None else pack(x, lengths))[0]
         y = y if lengths is None else y.data
-        return [y.detach(), *torch.autograd.grad(y.square().sum(), list(ours.parameters()))]
+        with torch.autograd.set_multithreading_enabled(has_threads):
+            return [y.detach(), *torch.autograd.grad(y.square().sum(), list(ours.parameters()))]
 
     torch.cuda.synchronize()
     with torch.cuda.stream(side):
         for _ in range(5):
             training_step()
-    with torch.cuda.graph(graph):
+    with torch.cuda.graph(graph, capture_error_mode="thread_local"):
         results = training_step()
     cg.clear_caches()
     x.normal_()

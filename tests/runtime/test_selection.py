@@ -346,6 +346,45 @@ def test_a_gpu_in_a_bad_state_does_not_mark_a_problem_as_unsupported(gpu, cg, x,
     assert gpu.launches[-1].writes(y) and gpu.launches[-1].engine.number == 1
 
 
+@pytest.mark.parametrize("earlier_calls", [0, len(REPEATS)])
+def test_an_invalidated_capture_is_named_and_blames_no_engine(gpu, cg, cp, x, w, earlier_calls):
+    cg.softmax(x)
+    with cp.cuda.Stream() as stream:
+        for _ in range(earlier_calls):
+            cg.conv(x, w)
+        stream.begin_capture()
+        gpu.stream(stream.ptr).capture.is_invalidated = True
+        with pytest.raises(cg.CudnnError, match=r"capture has been invalidated.*thread_local"):
+            cg.conv(x, w)
+        stream.end_capture()
+    y = cg.conv(x, w)
+    assert gpu.launches[-1].writes(y) and gpu.launches[-1].engine.number == 1
+
+
+def test_a_stream_of_another_context_is_named_and_blames_no_engine(gpu, cg, cp, x, w):
+    stream = cp.cuda.Stream()
+    gpu.stream(stream.ptr).is_foreign = True
+    with pytest.raises(cg.CudnnError, match="another GPU or CUDA context") as caught:
+        cg.conv(x, w, stream=stream)
+    assert caught.value.status.name == "BAD_PARAM_STREAM_MISMATCH"
+    y = cg.conv(x, w)
+    assert gpu.launches[-1].writes(y) and gpu.launches[-1].engine.number == 1
+
+
+def test_what_is_refused_during_a_capture_is_tried_again_after_it(gpu, cg, cp, x, w):
+    cg.softmax(x)
+    engine = Engine(1, refuses="NOT_SUPPORTED")
+    gpu.engines, gpu.fallbacks = [engine], []
+    with cp.cuda.Stream() as stream:
+        stream.begin_capture()
+        with pytest.raises(cg.NotSupportedError):
+            cg.conv(x, w)
+        stream.end_capture()
+    engine.refuses = None
+    y = cg.conv(x, w)
+    assert gpu.launches[-1].writes(y)
+
+
 @pytest.mark.parametrize(
     "machine, words",
     [

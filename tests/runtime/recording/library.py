@@ -84,7 +84,10 @@ class Library:
 
     def cudnnSetStream(self, pointer, stream):
         handle = self.objects[self.address(pointer)]
-        handle.stream = handle.gpu.stream(self.address(stream), handle.device)
+        wanted = handle.gpu.stream(self.address(stream), handle.device)
+        if wanted.is_foreign or (wanted.capture and wanted.capture.is_invalidated):
+            return self.cudnn.Status.BAD_PARAM_STREAM_MISMATCH
+        handle.stream = wanted
         return 0
 
     def cudnnBackendSetAttribute(self, descriptor, key, kind, count, elements):

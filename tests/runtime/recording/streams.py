@@ -29,6 +29,7 @@ class Capture:
 
     def __init__(self, origin):
         self.work, self.clocks = [], {origin: Clock()}
+        self.is_invalidated = False
 
     def add(self, launch):
         clock = self.clocks[launch.stream]
@@ -44,6 +45,7 @@ class Stream:
         self.gpu, self.device, self.address = gpu, device, address
         self.clock = Clock()
         self.capture = None
+        self.is_foreign = False  # whether it is of another CUDA context
 
     def __repr__(self):
         return f"<stream {self.address:#x} of GPU {self.device}>"
