@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import cache, partial
@@ -13,13 +14,17 @@ from .base import DEFAULT_STREAM, Memory, Runtime, Session, Stream, T, ending
 from .driver import require_gpu
 from .versions import require_supported
 
+# cuda.core replaces its own `__spec__` as it loads, after which Python makes no thread wait for it.
+_importing = threading.RLock()
+
 
 @cache
 def module() -> Any:
     require_gpu()
     try:
-        import cuda.core
-        import cuda.core.utils
+        with _importing:
+            import cuda.core
+            import cuda.core.utils
     except ImportError as error:
         raise LibraryError(
             "Arrays other than PyTorch's and CuPy's need cuda-core: "

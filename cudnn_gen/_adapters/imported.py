@@ -22,10 +22,12 @@ def adapter_of(module: str) -> Framework:
 
 def imported_frameworks() -> list[Framework]:
     """Those that are supported and have a GPU."""
+    # Importing it again waits for a thread that has not finished doing so.
+    modules = {name: import_module(name) for name in FULL_FRAMEWORKS if sys.modules.get(name)}
     return [
         adapter_of(name)
-        for name in FULL_FRAMEWORKS
-        if (module := sys.modules.get(name)) and is_supported(name) and module.cuda.is_available()
+        for name, module in modules.items()
+        if is_supported(name) and module.cuda.is_available()
     ]
 
 
