@@ -158,7 +158,9 @@ def test_memory_is_not_held_and_is_shared_between_lengths(modules):
     allocated, reserved = torch.cuda.memory_allocated(), torch.cuda.memory_reserved()
     for steps in range(40, 96):
         step(ours, sample(steps), [steps, 33, 20])
-    assert torch.cuda.memory_allocated() <= allocated
+    # Autograd's thread may not yet have let go of the last gradient.
+    gradient = sum(each.nbytes for each in ours.parameters())
+    assert torch.cuda.memory_allocated() <= allocated + gradient
     assert torch.cuda.memory_reserved() <= reserved + 2**23
     assert len(graph_cache._graphs.entries) <= 64  # layers, directions, passes and sizes of chunk
     torch.cuda.empty_cache()  # as PyTorch does when memory runs short
