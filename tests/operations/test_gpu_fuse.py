@@ -217,3 +217,14 @@ def test_in_place_under_a_plan_and_a_graph():
     assert cg.plan(blend, x, y, 0.5, out=x)(x, y, out=x) is x
     cg.capture(lambda: blend(x, y, share=0.5, out=x))()
     torch.testing.assert_close(x, expected)
+
+
+def test_a_number_on_the_gpu_is_watched_and_can_be_captured():
+    gain, x = torch.nn.Parameter(torch.ones((), device="cuda")), randn(64, 64, dtype=torch.float32)
+    optimizer = torch.optim.AdamW([gain], lr=0.1, fused=True)  # which leaves its version as it is
+    scaled = cg.fuse(lambda x: x * gain.item())
+    for _ in range(3):
+        gain.grad = torch.ones_like(gain)
+        optimizer.step()
+        torch.testing.assert_close(scaled(x), x * gain.item())
+    torch.testing.assert_close(cg.capture(lambda: scaled(x))(), x * gain.item())

@@ -32,7 +32,10 @@ def stepped(module):
         lambda module: lambda x, layers=torch.nn.ModuleDict({"a": module}): layers["a"](x),  # noqa: B008
     ],
 )
-@pytest.mark.parametrize("change", [Scaled.eval, lambda e: setattr(e, "gain", 3.0), stepped])
+@pytest.mark.parametrize(
+    "change",
+    [Scaled.eval, lambda e: setattr(e, "gain", 3.0), stepped, lambda e: e.alpha.data.mul_(2)],
+)
 def test_a_called_modules_state_is_watched(wrap, change):
     roots = [wrap(module := Scaled())]
     guards = Guards(roots, [0])
@@ -40,6 +43,17 @@ def test_a_called_modules_state_is_watched(wrap, change):
     assert guards.hold(roots)
     change(module)
     assert not guards.hold(roots)
+
+
+@pytest.mark.parametrize("first", [1.0, float("nan")])
+def test_a_tensor_is_watched_in_inference_mode(first):
+    with torch.inference_mode():
+        gain = torch.tensor(first)
+        roots = [lambda x: x * gain.item()]
+        (guards := Guards(roots, [0])).ignore_changes(roots)
+        assert guards.hold(roots)
+        gain.fill_(2)
+        assert not guards.hold(roots)
 
 
 def test_a_child_that_is_reached_by_a_computed_name_is_watched():

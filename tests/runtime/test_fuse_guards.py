@@ -2,6 +2,7 @@
 
 import gc
 import weakref
+from array import array
 from collections import deque
 from dataclasses import astuple, dataclass
 from functools import partial
@@ -155,6 +156,34 @@ def test_a_variable_of_the_closure(gpu, cg, a):
     assert gains(gpu) == [1, 1, 1, 5] and len(gpu.plans) == 1
 
 
+@pytest.mark.parametrize(
+    ("make", "read"),
+    [
+        (lambda n: array("d", [n]), max),
+        (lambda n: range(int(n)), lambda each: float(len(each))),
+    ],
+)
+def test_a_new_object_at_the_address_of_the_last(gpu, cg, a, make, read):
+    fused = cg.fuse(lambda x: x * read(table))
+    for n in (2.0, 3.0, 4.0, 5.0):
+        table = None
+        table = make(n)
+        fused(a)
+    assert gains(gpu) == [2, 3, 4, 5]
+
+
+def test_an_object_that_is_new_at_each_reading_brings_no_new_trace(cg, a):
+    class Proxy:
+        def __getattr__(self, name):
+            return getattr(TABLE, name)
+
+    traces, proxy = [], Proxy()
+    fused = cg.fuse(lambda x: traces.append(x.shape) or x * proxy.get("gain"))
+    for _ in REPEATS:
+        fused(a)
+    assert len(traces) == 1
+
+
 def test_another_of_the_packages_functions(gpu, cg, a):
     fused = cg.fuse(lambda x: function(x))
     for function in (cg.math.exp, cg.math.log):  # noqa: B007
@@ -205,6 +234,17 @@ def test_a_trace_does_not_keep_self_alive(a, model):
     own = weakref.ref(own)
     gc.collect()
     assert own() is None
+
+
+def test_a_trace_does_not_keep_alive_what_it_watches(cg, a):
+    @dataclass(slots=True)
+    class Weights:
+        table: object
+
+    state = SimpleNamespace(weights=Weights(np.ones(100)))
+    (fused := cg.fuse(lambda x: x * len(state.weights.table)))(a)
+    table, state.weights = weakref.ref(state.weights.table), None
+    assert fused and table() is None
 
 
 def test_what_the_function_changes_itself_brings_no_new_trace(cg, a):

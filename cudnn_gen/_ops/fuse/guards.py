@@ -6,13 +6,14 @@ dict of settings.
 
 from __future__ import annotations
 
+import weakref
 from collections import deque
 from collections.abc import Sequence
 from numbers import Number
 from types import FunctionType
 from typing import Any
 
-from .places import reachable, value_at
+from .places import UNREADABLE, reachable, value_at
 
 _CONTAINERS = (dict, list, tuple, deque)
 _IGNORED = object()
@@ -34,7 +35,8 @@ class Guards:
     def hold(self, roots: Sequence[Any]) -> bool:
         if not self._places or (found := self._summaries(roots)) == self._expected:
             return True
-        return all(a == b or a is _IGNORED for a, b in zip(self._expected, found, strict=True))
+        pairs = zip(self._expected, found, strict=True)
+        return all(old == new or old is _IGNORED or new is UNREADABLE for old, new in pairs)
 
     def _summaries(self, roots: Sequence[Any]) -> list[Any]:
         values = [*roots]
@@ -46,6 +48,15 @@ class Guards:
 def _summary(value: Any) -> Any:
     if isinstance(value, (float, int, str, bytes, frozenset, Number)):
         return type(value), value
-    if isinstance(value, FunctionType):  # a new one may have the address of the last
+    if value is UNREADABLE:
+        return value
+    # A new object may have the address of the last, so the address alone does not do. It comes
+    # first, lest two objects be compared with their own `==`.
+    if isinstance(value, FunctionType):
         return id(value), value.__code__
-    return id(value), len(value) if isinstance(value, _CONTAINERS) else type(value)
+    if isinstance(value, _CONTAINERS):  # its entries are watched
+        return id(value), len(value)
+    if type(value).__weakrefoffset__:
+        return id(value), weakref.ref(value)
+    # Slots are watched too, and may hold a model's weights. All else is kept, as is its address.
+    return id(value), type(value) if hasattr(type(value), "__slots__") else value

@@ -44,6 +44,7 @@ _SPECIAL = {
 }
 _CONSTRUCTORS = {"__new__", "__init__", "__post_init__"}
 _MISSING = object()
+UNREADABLE = object()  # for now, so it counts as unchanged
 
 
 def reachable(roots: Sequence[Any], watched: Sequence[int]) -> list[Place]:
@@ -150,7 +151,15 @@ def _contents(owner: Any) -> Iterator[Reader]:
     elif is_instance(owner, "numpy", "ndarray") and owner.size <= _MAX_ITEMS:
         yield methodcaller("tobytes")
     elif is_instance(owner, "torch", "Tensor") and owner.numel() == 1:
-        yield attrgetter("_version")  # reading its value would wait for the GPU
+        # The version misses some changes, such as a fused optimizer's, but a capture can read it.
+        yield from (_element, attrgetter("_version"))
+
+
+def _element(tensor: Any) -> object:
+    """As text, so that NaN equals itself."""
+    if tensor.is_cuda and sys.modules["torch"].cuda.is_current_stream_capturing():
+        return UNREADABLE
+    return repr(tensor.item())
 
 
 def _own_names(owner: Any) -> set[str]:
