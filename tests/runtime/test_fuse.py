@@ -103,6 +103,22 @@ def test_a_number_that_python_looks_at_gets_a_trace_for_each_value(gpu, cg, a, d
     assert [steps(each)[0] for each in gpu.take()] == ["ABS", "NEG"] * 2 + ["ABS"]
 
 
+@pytest.mark.parametrize(
+    "number",
+    [
+        lambda n: (1 << n) + (n << 1) + (n >> 1) + (99 >> n),
+        lambda n: (n & 3) + (5 & n) + (n | 8) + (8 | n) + (n ^ 6) + (6 ^ n) + ~n,
+        lambda n: divmod(n, 2)[1] + 2 * divmod(23, n)[0],
+        lambda n: math.trunc(n / 2) + math.floor(n / 3) + math.ceil(n / 4),
+    ],
+)
+def test_an_int_takes_all_of_pythons_operators(gpu, cg, a, number):
+    function = cg.fuse(lambda x, n: x * number(n))
+    for n in (3, 4, 7, 3):
+        function(a, n)
+        assert numbers(gpu.take()[0]) == [number(n)]
+
+
 def test_a_fused_function_inside_another_joins_its_graph(gpu, cg, a):
     inner = cg.fuse(lambda x, *, gain: x * gain)
     cg.fuse(lambda x, n: inner(x, gain=n) + x)(a, 3.0)

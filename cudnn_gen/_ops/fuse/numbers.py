@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import numbers
 import operator
 from collections.abc import Callable, Sequence
@@ -83,6 +84,12 @@ class OpenNumber:
         others = (each._arguments for each in operands if isinstance(each, OpenNumber))
         return OpenNumber(self.arithmetic, place, value, frozenset().union(*others), self._fixed)
 
+    def __divmod__(self: Any, other: Any) -> tuple[Any, Any]:
+        return self // other, self % other
+
+    def __rdivmod__(self: Any, other: Any) -> tuple[Any, Any]:
+        return other // self, other % self
+
     def __getattr__(self, name: str) -> Any:
         if name.startswith("_"):
             raise AttributeError(name)
@@ -117,11 +124,13 @@ def _fixing(function: Callable[..., Any]) -> Callable[..., Any]:
 
 
 _COMPARISONS = [getattr(operator, name) for name in ("eq", "ne", "lt", "le", "gt", "ge")]
-for _name in ("add", "sub", "mul", "truediv", "floordiv", "mod", "pow"):
+_BITWISE = ("lshift", "rshift", "and", "or", "xor")
+for _name in ("add", "sub", "mul", "truediv", "floordiv", "mod", "pow", *_BITWISE):
+    setattr(OpenNumber, f"__{_name}__", _arithmetic(getattr(operator, f"__{_name}__"), 1))
+    setattr(OpenNumber, f"__r{_name}__", _arithmetic(getattr(operator, f"__{_name}__"), -1))
+for _name in ("neg", "pos", "abs", "invert"):
     setattr(OpenNumber, f"__{_name}__", _arithmetic(getattr(operator, _name), 1))
-    setattr(OpenNumber, f"__r{_name}__", _arithmetic(getattr(operator, _name), -1))
-for _name in ("neg", "pos", "abs"):
-    setattr(OpenNumber, f"__{_name}__", _arithmetic(getattr(operator, _name), 1))
-for _function in (*_COMPARISONS, operator.index, bool, int, float, hash, round, repr, format):
+_CONVERSIONS = (operator.index, bool, int, float, hash, round, math.trunc, repr, format)
+for _function in (*_COMPARISONS, *_CONVERSIONS):
     setattr(OpenNumber, f"__{_function.__name__}__", _fixing(_function))
 numbers.Real.register(OpenNumber)
