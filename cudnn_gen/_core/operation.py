@@ -25,6 +25,7 @@ class Variant(NamedTuple):
     lengths: Shape
     # Whether a call must always take the same route, as for a seed to give the same mask.
     keeps_route: bool = False
+    constants: Hashable = ()  # what else a kernel is compiled for, and a program may keep changing
 
     def of_phase(self, phase: str) -> Variant:
         return self._replace(family=(self.family, phase))

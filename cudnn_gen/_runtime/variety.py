@@ -16,13 +16,15 @@ from .._core.operation import Variant
 # Of one family. Shapes whose lengths are all powers of two are few, and do not count.
 _MAX_COMPILED, _MAX_SEEN = 12, 64
 _MAX_SIMILAR = 2  # so a sequence that grows compiles for its first two lengths
-_MAX_STRIDES = 4  # of one shape, as when it is a window on an array that grows
+# Of one shape. A form is its strides and constants, which change if it is a window on a growing
+# array, or if a fused function takes a growing slice of it.
+_MAX_FORMS = 4
 
 
 class _History:
     def __init__(self, *, clearable: bool) -> None:
         self.answers: Cache[dict[Shape, bool]] = Cache(1024, clearable=clearable)  # by family
-        self.strides: Cache[list[Hashable]] = Cache(16384, clearable=clearable)  # by variant
+        self.forms: Cache[list[Hashable]] = Cache(16384, clearable=clearable)  # by shape too
 
 
 # A program may clear the caches between a forward call and its recomputation.
@@ -37,10 +39,10 @@ def is_worth_compiling(variant: Variant, strides: Hashable, device: int) -> bool
         answers = history.answers.get_or_make((variant.family, device), dict)
         if not _recurs(variant.lengths, answers):
             return False
-        known = history.strides.get_or_make((variant, device), list)
-        if strides not in known and len(known) < _MAX_STRIDES:
-            known.append(strides)
-        return strides in known
+        known = history.forms.get_or_make((variant.family, variant.lengths, device), list)
+        if (form := (strides, variant.constants)) not in known and len(known) < _MAX_FORMS:
+            known.append(form)
+        return form in known
 
 
 def _recurs(lengths: Shape, answers: dict[Shape, bool]) -> bool:

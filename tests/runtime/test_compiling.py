@@ -134,6 +134,28 @@ def test_a_window_whose_strides_keep_changing_compiles_only_a_few_times(gpu, cg,
     assert compilations(gpu) == 4 + 1
 
 
+def test_a_fused_function_whose_slice_grows_compiles_only_a_few_times(gpu, cg, cp, q):
+    cache = cp.empty((2, 4, 512, 32), "float16")
+    decode = cg.fuse(lambda q, k, n: cg.attention(q, k[:, :, :n], k[:, :, :n]))
+    for n in range(300, 340):
+        decode(q, cache, n)
+    assert compilations(gpu) == 4 + 1
+
+
+def test_a_fused_function_whose_coefficient_changes_compiles_only_a_few_times(gpu, cg, q):
+    swish = cg.fuse(lambda x, beta: cg.activation(x + 1, "swish", coefficient=beta))
+    for step in range(20):
+        swish(q, 2 + step / 10)
+    assert compilations(gpu) == 4
+
+
+def test_a_function_that_picks_one_of_many_layers_is_fused_for_each(gpu, cg, cp):
+    layers, scaled = cp.empty((12, 64, 64), "float16"), cg.fuse(lambda x, n: x[n] * 2 + 1)
+    for n in range(12):
+        scaled(layers, n)
+    assert sum(bool(each.graph) for each in gpu.launches) == 12
+
+
 @pytest.mark.parametrize("capability", [(8, 9), (9, 0), (10, 0)])
 @pytest.mark.parametrize("compiles", [False, True])
 def test_a_compiled_kernel_that_reads_a_bias_waits_behind_a_fence(

@@ -65,11 +65,16 @@ def infer(function: Recorded, *arguments: Layout) -> FusedProblem:
         elif isinstance(value, (Pointwise, Reduction)):
             layouts[value] = dense(value.shape, value.dtype, _order(value, sources))
     lengths = tuple(length for each in function.arguments for length in each.shape)
+    # These can follow from a number among the arguments, as a slice of a cache does.
+    constants = (
+        *(each.shape for each in function.values if isinstance(each, View)),
+        *(each.coefficient for each in function.values if isinstance(each, Pointwise)),
+    )
     return FusedProblem(
         results=tuple(
             dense(each.shape, each.dtype, layouts[each].order) for each in function.results
         ),
-        variant=Variant(function.family, lengths),
+        variant=Variant(function.family, lengths, constants=constants),
         is_tunable=all(each.is_tunable for each in problems.values()),
         function=function,
         layouts=layouts,
