@@ -12,7 +12,7 @@ from pathlib import Path
 from . import report
 from .machine import set_up
 from .rows import Results
-from .sections import SECTIONS, measure
+from .sections import IN_OWN_PROCESS, SECTIONS, measure
 
 
 def main() -> None:
@@ -27,7 +27,8 @@ def main() -> None:
     title = set_up()
 
     # Slow work that times nothing runs side by side, and ends before any timing starts.
-    with ProcessPoolExecutor(mp_context=multiprocessing.get_context("spawn")) as pool:
+    spawn = multiprocessing.get_context("spawn")
+    with ProcessPoolExecutor(mp_context=spawn) as pool:
         memory = pool.submit(measure, "memory") if "memory" in sections else None
         if "compile" in sections:
             resnet = import_module(".resnet", __package__)
@@ -39,6 +40,9 @@ def main() -> None:
 
     for section in sections:
         start = time.perf_counter()
+        if section in IN_OWN_PROCESS:
+            with ProcessPoolExecutor(1, spawn) as pool:
+                results[section] = pool.submit(measure, section).result()
         results[section] = results.get(section) or measure(section)
         print(f"{section}: {time.perf_counter() - start:.0f} s", file=sys.stderr)
         report.store(results, title, arguments.folder)

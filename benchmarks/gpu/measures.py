@@ -105,6 +105,23 @@ SUMMARY = [
         )
         for batch in _BATCHES
     ),
+    *(
+        Measure(f"ResNet-50 training after convert, batch {batch}", "training", {"batch": batch})
+        for batch in (64, 256)
+    ),
+    *(
+        Measure(f"RNNs under jit, {name}, vs {rival}", "jit_rnn", which, rival)
+        for rival in ("Flax", "Flax, unrolled", "jax.experimental.rnn")
+        for name, which in {
+            "all rows": {},
+            **{
+                f"{lengths}, {step}": {"lengths": lengths, "pass": step}
+                for lengths in ("equal", "ragged")
+                for step in _PASSES
+            },
+        }.items()
+        for which in [which | ({"has jax's": True} if rival.startswith("jax") else {})]
+    ),
 ]
 _SHORT_JOBS = {"time_series", "streaming", "streaming_drift", "serving"}
 CHART = {  # by the name in the legend

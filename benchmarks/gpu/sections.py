@@ -24,8 +24,15 @@ SECTIONS = {
     "copies": "copies.rows",
     "resnet": "resnet.rows",
     "compile": "resnet.compiled_rows",
+    "layers": "converted.layer_rows",
+    "training": "converted.training_rows",
+    "jit_rnn": "under_jit.rnn_rows",
+    "jit_host": "under_jit.host_rows",
     "memory": "memory.rows",
 }
+
+# JAX polls its streams from a thread that would break PyTorch's captures.
+IN_OWN_PROCESS = ("jit_rnn", "jit_host")
 
 
 def measure(section: str) -> list[Row]:

@@ -107,6 +107,11 @@ class CoreSession(Session):
     def wait_for_device(self) -> None:
         self._device.sync()
 
+    def release_cached(self) -> None:
+        self.synchronize()  # memory is freed in the stream's order
+        driver = _driver()
+        driver.cuMemPoolTrimTo(driver.cuDeviceGetMemPool(self.device)[1], 0)
+
     def _allocate_beside_capture(self, size: int) -> Any:
         """On the captured stream it would become a node, whose memory lasts for one launch."""
         driver = _driver()

@@ -20,7 +20,7 @@ class Jax(ByDLPack):
         if isinstance(array, sys.modules["jax"].core.Tracer):
             raise TypeError(
                 f"{name} is being traced by JAX. These operations are eager only: "
-                "call them outside jit, grad and vmap."
+                "under jit, grad and vmap, use those of cudnn_gen.jax."
             )
         element_type(array.dtype, name)
         view = super().view(array, name, stream)

@@ -83,6 +83,7 @@ _get_attribute = Function("cuDeviceGetAttribute", 3)
 _exchange_capture_mode = Function("cuThreadExchangeStreamCaptureMode", 1)
 _create_stream, _create_event = Function("cuStreamCreate", 2), Function("cuEventCreate", 2)
 _record, _wait = Function("cuEventRecord", 2), Function("cuStreamWaitEvent", 3)
+_get_device = Function("cuCtxGetDevice", 1)
 _is_capturing = Function("cuStreamIsCapturing", 2)
 memset = Function("cuMemsetD8Async", 4)
 load_module = Function("cuModuleLoadData", 2)
@@ -112,6 +113,10 @@ def is_capturing(stream: int) -> bool:
         return False
     _is_capturing(stream, address_of(status := cudnn.ffi.new("int *")))
     return bool(status[0])
+
+
+def current_device() -> int:
+    return _get_device.result()
 
 
 def new_stream() -> int:

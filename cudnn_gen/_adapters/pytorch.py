@@ -31,7 +31,7 @@ from .versions import require_supported
 
 require_supported("torch")  # this module is imported only after the user has imported it
 
-_PLAIN_TYPES = (torch.Tensor, torch.nn.Parameter)
+PLAIN_TYPES = (torch.Tensor, torch.nn.Parameter)
 _DTYPES = {each: getattr(torch, each.name) for each in (*EVERY_DTYPE, *COMPLEX)}
 
 # Private APIs. Most are several times faster than the public ones, which stand in where a release
@@ -58,6 +58,19 @@ _raw_device = getattr(torch._C, "_cuda_getDevice", torch.cuda.current_device)
 _is_capturing = getattr(torch._C, "_cuda_isCurrentStreamCapturing", None) or (
     torch.cuda.is_current_stream_capturing
 )
+_is_jit_tracing = getattr(torch._C, "_is_tracing", torch.jit.is_tracing)
+# Without these two, the tensors of a transform or of a tracer still show what they are.
+_has_transforms = getattr(torch._C, "_are_functorch_transforms_active", bool)
+_count_dispatch_modes = getattr(torch._C, "_len_torch_dispatch_stack", int)
+try:
+    is_dynamo_watching = torch._C._dynamo.eval_frame.get_eval_frame_callback
+except AttributeError:
+
+    def is_dynamo_watching() -> bool:
+        """Whether it would trace the next function that is called."""
+        return True
+
+
 try:
     _empty = torch._C._dynamo.guards._empty_strided_cuda
 except AttributeError:
@@ -119,11 +132,44 @@ def may_recompute() -> bool:
         return True
 
 
+def is_transformed() -> bool:
+    """Whether a tracer, a mode or a transform expects to see each of PyTorch's operators."""
+    return bool(
+        _is_jit_tracing()
+        or _has_transforms()
+        or _count_dispatch_modes()
+        or _dual._current_level >= 0
+    )
+
+
+def keeps_our_operators() -> bool:
+    """While Dynamo traces: whether the graph is for this process, and has no transform around it.
+
+    Dynamo calls this as it is. Were it to trace it, PyTorch 2.11 would always claim to export.
+    """
+    can_compile = hasattr(torch.Tag, "needs_exact_strides")  # from PyTorch 2.8
+    is_plain = not (_has_transforms() or _dual._current_level >= 0)
+    return can_compile and is_plain and not torch.compiler.is_exporting()
+
+
+# What `torch.compiler.assume_constant_result` does, which takes a second to import the compiler.
+keeps_our_operators._dynamo_marked_constant = True  # type: ignore[attr-defined]
+
+
+def is_sharded(module: Any) -> bool:
+    """Whether FSDP owns the memory of its parameters."""
+    return bool(getattr(module, "_is_fsdp_managed_module", False))
+
+
+def is_deterministic() -> bool:
+    return bool(_is_cudnn_deterministic() or _is_all_deterministic())
+
+
 def switches(family: str) -> tuple[bool, bool, bool]:
     """For "conv" or "rnn": whether TF32, determinism and timing the engines are asked for."""
     return (
         _precision("cuda", family) == "tf32" if _precision else _allows_tf32(),
-        _is_cudnn_deterministic() or _is_all_deterministic(),
+        is_deterministic(),
         family == "conv" and _is_benchmarking(),
     )
 
@@ -240,7 +286,7 @@ def _signature(arrays: Sequence[Any]) -> Hashable | None:
         for a in arrays:
             if a is None:
                 signature.append(None)
-            elif type(a) in _PLAIN_TYPES and not (a.requires_grad and torch.is_grad_enabled()):
+            elif type(a) in PLAIN_TYPES and not (a.requires_grad and torch.is_grad_enabled()):
                 is_lazy = a.is_neg() or a.is_conj()
                 flags = (type(a), a.requires_grad, a.is_inference(), is_lazy, not a.data_ptr())
                 signature.append(
@@ -277,7 +323,7 @@ def _place() -> tuple[int, int] | None:
 
 def _read(a: Any, dtype: DType, device: int) -> tuple[int, ...] | None:
     is_plain = (
-        type(a) in _PLAIN_TYPES
+        type(a) in PLAIN_TYPES
         and a.dtype is _DTYPES[dtype]
         and a.is_cuda
         and a.get_device() == device
@@ -301,7 +347,7 @@ class PyTorch(Framework, Runtime):
     name = "PyTorch"
     can_be_captured = keeps_order = True
     fast_path_hooks = FastPathHooks(
-        types=_PLAIN_TYPES,
+        types=PLAIN_TYPES,
         signature=_signature,
         guards=_guards,
         current_stream=_raw_stream,

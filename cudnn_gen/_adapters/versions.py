@@ -23,9 +23,10 @@ def is_supported(module: str) -> bool:
     return _reaches(str(sys.modules[module].__version__), OLDEST[module][1])
 
 
-def require_supported(module: str) -> None:
-    if not is_supported(module):
-        name, oldest = OLDEST[module]
+def require_supported(module: str, oldest: str = "") -> None:
+    """`oldest` is for a part of the package that needs a later release than the rest."""
+    name, oldest = OLDEST[module][0], oldest or OLDEST[module][1]
+    if not _reaches(str(sys.modules[module].__version__), oldest):
         raise LibraryError(
             f"cudnn_gen needs {name} {oldest} or later, but {sys.modules[module].__version__} is "
             f"installed. Upgrade {name}."

@@ -111,7 +111,13 @@ def per_axis(value: Any, axes: int, name: str, minimum: int) -> Shape:
     return tuple(integer(each, name, minimum) for each in values) * (axes // len(values))
 
 
+class ArrayShape(tuple[int, ...]):
+    """One that was read off an array, and so needs no check. A compiler's lengths are symbols."""
+
+
 def shape_argument(value: Any, name: str) -> Shape:
+    if isinstance(value, ArrayShape):
+        return tuple(value)
     if not isinstance(value, tuple):
         raise TypeError(f"{name} must be a shape, not {type(value).__name__}")
     return tuple(integer(each, name, 0) for each in value)

@@ -33,3 +33,5 @@ class Gradient(NamedTuple):
     # Takes a Backward and the outputs' gradients. Gives at least the gradients that are needed.
     backward: Callable[..., Mapping[str, Array]]
     outputs: int = 1  # how many of the first outputs have a gradient
+    # Takes the parameters. Whether `backward` needs the forward call's route to be right.
+    needs_route: Callable[[Any], bool] = lambda parameters: False

@@ -58,7 +58,7 @@ class Outcome(NamedTuple):
     trace: Trace
 
 
-@dataclass(frozen=True, eq=False, kw_only=True)
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class Operation:
     name: str
     parameters: Any  # a NamedTuple class, for all the arguments that are no arrays
@@ -78,6 +78,9 @@ class Operation:
     infer_problem: Callable[..., Problem]  # pure; takes each input's layout, then the parameters
     routes: Routes
     gradient: Gradient | None = None
+
+    def __repr__(self) -> str:
+        return self.name
 
     @cached_property
     def arrays(self) -> tuple[str, ...]:

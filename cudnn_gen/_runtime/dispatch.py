@@ -24,7 +24,9 @@ CAPACITY = 1024
 
 
 class Caches:
-    def __init__(self, capacity: int, *, clearable: bool = False) -> None:
+    def __init__(self, capacity: int, *, clearable: bool = False, keeps_scratch: bool = True):
+        """Unless it `keeps_scratch`, no memory outlives a call but its results."""
+        self._keeps_scratch = keeps_scratch
         self._is_shared = clearable  # by all calls, and so not for the shapes of one plan
         self.selections: Cache[Selection] = Cache(capacity, clearable=clearable)
         # A fast path is built at its first use, since many shapes never come again.
@@ -48,7 +50,7 @@ class Caches:
         run = self.fast_paths.get(key) if signature else None
         if isinstance(run, Precedent):
             assert hooks is not None
-            run = fast_path(run, arrays, hooks, signature)
+            run = fast_path(run, arrays, hooks, signature, self._keeps_scratch)
             self.fast_paths.add(key, run).used = True
         if run and (result := run(arrays, arguments.scalars, None, True)) is not None:
             if quick_key is not None:

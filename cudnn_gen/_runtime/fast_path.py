@@ -97,13 +97,17 @@ class Precedent(NamedTuple):
 
 
 def fast_path(
-    precedent: Precedent, arrays: Sequence[Any], hooks: FastPathHooks, signature: Hashable
+    precedent: Precedent,
+    arrays: Sequence[Any],
+    hooks: FastPathHooks,
+    signature: Hashable,
+    keeps_scratch: bool,
 ) -> FastPath:
     """The arrays have the signature that the precedent's had."""
     task, program = precedent.task, precedent.program
     given = {slot: each for slot, each in enumerate(arrays) if each is not None}
     # The reserve and the scratch memory follow the arrays, as they do among a launch's addresses.
-    is_large = program.scratch_bytes > _KEPT_SCRATCH_BYTES
+    is_large = program.scratch_bytes > _KEPT_SCRATCH_BYTES * keeps_scratch
     scratch = dense([program.scratch_bytes], UINT8) if is_large else None
     layouts = enumerate((*task.layouts, program.reserve, scratch))
     allocated = {slot: each for slot, each in layouts if each and slot not in given}

@@ -79,6 +79,13 @@ _idle: defaultdict[int, list[ThreadHandle]] = defaultdict(list)
 this_thread = _Thread()
 
 
+def provide_spare(device: int) -> None:
+    """For a thread whose first call may come during a capture that it cannot warm up for."""
+    if device not in this_thread.handles and not _idle[device]:
+        with libcuda.beside_captures():
+            _idle[device].append(ThreadHandle())
+
+
 def handle_for(session: Session) -> ThreadHandle:
     """This thread's handle for the session's device, for any call that takes one.
 

@@ -1,9 +1,10 @@
 # mypy: disable-error-code="misc, untyped-decorator"
-"""PyTorch's autograd, derived from each operation's gradient rule."""
+"""PyTorch's autograd outside the compiler, derived from each operation's gradient rule."""
 
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from functools import partial
 from itertools import compress
 from typing import Any
 
@@ -15,40 +16,9 @@ from .._core.operation import Operation
 from .._core.options import Options
 from .._runtime.arguments import frozen
 from .._runtime.dispatch import dispatch
+from . import _higher_order
 from ._errors import with_pytorchs_errors
 from ._switches import outside_compiler
-
-
-class _NoSecondDerivative(torch.autograd.Function):
-    @staticmethod
-    def forward(ctx: Any, results: tuple[Any, ...], *dependencies: Any) -> tuple[Any, ...]:
-        return tuple(each if each is None else each.detach() for each in results)
-
-    @staticmethod
-    def backward(ctx: Any, *gradients: Any) -> None:
-        raise RuntimeError(
-            "cudnn_gen.torch has no second derivatives. For those, use torch.nn.functional, or run "
-            "the recurrent module under torch.backends.cudnn.flags(enabled=False)."
-        )
-
-
-def first_order(backward: Callable[..., tuple[Any, ...]]) -> Callable[..., Any]:
-    """Make differentiating `backward` an error. It takes the saved tensors after `ctx`.
-
-    PyTorch's `once_differentiable` ignores that gradients also depend on the saved tensors, and
-    so gives a second derivative of zero.
-    """
-
-    @with_pytorchs_errors
-    def call(ctx: Any, *gradients: Any) -> Any:
-        saved = ctx.saved_tensors
-        if not torch.is_grad_enabled():
-            return backward(ctx, saved, *gradients)
-        with torch.no_grad():
-            results = backward(ctx, saved, *gradients)
-        return _NoSecondDerivative.apply(results, *saved, *gradients)
-
-    return call
 
 
 def save(ctx: Any, operation: Operation, outcome: Sequence[Any], *others: Any) -> None:
@@ -75,12 +45,11 @@ def _dispatched(
     return result if count == 1 else result.results
 
 
-@outside_compiler
 def differentiate(
     ctx: Any,
+    needs: Sequence[bool],
     saved: Sequence[Any],
     dys: Sequence[Any],
-    needs: Sequence[bool],
     launch: Callable[..., Any] = _dispatched,
 ) -> list[Any]:
     """The gradient of each of the operation's inputs, or None where it `needs` none."""
@@ -105,14 +74,19 @@ class _Differentiated(torch.autograd.Function):
         if count == 1:
             save(ctx, operation, (inputs, (result,), None, (parameters, "", options)))
             return result
-        save(ctx, operation, result)
+        # The trace's own parameters lack the numbers that are bound at the launch.
+        save(ctx, operation, (*result[:3], (parameters, *result.trace[1:])))
         differentiable = result.results[: operation.gradient.outputs]
         return differentiable[0] if len(differentiable) == 1 else differentiable
 
     @staticmethod
-    @first_order
-    def backward(ctx: Any, saved: Any, *dys: Any) -> tuple[Any, ...]:
-        return None, *differentiate(ctx, saved, dys, ctx.needs_input_grad[1:])
+    @outside_compiler
+    @with_pytorchs_errors
+    def backward(ctx: Any, *dys: Any) -> tuple[Any, ...]:
+        needs, (operation, names, shapes) = ctx.needs_input_grad[1:], ctx.call
+        theirs = partial(_higher_order.twins_pass, operation, ctx.trace[0], names, shapes, needs)
+        ours = partial(differentiate, ctx, needs)
+        return None, *_higher_order.backward(ours, theirs, ctx.saved_tensors, dys)
 
 
 def with_gradients(operation: Operation, parameters: Any, options: Options, *inputs: Any) -> Any:

@@ -21,15 +21,19 @@ class ArgumentTypeError(TypeError, RuntimeError):
     """PyTorch raises RuntimeError for a tensor on the wrong device."""
 
 
+def pytorchs_error(error: Exception) -> Exception:
+    """For a lack of memory. Searches for a batch size look for its type, and for its words."""
+    words = "" if "CUDA out of memory" in str(error) else "CUDA out of memory. "
+    return OutOfMemoryError(f"{words}{error}", getattr(error, "status", None))
+
+
 def with_pytorchs_errors(function: F) -> F:
     @wraps(function)
     def call(*args: Any, **kwargs: Any) -> Any:
         try:
             return function(*args, **kwargs)
         except (MemoryError, torch.cuda.OutOfMemoryError) as error:
-            # Searches for a batch size look for these words.
-            words = "" if "CUDA out of memory" in str(error) else "CUDA out of memory. "
-            raise OutOfMemoryError(f"{words}{error}", getattr(error, "status", None)) from error
+            raise pytorchs_error(error) from error
         except (ValueError, TypeError) as error:
             if type(error) not in (ValueError, TypeError):  # the user's own, from a hook
                 raise

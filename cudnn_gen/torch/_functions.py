@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+from functools import partial
+from typing import Any
+
 import torch
 
 from .._core.arguments import Padding, PerAxis
@@ -11,14 +14,19 @@ from .._ops.batch_norm.infer import NormParameters
 from .._ops.batch_norm.operations import INFER, TRAIN
 from .._ops.conv.infer import ConvParameters
 from .._ops.conv.operations import CONV, split_activation
+from .._runtime.arguments import frozen
 from .._runtime.dispatch import dispatch
+from . import _twins
 from ._autograd import needs_gradient, with_gradients
 from ._errors import with_pytorchs_errors
-from ._switches import autocast, outside_compiler, torch_options
+from ._fallback import REFUSALS, can_compile, can_launch, instead, is_compiling, proxy_among
+from ._operators import Operator, composite
+from ._switches import autocast, torch_options
+
+_CONV = Operator(CONV, partial(torch_options, "conv"))
+_ACTIVATION, _TRAIN, _INFER = (Operator(op, current_options) for op in (ACTIVATION, TRAIN, INFER))
 
 
-@outside_compiler
-@with_pytorchs_errors
 def conv(
     x: torch.Tensor,
     w: torch.Tensor,
@@ -48,7 +56,7 @@ def conv(
         y, with the axes batch, output channels, and the spatial ones.
 
     Raises:
-        TypeError: If a tensor is not on the GPU or holds no floats. It is also a RuntimeError.
+        TypeError: If the tensors lie on two devices or hold no floats. It is also a RuntimeError.
         ValueError: If the shapes or dtypes do not fit together. It is also a RuntimeError.
 
     Examples:
@@ -59,16 +67,64 @@ def conv(
         [[[1.0, 2.0]]]
     """
     p = ConvParameters(stride, padding, dilation, groups, flip, channel_axis, 1.0, 0.0, activation)
-    tensors, options = autocast(x, w, bias, residual), torch_options("conv")
-    if not needs_gradient(*tensors):
-        return dispatch(CONV, p, (*tensors, None), None, options)
-    p, apart = split_activation(p)
-    y = with_gradients(CONV, p, options, *tensors)
+    if is_compiling():
+        return _compiled_conv(p, x, w, bias, residual)
+    return _eager_conv(p, x, w, bias, residual)
+
+
+@with_pytorchs_errors
+def _eager_conv(p: ConvParameters, *tensors: Any) -> Any:
+    if not can_launch(*tensors):
+        if (proxy := proxy_among(*tensors)) is not None:
+            named = dict(zip(p._fields[:6], p, strict=False), activation=p.activation)
+            named["residual"] = tensors[3]
+            return proxy.tracer.create_proxy("call_function", conv, tensors[:3], named)
+        return _twins.conv(frozen(p, "conv"), *tensors)
+    tensors, options = autocast(*tensors), torch_options("conv")
+    try:
+        if not needs_gradient(*tensors):
+            return dispatch(CONV, p, (*tensors, None), None, options)
+        fused, apart = split_activation(p)
+        y = with_gradients(CONV, fused, options, *tensors)
+    except REFUSALS as refusal:
+        return instead(refusal, _twins.conv, frozen(p, "conv"), *tensors)
     return y if apart is None else with_gradients(ACTIVATION, apart, current_options(), y)
 
 
-@outside_compiler
-@with_pytorchs_errors
+def _compiled_conv(p: ConvParameters, *tensors: Any) -> Any:
+    stride, dilation = _as_tuple(p.stride), _as_tuple(p.dilation)
+    mode = p.padding if isinstance(p.padding, str) else None
+    pairs = tuple([] if mode else [_as_tuple(each) for each in _as_tuple(p.padding)])
+    if not (can_compile(*tensors) and all(len(each) in (1, 2) for each in pairs)):
+        return _twins.conv(ConvParameters(stride, mode or pairs, dilation, *p[3:9]), *tensors)
+    padding = [n for each in pairs for n in (each[0], each[-1])]
+    settings = (stride, padding, mode, dilation, p.groups, p.flip, p.activation, p.channel_axis)
+    return _conv_operator(*autocast(*tensors), *settings)
+
+
+def _as_tuple(value: Any) -> tuple[Any, ...]:
+    return tuple(value) if isinstance(value, (tuple, list)) else (value,)
+
+
+@composite(
+    "conv(Tensor x, Tensor w, Tensor? bias, Tensor? residual, int[] stride, int[] padding, "
+    "str? padding_mode, int[] dilation, int groups, bool flip, str? activation, int channel_axis) "
+    "-> Tensor"
+)
+def _conv_operator(*arguments: Any) -> Any:
+    """`padding` has what comes before and after each axis, unless a mode decides that."""
+    *tensors, stride, padding, mode, dilation, groups, flip, activation, channel_axis = arguments
+    pairs = mode or tuple(zip(padding[::2], padding[1::2], strict=True))
+    geometry = (tuple(stride), pairs, tuple(dilation), groups, flip, channel_axis)
+    p = ConvParameters(*geometry, activation=activation)
+    fused, apart = split_activation(p) if needs_gradient(*tensors) else (p, None)
+    try:
+        (y,) = _CONV(fused, *tensors)
+    except ValueError as refusal:
+        return instead(refusal, _twins.conv, p, *tensors)
+    return y if apart is None else _ACTIVATION(apart, y)[0]
+
+
 def batch_norm(
     x: torch.Tensor,
     running_mean: torch.Tensor | None,
@@ -103,8 +159,8 @@ def batch_norm(
         y, with the shape and dtype of x.
 
     Raises:
-        TypeError: If a tensor is not on the GPU or holds no floats, or the running statistics are
-            missing outside training. It is also a RuntimeError.
+        TypeError: If the tensors lie on two devices or hold no floats, or the running statistics
+            are missing outside training. It is also a RuntimeError.
         ValueError: If the shapes or dtypes do not fit together. It is also a RuntimeError.
 
     Examples:
@@ -112,9 +168,60 @@ def batch_norm(
         >>> ct.batch_norm(x, None, None, training=True, activation="relu").round().tolist()
         [[0.0], [1.0]]
     """
-    if residual is not None and torch.is_autocast_enabled():
-        residual = residual.to(x.dtype)
-    p = NormParameters(eps, mode, activation, channel_axis, momentum=momentum if training else 0.0)
-    operation = TRAIN if training else INFER
     tensors = (x, weight, bias, running_mean, running_var, residual)
-    return with_gradients(operation, p, current_options(), *tensors)
+    p = NormParameters(eps, mode, activation, channel_axis, 1.0, 0.0, momentum if training else 0.0)
+    if is_compiling():
+        return _compiled_batch_norm(training, p, *tensors)
+    return _eager_batch_norm(training, p, *tensors)
+
+
+@with_pytorchs_errors
+def _eager_batch_norm(training: bool, p: NormParameters, *tensors: Any) -> Any:
+    if not can_launch(*tensors):
+        if (proxy := proxy_among(*tensors)) is not None:
+            x, weight, bias, mean, var, residual = tensors
+            arguments = (x, mean, var, weight, bias, training, p.momentum, p.eps)
+            named = dict(zip(p._fields[1:4], p[1:], strict=False), residual=residual)
+            return proxy.tracer.create_proxy("call_function", batch_norm, arguments, named)
+        return _twins.batch_norm(training, p, *tensors)
+    try:
+        operation = TRAIN if training else INFER
+        return with_gradients(operation, p, current_options(), *_with_residual_cast(tensors))
+    except REFUSALS as refusal:
+        return instead(refusal, _twins.batch_norm, training, p, *tensors)
+
+
+def _with_residual_cast(tensors: tuple[Any, ...]) -> tuple[Any, ...]:
+    if tensors[5] is None or not torch.is_autocast_enabled():
+        return tensors
+    return *tensors[:5], tensors[5].to(tensors[0].dtype)
+
+
+def _compiled_batch_norm(training: bool, p: NormParameters, *tensors: Any) -> Any:
+    if not can_compile(*tensors):
+        return _twins.batch_norm(training, p, *tensors)
+    settings = (training, p.momentum, p.eps, p.activation, p.mode, p.channel_axis)
+    y, *renewed = _batch_norm_operator(*_with_residual_cast(tensors), *settings)
+    with torch.no_grad():
+        for old, new in zip(tensors[3:5], renewed, strict=False):
+            old.copy_(new)
+    return y
+
+
+@composite(
+    "batch_norm(Tensor x, Tensor? weight, Tensor? bias, Tensor? running_mean, Tensor? running_var, "
+    "Tensor? residual, bool training, float momentum, float eps, str? activation, str mode, "
+    "int channel_axis) -> Tensor[]"
+)
+def _batch_norm_operator(*arguments: Any) -> list[Any]:
+    """It gives y, and in training the new running statistics. The old ones stay as they are."""
+    *tensors, training, momentum, eps, activation, mode, channel_axis = arguments
+    p = NormParameters(eps, mode, activation, channel_axis, momentum=momentum)
+    tensors[3:5] = (each if each is None else each.detach() for each in tensors[3:5])
+    try:
+        y, *others = (_TRAIN if training else _INFER)(p, *tensors)
+        renewed = others[1:]
+    except ValueError as refusal:
+        tensors[3:5] = renewed = [each if each is None else each.clone() for each in tensors[3:5]]
+        y = instead(refusal, _twins.batch_norm, training, p, *tensors)
+    return [y, *(each for each in renewed if training and each is not None)]

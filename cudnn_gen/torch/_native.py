@@ -13,7 +13,7 @@ from typing import Any
 
 import torch
 
-from .._adapters.pytorch import may_recompute
+from .._adapters.pytorch import PLAIN_TYPES, may_recompute
 from .._core.cache import Cache
 from .._core.layout import FULL_ALIGNMENT
 from .._core.options import current_options
@@ -22,13 +22,13 @@ from .._ops.rnn import rule
 from .._ops.rnn.settings import Settings
 from .._ops.rnn.weights import parts, weight_count
 from ._switches import autocast
+from ._twins import RNN_OPERATORS
 
-_OPERATORS = {"lstm": "lstm", "gru": "gru", "tanh": "rnn_tanh", "relu": "rnn_relu"}
 # Steps of all layers, each on a batch that fills the GPU. Past that, it hides the host's time.
 _MOST_WORK, _FULL_BATCH = 1000, 128
 _LONE_STEPS = 256  # from which the static algorithm soon makes up for the 40 ms of loading it
 _MAX_SHAPES, _SHARED_ZEROS = 256, 2**16
-_address_of, _PLAIN = torch.Tensor.data_ptr, (torch.Tensor, torch.nn.Parameter)
+_address_of = torch.Tensor.data_ptr
 _zeros: dict[tuple[Any, Any], Any] = {}  # by device and dtype; never freed, and never written
 
 
@@ -37,7 +37,7 @@ def dtype_for(x: Any) -> Any:
     options, dtype = current_options(), x.dtype
     # A checkpoint must take the same path again, and does so outside the block of these options.
     is_asked_for = options.autotune or options.workspace_limit is not None
-    if (is_asked_for and not may_recompute()) or type(x) not in _PLAIN:
+    if is_asked_for and not may_recompute():
         return None
     if torch.is_autocast_enabled() and dtype is not torch.float64:
         # Most releases run an RNN in float16, whatever type autocast names.
@@ -73,7 +73,7 @@ class Native:
     def __init__(self, s: Settings, names: Sequence[str]) -> None:
         """`names` are those of the weights, in PyTorch's order."""
         self._settings, self._names, self._has_c = s, list(names), s.cell == "lstm"
-        self._operator = getattr(torch, _OPERATORS[s.cell])
+        self._operator = getattr(torch, RNN_OPERATORS[s.cell])
         self._starts = [parts(s)[name].start for name in names]
         self._addresses: list[int] = []  # at which the weights last lay in order
         # The states' shape for each kind of call, or () if it is not for PyTorch.
@@ -97,7 +97,11 @@ class Native:
             elif x.dtype is not weights[0].dtype:
                 return None
             for each in states:
-                if type(each) not in _PLAIN or each.shape != shape or each.dtype is not x.dtype:
+                if (
+                    type(each) not in PLAIN_TYPES
+                    or each.shape != shape
+                    or each.dtype is not x.dtype
+                ):
                     return None
             x, states = _aligned(x), [_aligned(each.contiguous()) for each in states]
             if not states:

@@ -12,10 +12,19 @@ from .._core.cache import memoized
 from .._core.options import Options, changed, current_options
 from ._errors import F
 
+_CAST = (torch.float32, torch.float16, torch.bfloat16)
+_MAX_SEED = 2**63 - 1
+
 
 def torch_options(family: str) -> Options:
     """For "conv" or "rnn". `cudnn_gen.options` can add determinism, tuning and a limit."""
     return _merged(current_options(), *pytorch.switches(family))
+
+
+def plain_options() -> Options:
+    """For the other operations, to which only PyTorch's switches for determinism apply."""
+    ours = current_options()
+    return _merged(ours, ours.tf32, True, False) if pytorch.is_deterministic() else ours
 
 
 @memoized(64)
@@ -25,12 +34,16 @@ def _merged(ours: Options, tf32: bool, deterministic: bool, autotune: bool) -> O
 
 
 def autocast(*tensors: Any) -> tuple[Any, ...]:
-    """The tensors in autocast's type, if that is on. It leaves float64 and complex ones alone."""
+    """The tensors in autocast's type, if that is on. It leaves all but narrower floats alone."""
     if not torch.is_autocast_enabled():
         return tensors
     dtype = torch.get_autocast_dtype("cuda")
-    kept = (torch.float64, torch.complex64, torch.complex128)
-    return tuple(t if t is None or t.dtype in kept else t.to(dtype) for t in tensors)
+    return tuple([t.to(dtype) if t is not None and t.dtype in _CAST else t for t in tensors])
+
+
+def drawn_seed(device: Any) -> Any:
+    """A draw on the GPU follows the generator everywhere: in checkpoints and captures too."""
+    return torch.randint(_MAX_SEED, (1,), dtype=torch.int64, device=device)
 
 
 def outside_compiler(function: F) -> F:

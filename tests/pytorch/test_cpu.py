@@ -16,9 +16,7 @@ from tests.operations.test_pickles import ramp, released
 torch = pytest.importorskip("torch")
 ct = pytest.importorskip("cudnn_gen.torch")
 adapter = pytest.importorskip("cudnn_gen._adapters.pytorch")
-autograd, errors, switches = (
-    pytest.importorskip(f"cudnn_gen.torch._{name}") for name in ("autograd", "errors", "switches")
-)
+errors, switches = (pytest.importorskip(f"cudnn_gen.torch._{n}") for n in ("errors", "switches"))
 
 
 @pytest.mark.parametrize("name", ["RNN", "GRU", "LSTM"])
@@ -37,8 +35,6 @@ def test_a_cpu_tensor_is_told_to_move(monkeypatch):
     x = torch.ones(1, 1, 3)
     with pytest.raises(TypeError, match="move it to the GPU"):
         cg.softmax(x)
-    with pytest.raises(RuntimeError, match="move it to the GPU"):
-        ct.conv(x, x)
 
 
 def test_writes_reach_autograd_and_spare_inference_tensors():
@@ -81,32 +77,6 @@ def test_pytorchs_switches_become_options(family, on):
             options = switches.torch_options(family)
     assert (options.tf32, options.deterministic) == (on, on)
     assert options.autotune == (on and family == "conv")
-
-
-class Square(torch.autograd.Function):
-    @staticmethod
-    def forward(ctx, x, unused):
-        ctx.save_for_backward(x, None)
-        return x * x
-
-    @staticmethod
-    @autograd.first_order
-    def backward(ctx, saved, dy):
-        return 2 * saved[0] * dy, None
-
-
-def test_first_derivatives_work_and_second_ones_raise():
-    x = torch.tensor(3.0, requires_grad=True)
-    (slope,) = torch.autograd.grad(Square.apply(x, None), x, create_graph=True)
-    assert slope == 6
-    functional = torch.autograd.functional
-    for second in (
-        slope.backward,
-        lambda: functional.hessian(lambda x: Square.apply(x, None), x),
-        lambda: functional.jvp(lambda x: Square.apply(x, None), x, x),
-    ):
-        with pytest.raises(RuntimeError, match="no second derivatives"):
-            second()
 
 
 @pytest.mark.parametrize(
@@ -212,11 +182,12 @@ def test_each_private_api_has_a_public_fallback():
         pytorch._checker_works = lambda: False
         torch.backends.cudnn.benchmark = torch.backends.cudnn.deterministic = True
         assert pytorch.switches("conv") == (torch.backends.cudnn.allow_tf32, True, True)
-        assert pytorch.keeps_graph()
+        assert pytorch.keeps_graph() and pytorch.is_dynamo_watching()
         x = torch.ones(2, 2)
         pytorch.FRAMEWORK.note_write(x, None)
         assert x._version == 1 and pytorch._signature([x]) is None
         pytorch._dual._current_level = -1
+        assert not pytorch.is_transformed()
         describe, expected, *_ = pytorch._guards([x], 0)[0]
         matches = [describe(each) == expected for each in (x.clone(), x.T, x.double())]
         assert matches == [True, False, False]

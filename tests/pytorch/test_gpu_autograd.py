@@ -43,32 +43,53 @@ def test_saved_in_a_users_own_function_makes_no_cycle(kind):
         gc.enable()
 
 
-def test_a_gradient_penalty_is_an_error():
-    x, w = (torch.full((1, 1, 1), v, device="cuda", requires_grad=True) for v in (1.0, 3.0))
-    y = ct.conv(x, w).sum()
-    (g,) = torch.autograd.grad(y, x, create_graph=True)
-    assert g.item() == 3
-    with pytest.raises(RuntimeError, match="no second derivatives"):
-        (y + g.square().sum()).backward()
+KINDS = ["relu", "sigmoid", "tanh", "elu", "clipped_relu", "swish", "gelu", "gelu_tanh"]
 
 
-@pytest.mark.parametrize(
-    "function",
-    [
-        lambda a: ct.conv(a, a),
-        lambda a: ct.conv(randn(4, 4, 1), randn(4, 4, 1), a[0, :, 0], activation="swish"),
-        lambda a: ct.conv(randn(4, 4, 1), randn(4, 4, 1), a[0, :, 0], activation="tanh"),
-        lambda a: ct.batch_norm(a, None, None, training=True),
-        lambda a: ct.batch_norm(a, randn(4), randn(4).exp(), a[0, :, 0]),
-        lambda a: pair("GRU")[0](a.transpose(1, 2))[0],
-    ],
-)
-def test_hessians_and_jvps_are_errors(function):
-    a = randn(4, 4, 3)
-    with pytest.raises(RuntimeError, match="no second derivatives"):
-        torch.autograd.functional.hessian(lambda a: function(a).sum(), a)
-    with pytest.raises(RuntimeError, match="no second derivatives"):
-        torch.autograd.functional.jvp(function, a, a)
+@pytest.mark.parametrize("kind", KINDS)
+def test_second_derivatives_of_each_activation(kind):
+    tensors = [randn(*s).requires_grad_() for s in ((2, 2, 5), (3, 2, 2), (3, 1), (2, 3, 4))]
+    assert torch.autograd.gradgradcheck(
+        lambda x, w, b, z: ct.conv(x, w, b, residual=z, activation=kind), tensors, nondet_tol=1e-10
+    )
+
+
+def test_a_hessian_of_one_tensor_in_two_places():
+    a = randn(2, 2, 3)
+    hessians = [
+        torch.autograd.functional.hessian(lambda a, f=f: f(a, a).square().sum(), a)
+        for f in (ct.conv, torch.conv1d)
+    ]
+    assert_same(hessians[:1], hessians[1:])
+
+
+def test_second_derivatives_of_a_packed_lstm_with_a_projection():
+    x, h, c = (torch.randn(s, dtype=torch.double) for s in ((5, 3, 4), (4, 3, 2), (4, 3, 6)))
+    results = []
+    for module, device in zip(pair(proj_size=2, bidirectional=True), ("cuda", "cpu"), strict=True):
+        leaves = [each.to(device, copy=True).requires_grad_() for each in (x, h, c)]
+        packed = torch.nn.utils.rnn.pack_padded_sequence(leaves[0], [2, 5, 4], False, False)
+        loss = sum(each.square().sum() for each in flat(module(packed, leaves[1:])))
+        leaves += module.parameters()
+        firsts = torch.autograd.grad(loss, leaves, create_graph=True)
+        results.append(torch.autograd.grad(sum(each.square().sum() for each in firsts), leaves))
+    assert_same(*results)
+
+
+@pytest.mark.parametrize("name", ["attention", "GRU"])
+def test_with_dropout_a_second_derivative_is_an_error_that_names_its_cure(name):
+    x, gru = randn(4, 2, 3, 4).requires_grad_(), pair("GRU", dropout=0.5)[0]
+
+    def gradient():
+        y = gru(x[0])[0] if name == "GRU" else ct.attention(x, x, x, dropout_p=0.5)
+        return torch.autograd.grad(y.square().sum(), x, create_graph=True)[0].sum()
+
+    first = gradient()
+    with pytest.raises(RuntimeError, match=r"no second derivatives.*enabled=False"):
+        first.backward()
+    with torch.backends.cudnn.flags(enabled=False):
+        gradient().backward()
+    assert x.grad.any()
 
 
 def test_a_hessian_is_an_error_where_pytorchs_operators_run_too():

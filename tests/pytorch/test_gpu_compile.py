@@ -1,4 +1,4 @@
-"""Under torch.compile the operations break the graph, and give what they give outside it."""
+"""Under torch.compile, `cudnn_gen`'s own functions break the graph and give the same results."""
 
 import pytest
 

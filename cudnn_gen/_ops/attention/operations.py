@@ -91,7 +91,7 @@ TRAIN = replace(
     plans_zero_and_one=False,
     infer_problem=infer.infer_training,
     routes=partial(_routes, "lower_forward", lambda lower: lower),
-    gradient=Gradient(lambda parameters: _SAVED, _gradients),
+    gradient=Gradient(lambda p: _SAVED, _gradients, needs_route=lambda p: bool(p.dropout)),
 )
 BACKWARD = Operation(
     name="attention_backward",

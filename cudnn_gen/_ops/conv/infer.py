@@ -145,7 +145,7 @@ def _forward(x: Shape, w: Shape, p: ConvParameters) -> tuple[Shape, list[Axis]]:
         )
     strides, dilations, spans = _steps(w[2:], p)
     axes = []
-    for index, (before, after) in enumerate(_padding(p.padding, x[2:], spans, strides)):
+    for index, (before, after) in enumerate(padding_pairs(p.padding, x[2:], spans, strides)):
         size, stride = x[2 + index], strides[index]
         if (slack := before + size + after - spans[index]) < 0:
             raise ValueError(
@@ -168,7 +168,7 @@ def _transposed(x: Shape, w: Shape, p: ConvParameters) -> tuple[Shape, list[Axis
     strides, dilations, spans = _steps(window, p)
     extras = checks.per_axis(p.output_padding, len(sizes), "output_padding", 0)
     outputs = [size * stride for size, stride in zip(sizes, strides, strict=True)]
-    pads = _padding(p.padding, outputs, spans, strides)
+    pads = padding_pairs(p.padding, outputs, spans, strides)
     axes = []
     for index, (size, (before, after)) in enumerate(zip(sizes, pads, strict=True)):
         stride, dilation, extra = strides[index], dilations[index], extras[index]
@@ -207,15 +207,15 @@ def _steps(window: Shape | list[int], p: ConvParameters) -> tuple[Shape, Shape, 
     )
 
 
-def _padding(
+def padding_pairs(
     padding: Any, sizes: Shape | list[int], spans: Shape, strides: Shape
 ) -> list[tuple[int, int]]:
     if isinstance(padding, str):
         checks.choice(padding, ("valid", "same", "full"), "padding")
         if padding != "same":
             return [(span - 1, span - 1) if padding == "full" else (0, 0) for span in spans]
-        totals = [
-            max((-(-size // stride) - 1) * stride + span - size, 0)
+        totals = [  # an exported program takes any size, so that is read only if it matters
+            max(span - 1 - (size - 1) % stride, 0) if stride > 1 else span - 1
             for size, span, stride in zip(sizes, spans, strides, strict=True)
         ]
         return [(total // 2, total - total // 2) for total in totals]

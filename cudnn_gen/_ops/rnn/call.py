@@ -124,7 +124,8 @@ class Context(NamedTuple):
     handle: ThreadHandle
     stream: int
     scratch: int
-    lender: Runtime | None  # of the memory for graphs; None if none are to be replayed
+    lender: Runtime | None  # of the memory for graphs
+    replays_in_scratch: bool = False  # with neither, no graph is replayed
 
 
 class Plan(Protocol):

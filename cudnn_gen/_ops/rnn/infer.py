@@ -16,6 +16,8 @@ from .lengths import Lengths
 from .settings import Settings
 from .weights import weight_count
 
+BY_RULE = "by rule"
+
 
 class RNNParameters(NamedTuple):
     settings: Settings
@@ -25,7 +27,7 @@ class RNNParameters(NamedTuple):
     drops: bool = False
     saves_memory: bool = False
     seed_value: Any = 0  # of the dropout masks, unless the array `seed` is given
-    schedule: str = CHUNKED.name  # one that `plans.schedules` gives for the call
+    schedule: str = CHUNKED.name  # one that `plans.schedules` gives for the call, or BY_RULE
     lender: Runtime | None = None  # of the memory for graphs; None if none are to be replayed
     updates_states: bool = False  # whether hy and cy may be hx and cx
     # Whether a checkpoint may repeat the call, and then needs the same reserve. It does so under
@@ -35,12 +37,14 @@ class RNNParameters(NamedTuple):
     wants_weights: bool = True
     keeps_reserve: bool = False
     param_beta: Number = 0.0
+    # For a compiler that lends no memory, but tends to pass the same scratch memory again:
+    replays_in_scratch: bool = False
 
     def backward(
         self, route: str, wants_weights: bool, keeps_reserve: bool, param_beta: float = 0.0
     ) -> RNNParameters:
         """Of the backward call, after a forward call with these parameters took this route."""
-        own = (wants_weights, keeps_reserve, param_beta)
+        own = (wants_weights, keeps_reserve, param_beta, self.replays_in_scratch)
         return RNNParameters(*self[:6], 0, route, None, False, False, *own)
 
     def call(self, x_shape: Sequence[int]) -> Call:
@@ -70,7 +74,8 @@ def infer_forward(
     if lengths is not None:
         _require_batch(lengths.size, call.batch)
         checks.require_shape(lengths, (call.batch,), "lengths", "the batch has")
-    checks.require_shape(seed, (1,), "seed", "one number has")
+    if seed is not None:  # JAX may have no integers of 64 bits
+        checks.require_shape(seed, (8 // seed.dtype.size,), "seed", "64 bits have")
     checks.require_shape(weights, (weight_count(settings),), "weights", "this RNN's have")
     h, c = _states(settings, call.batch, hx=hx, cx=cx)
     y_shape = (*x.shape[:-1], settings.directions * settings.state_size)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import itertools
 import secrets
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict, fields
+from dataclasses import fields
 from typing import Any
 
 from ..._adapters import framework_named, framework_of, is_on_gpu, view_of
@@ -345,23 +345,11 @@ class RNN:
         """
         import numpy as np
 
-        parts = layout.parts(self._network.settings)
-        missing, unknown = (
-            [n for n in parts if n not in state],
-            [n for n in state if n not in parts],
-        )
-        if missing or unknown:
-            faults = [f"lacks {', '.join(missing)}"] * bool(missing)
-            faults += [f"has {', '.join(map(str, unknown))}, which this RNN has not"] * bool(
-                unknown
-            )
-            raise ValueError(f"the state dict {' and '.join(faults)}")
-        values = {name: transfer.to_host(state[name], name) for name in parts}
-        for name, part in parts.items():
-            if values[name].shape != part.shape:
-                raise ValueError(
-                    f"{name} has the shape {values[name].shape}, but needs {part.shape}"
-                )
+        settings = self._network.settings
+        parts = layout.parts(settings)
+        values = {name: transfer.to_host(state[name], name) for name in parts if name in state}
+        shapes = dict.fromkeys(state, ()) | {name: each.shape for name, each in values.items()}
+        layout.require_parts(settings, shapes, "the state dict")
         self._write(0, np.concatenate([each.ravel() for each in values.values()]), None)
 
     def __repr__(self) -> str:
@@ -373,7 +361,7 @@ class RNN:
         settings, view = self._network.settings, self._checked(None)
         return {
             "format": _PICKLE_FORMAT,
-            "settings": asdict(settings) | {"dtype": settings.dtype.name},
+            "settings": settings.plain(),
             "seed": self._seed,
             "weights": transfer.to_host(self.weights, "weights"),
             "kind": framework_of(self.weights, "weights").name,

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from functools import partial
 
+from ..._adapters import libcuda
 from ..._core.dtypes import UINT8
 from ..._core.layout import Layout
 from ..._core.options import Options
@@ -14,31 +15,36 @@ from ..._lowering.builder import Builder
 from ..._lowering.descriptors import unsupported
 from ..._runtime.handles import this_thread
 from .call import Arrays, BackwardArrays, Context, ForwardArrays, Plan, schedule_of
-from .infer import RNNProblem
+from .infer import BY_RULE, RNNProblem
 from .moves import ABSENT, Array
-from .plans import plan_for
+from .plans import plan_for, schedules
+from .rule import by_rule
 
 
 def forward_routes(problem: RNNProblem, options: Options) -> list[Route]:
-    return [_route(_lower_forward, problem)]
+    """The one that the parameters name, since the network says which takes over; or the rule's."""
+    p, call = problem.parameters, problem.call
+    if p.schedule != BY_RULE:
+        return [_route(_lower_forward, problem, p.schedule)]
+    rule = (p.settings, call, options, libcuda.current_device())
+    wanted = by_rule(*rule, replays=p.replays_in_scratch, is_captured=False)
+    return [_route(_lower_forward, problem, s.name) for s in schedules(p.settings, wanted, call)]
 
 
 def backward_routes(problem: RNNProblem, options: Options) -> list[Route]:
-    return [_route(_lower_backward, problem)]
+    return [_route(_lower_backward, problem, problem.parameters.schedule)]
 
 
-def _route(lower: Callable[..., None], problem: RNNProblem) -> Route:
-    """The one that the parameters name. Which schedule takes over is for the network to say."""
+def _route(lower: Callable[..., None], problem: RNNProblem, name: str) -> Route:
     p = problem.parameters
 
     def with_plan(b: Builder, *layouts: Layout | None) -> None:
-        schedule = schedule_of(p.schedule)
-        plan = plan_for(p.settings, schedule, problem.call, b.options, b.device, b.handle)
+        plan = plan_for(p.settings, schedule_of(name), problem.call, b.options, b.device, b.handle)
         if not b.options.fits(plan.workspace_bytes):
             raise unsupported(f"it needs {plan.workspace_bytes:,} bytes of workspace")
         lower(problem, plan, b, *layouts)
 
-    return Route(p.schedule, None, AS_IS, with_plan)
+    return Route(name, None, AS_IS, with_plan)
 
 
 def _lower_forward(
@@ -119,11 +125,12 @@ def _run(
 ) -> None:
     """`arrays` makes the method's record from the operands' addresses and values."""
     lender, device = problem.parameters.lender, b.device
+    in_scratch = problem.parameters.replays_in_scratch
 
     def launch(scratch: int, *at: int) -> None:
         handle = this_thread.handles[device]
         stream = handle.stream or 0  # the launcher has just set it
-        method(Context(handle, stream, scratch, lender), arrays(*at))
+        method(Context(handle, stream, scratch, lender, in_scratch), arrays(*at))
         if handle.stream != stream:  # for the steps that follow
             handle.switch_to(stream)
 

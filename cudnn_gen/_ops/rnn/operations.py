@@ -34,7 +34,7 @@ FORWARD = Operation(
     inputs=(*_DIFFERENTIABLE, "lengths", "seed"),
     outputs=("y", "hy", "cy"),
     optional=("hx", "cx", "lengths", "seed"),
-    dtypes={"lengths": (INT32, INT64), "seed": (INT64,)},
+    dtypes={"lengths": (INT32, INT64), "seed": (INT32, INT64)},
     scalars={"seed_value": lambda value, name: value},
     in_place={"hy": ("hx",), "cy": ("cx",)},
     kernel_works_in_place=True,  # with `updates_states`
@@ -46,7 +46,7 @@ TRAIN = replace(
     FORWARD,
     name="RNN.forward_train",
     in_place={},
-    gradient=Gradient(lambda p: _SAVED, _gradients, outputs=3),
+    gradient=Gradient(lambda p: _SAVED, _gradients, outputs=3, needs_route=lambda p: True),
 )
 BACKWARD = Operation(
     name="RNN.backward",

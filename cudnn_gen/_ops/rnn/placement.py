@@ -64,13 +64,16 @@ class Needs(NamedTuple):
     def run(self, context: Context, scratch: int, work: Callable[[Placement], None]) -> None:
         handle, stream = context.handle, context.stream
         lender = context.lender if self.may_replay(context.lender is not None) else None
-        if not (lender or self.overlaps):
+        in_scratch = self.may_replay(context.replays_in_scratch)
+        if not (lender or in_scratch or self.overlaps):
             return work(Placement(handle, [stream] * self.directions, self._buffers(scratch)))
-        companion = companion_of(self.device, stream, not lender and libcuda.is_capturing(stream))
+        is_captured = not lender and libcuda.is_capturing(stream)
+        companion = companion_of(self.device, stream, is_captured)
         streams = [stream, companion.stream if self.overlaps else stream][: self.directions]
         with companion.lock:
             if not lender:
-                return work(Placement(handle, streams, self._buffers(scratch), companion))
+                replays = in_scratch and not is_captured
+                return work(Placement(handle, streams, self._buffers(scratch), companion, replays))
             size = self.directions * self.buffer_bytes
             memory = lender.allocate(self.device, Stream(companion.stream), size)
             try:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import astuple, dataclass
+from dataclasses import asdict, astuple, dataclass
 from functools import cached_property
 from typing import Any
 
@@ -45,6 +45,10 @@ class Settings:
     def _hash(self) -> int:
         """Every call hashes the settings."""
         return hash(astuple(self))
+
+    def plain(self) -> dict[str, Any]:
+        """As `checked_settings` takes them, in Python's own types."""
+        return asdict(self) | {"dtype": self.dtype.name}
 
     @property
     def directions(self) -> int:

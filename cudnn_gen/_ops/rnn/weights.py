@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
 
 from ..._core import checks
@@ -43,6 +43,19 @@ def parts(settings: Settings) -> dict[str, Part]:
 
 def weight_count(settings: Settings) -> int:
     return next(reversed(parts(settings).values())).stop
+
+
+def require_parts(settings: Settings, shapes: Mapping[str, Shape], what: str) -> None:
+    """`shapes` are those of the arrays in a dict of weights."""
+    own = parts(settings)
+    missing, unknown = [n for n in own if n not in shapes], [n for n in shapes if n not in own]
+    if missing or unknown:
+        faults = [f"lacks {', '.join(missing)}"] * bool(missing)
+        faults += [f"has {', '.join(map(str, unknown))}, which this RNN has not"] * bool(unknown)
+        raise ValueError(f"{what} {' and '.join(faults)}")
+    for name, part in own.items():
+        if shapes[name] != part.shape:
+            raise ValueError(f"{name} has the shape {shapes[name]}, but needs {part.shape}")
 
 
 def gate_part(

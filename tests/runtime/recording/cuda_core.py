@@ -174,6 +174,8 @@ _driver = _module(
     "cuda.bindings.driver",
     CUpointer_attribute=SimpleNamespace(CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL=9),
     CUstreamCaptureMode=SimpleNamespace(CU_STREAM_CAPTURE_MODE_RELAXED=2),
+    cuDeviceGetMemPool=lambda device: (Result(0), device),
+    cuMemPoolTrimTo=lambda pool, size: (Result(0),),
     cuPointerGetAttribute=_device_of,
     cuStreamIsCapturing=lambda at: (Result(0), Gpu.current.stream(at).capture is not None),
     cuThreadExchangeStreamCaptureMode=lambda mode: (Result(0), 0),

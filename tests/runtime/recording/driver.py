@@ -83,6 +83,11 @@ def cuDeviceGetAttribute(gpu, cell, attribute, device):
 
 
 @_exported
+def cuCtxGetDevice(gpu, cell):
+    ctypes.c_int.from_address(cell).value = gpu.thread.device
+
+
+@_exported
 def cuStreamCreate(gpu, cell, flags):
     assert flags == 1, "it would wait for the default stream"
     _require_relaxed(gpu, "making a stream")
