@@ -16,7 +16,7 @@ GPU_PYTHON ?= $(BIN)/python
 CHECKOUT := PYTHONPATH=.:codegen:generated$(if $(PYTHONPATH),:$(PYTHONPATH))
 
 .PHONY: v9 generate check lint format test test-old test-all-releases test-gpu test-memcheck \
-	test-coverage test-minors test-torch test-torch-range sweep test-wheel test-install bench bench-bindings bench-scan release news \
+	test-coverage test-minors test-torch test-torch-range test-jax sweep test-wheel test-install bench bench-bindings bench-scan release news \
 	docs docs-serve clean
 
 v9: $(READY)
@@ -75,15 +75,25 @@ TORCH ?= 2.13.0
 TORCH_VENV := $(VENV)-torch-$(TORCH)
 test-torch:
 	$(PYTHON) -m venv $(TORCH_VENV)
-	$(TORCH_VENV)/bin/pip install --quiet --upgrade --editable . ml_dtypes pytest \
-	$(if $(filter newest,$(TORCH)),torch,torch==$(TORCH))
+	$(TORCH_VENV)/bin/pip install --quiet --upgrade --editable . ml_dtypes pytest pytest-xdist \
+	onnx onnxruntime onnxscript $(if $(filter newest,$(TORCH)),torch,torch==$(TORCH))
 	$(TORCH_VENV)/bin/python -c 'import cudnn_gen.torch, torch; print("PyTorch", torch.__version__)'
-	$(TORCH_VENV)/bin/pytest -m 'not gpu' tests/pytorch
+	$(TORCH_VENV)/bin/pytest -m 'not gpu' --numprocesses $(JOBS) --maxprocesses 8 tests/pytorch
 
 # The oldest supported PyTorch, which needs Python 3.12 or older, and the newest.
 test-torch-range:
 	$(MAKE) test-torch TORCH=2.4.1
 	$(MAKE) test-torch TORCH=newest
+
+# The JAX layer, likewise: its shapes, errors, lowering and export, on JAX's CPU build.
+JAX ?= 0.10.2
+JAX_VENV := $(VENV)-jax-$(JAX)
+test-jax:
+	$(PYTHON) -m venv $(JAX_VENV)
+	$(JAX_VENV)/bin/pip install --quiet --upgrade --editable . flatbuffers pytest \
+	$(if $(filter newest,$(JAX)),jax,jax==$(JAX))
+	$(JAX_VENV)/bin/python -c 'import cudnn_gen.jax, jax; print("JAX", jax.__version__)'
+	$(JAX_VENV)/bin/pytest -m 'not gpu' tests/jax
 
 # The generator's tests, on the headers of every release. Downloads 3 GB once.
 test-all-releases: $(READY)
@@ -103,7 +113,7 @@ test-memcheck:
 	compute-sanitizer --tool memcheck --report-api-errors no --error-exitcode 1 \
 	$(GPU_PYTHON) -m pytest --require-gpu tests/operations/test_gpu_random.py -k torch-float16
 
-# Needs PyTorch, torchvision, CuPy, nvidia-cudnn-frontend, matplotlib and psutil.
+# Needs PyTorch, torchvision, CuPy, JAX, Flax, Optax, nvidia-cudnn-frontend, matplotlib and psutil.
 BENCH_OUT ?= build/bench
 bench:
 	$(CHECKOUT) $(GPU_PYTHON) -m benchmarks.gpu $(BENCH_OUT) $(BENCH)
@@ -139,7 +149,7 @@ news: $(READY)
 	@$(BIN)/python -m cudnn_codegen._news $(V9)
 
 clean:
-	rm -rf $(VENV) $(VENV)-torch-* .hypothesis .mypy_cache .pytest_cache .ruff_cache
+	rm -rf $(VENV) $(VENV)-torch-* $(VENV)-jax-* .hypothesis .mypy_cache .pytest_cache .ruff_cache
 
 # The tests call the real library, which loads without a GPU. It needs cuBLAS only to compute.
 $(READY): pyproject.toml Makefile

@@ -50,6 +50,7 @@ plugins:
 nav:
   - Home: index.md
   - Operations: [operations.md, attention.md, layers.md, fuse.md, rnn.md, compiling.md, cupy.md]
+  - Frameworks: [pytorch.md, jax.md]
   - Bindings: [bindings.md, loading.md]
   - Upgrading cuDNN: [diff.md, scan.md, scan-binaries.md, scan-ci.md]
   - The generator: [sources.md, overlays.md, new-release.md]

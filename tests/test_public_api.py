@@ -103,12 +103,11 @@ def operations():
     yield from (f"RNN.{name}" for name in filter(is_public, vars(on_the_host)))
 
 
-def pytorch():
-    """Read from the source, so that the test needs no PyTorch."""
-    trees = {path: tree for path, tree in modules("cudnn_gen").items() if path.startswith("torch/")}
-    defined = {
-        node.name: node for tree in trees.values() for node in tree.body if hasattr(node, "name")
-    }
+def adapter(folder):
+    """Read from the source, so that the test needs no framework."""
+    trees = {path: tree for path, tree in modules("cudnn_gen").items() if path.startswith(folder)}
+    public = (tree for path, tree in trees.items() if not path.endswith("_twins.py"))
+    defined = {node.name: node for tree in public for node in tree.body if hasattr(node, "name")}
 
     def call(function):
         for each in ast.walk(function.args):
@@ -123,7 +122,7 @@ def pytorch():
         yield from ((each.name, each) for each in cls.body if isinstance(each, ast.FunctionDef))
 
     exported = next(
-        node for node in trees["torch/__init__.py"].body if isinstance(node, ast.Assign)
+        node for node in trees[f"{folder}__init__.py"].body if isinstance(node, ast.Assign)
     )
     for name in ast.literal_eval(exported.value):
         node = defined[name]
@@ -131,7 +130,8 @@ def pytorch():
             yield name + call(node)
             continue
         found = dict(methods(node))
-        yield f"{name}{call(found['__init__'])}: {ast.unparse(node.bases[-1])}"
+        arguments = call(found["__init__"]) if "__init__" in found else ""
+        yield name + arguments + "".join(f": {ast.unparse(each)}" for each in node.bases[-1:])
         yield from (f"{name}.{each}{call(found[each])}" for each in found if is_public(each))
 
 
@@ -166,7 +166,8 @@ def command_line():
 
 SURFACES = {
     "cudnn_gen": operations,
-    "cudnn_gen.torch": pytorch,
+    "cudnn_gen.torch": lambda: adapter("torch/"),
+    "cudnn_gen.jax": lambda: adapter("jax/"),
     "cudnn_bindings": bindings,
     "cudnn-gen": command_line,
 }
@@ -215,6 +216,7 @@ def test_every_other_module_is_private():
         "cudnn_bindings.v9.backend",
         "cudnn_codegen",
         "cudnn_gen",
+        "cudnn_gen.jax",
         "cudnn_gen.math",
         "cudnn_gen.torch",
     }
@@ -460,7 +462,31 @@ softmax(x, axis=-1, *, algorithm='accurate', alpha=1.0, beta=0.0, out=None, stre
 softmax_backward(dy, y, axis=-1, *, alpha=1.0, beta=0.0, out=None, stream=None)
 to_device(array, *, device=None, stream=None)
 """,
+    "cudnn_gen.jax": """
+RNN(cell, input_size, hidden_size, num_layers=1, *, bidirectional=False, bias=True, input_mode='linear', dropout=0.0, proj_size=0, cell_clip=None, batch_first=False, dtype='float32', algorithm='auto')
+RNN.__call__(weights, x, hx=None, cx=None, *, lengths=None, dropout_key=None)
+RNN.init(key)
+attention(q, k, v, *, scale=None, causal=False, window=None, bias=None, q_lengths=None, kv_lengths=None, dropout=0.0, dropout_key=None)
+batch_norm(x, scale=None, bias=None, running_mean=None, running_var=None, *, training=True, momentum=0.1, eps=1e-05, residual=None, activation=None, mode='spatial', channel_axis=1)
+conv(x, w, bias=None, *, stride=1, padding=0, dilation=1, groups=1, flip=False, residual=None, activation=None, channel_axis=1)
+layer_norm(x, scale=None, bias=None, *, axis=-1, eps=1e-05)
+rms_norm(x, scale=None, bias=None, *, axis=-1, eps=1e-05)
+softmax(x, axis=-1)
+""",
     "cudnn_gen.torch": """
+BatchNorm2d: torch.nn.BatchNorm2d
+BatchNorm2d.forward(input)
+BatchNorm3d: torch.nn.BatchNorm3d
+BatchNorm3d.forward(input)
+LayerNorm: torch.nn.LayerNorm
+LayerNorm.forward(input)
+RMSNorm: torch.nn.RMSNorm
+RMSNorm.forward(input)
+attention(query, key, value, attn_mask=None, dropout_p=0.0, is_causal=False, scale=None, enable_gqa=False)
+convert(model)
+layer_norm(input, normalized_shape, weight=None, bias=None, eps=1e-05)
+revert(model)
+rms_norm(input, normalized_shape, weight=None, eps=None)
 GRU(*args, algorithm='auto', **kwargs): torch.nn.GRU
 GRU.flatten_parameters()
 GRU.forward(input, hx=None)

@@ -34,8 +34,9 @@ def packages() -> list[Page]:
     return [
         Page("Operations", "cudnn_gen", f"# `cudnn_gen`\n\n{introduction}\n\n{entries}"),
         Page("Functions for fuse", "cudnn_gen.math", "# `cudnn_gen.math`\n\n::: cudnn_gen.math"),
-        # These are read as source, so that the site builds without PyTorch.
+        # These are read as source, so that the site builds without the frameworks.
         Page("PyTorch", "cudnn_gen.torch", "# `cudnn_gen.torch`\n\n::: cudnn_gen.torch"),
+        Page("JAX", "cudnn_gen.jax", "# `cudnn_gen.jax`\n\n::: cudnn_gen.jax"),
         Page("Loading and errors", "cudnn_bindings", f"# `cudnn_bindings`\n\n{shared}"),
     ]
 
