@@ -92,6 +92,7 @@ test-jax:
 	$(PYTHON) -m venv $(JAX_VENV)
 	$(JAX_VENV)/bin/pip install --quiet --upgrade --editable . flatbuffers pytest \
 	$(if $(filter newest,$(JAX)),jax,jax==$(JAX))
+	$(JAX_VENV)/bin/pip install --quiet --no-deps nvidia-cudnn-cu12==$(V9)
 	$(JAX_VENV)/bin/python -c 'import cudnn_gen.jax, jax; print("JAX", jax.__version__)'
 	$(JAX_VENV)/bin/pytest -m 'not gpu' tests/jax
 

@@ -78,7 +78,8 @@ def planned(request: Request) -> Executable | None:
     if (device := first_gpu()) is None:
         return None
     if (request, device) not in _planned:
-        _planned.setdefault((request, device), _executable(request, device, tries=True))
+        tries = request.operation is not rnn.BACKWARD  # which has only its forward call's route
+        _planned.setdefault((request, device), _executable(request, device, tries=tries))
     return _planned[request, device]
 
 

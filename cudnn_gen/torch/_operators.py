@@ -112,7 +112,7 @@ class Operator:
         self.forward = _define(name, operation.inputs, "str parameters", *passes)
         if rule := operation.gradient:
             dys = [f"d{each}" for each in operation.outputs[: rule.outputs]]
-            rest = "Tensor token, SymInt[] lengths, int[] ranks, bool[] needs, str parameters"
+            rest = "Tensor token, SymInt[] sizes, int[] ranks, bool[] needs, str parameters"
             passes = (partial(self._backward, each) for each in (launch, _imagined))
             self.backward = _define(f"{name}_backward", [*dys, *operation.arrays], rest, *passes)
             torch.library.register_autograd(

@@ -196,6 +196,18 @@ TRANSFORMS = {
 }
 
 
+TARGETS = ("cudnn_gen", "cudnn_gen_uncaptured")
+ALLOWED = [*map(jax.export.DisabledSafetyCheck.custom_call, TARGETS)]
+
+
+def lowered(function, *arguments):
+    return jax.jit(function).trace(*arguments).lower(lowering_platforms=("cuda",)).as_text()
+
+
+def unescaped(attribute):
+    return attribute.replace("\\22", '"').replace("\\\\", "\\")
+
+
 def assert_near(found, expected, tolerance):
     """Within that share of each array's largest value."""
     for ours, theirs in zip(jax.tree.leaves(found), jax.tree.leaves(expected), strict=True):

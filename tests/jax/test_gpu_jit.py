@@ -165,13 +165,12 @@ def test_float32_follows_jaxs_precision():
 
 EXPORT = """
 import jax, pickle
-from tests.jax.cases import CASES, arguments, with_gradients
-from tests.jax.test_tracing import TARGETS
+from tests.jax.cases import ALLOWED, CASES, arguments, with_gradients
 programs = {{}}
 for name in ("conv, tanh", "batch norm", "attention", "LSTM, ragged"):
     with jax.default_matmul_precision("highest"):
         function = jax.jit(with_gradients(CASES[name][0]))
-        export = jax.export.export(function, platforms=["cuda"], disabled_checks=TARGETS)
+        export = jax.export.export(function, platforms=["cuda"], disabled_checks=ALLOWED)
         programs[name] = export(*arguments(name, "float16")).serialize()
 pickle.dump(programs, open({path!r}, "wb"))
 """

@@ -10,22 +10,27 @@ import numpy as np
 import pytest
 
 import cudnn_gen as cg
-from tests.jax.cases import CASES, TRANSFORMS, arguments, cj, jax, jnp, with_gradients
+from tests.jax.cases import (
+    ALLOWED,
+    CASES,
+    TRANSFORMS,
+    arguments,
+    cj,
+    jax,
+    jnp,
+    lowered,
+    unescaped,
+    with_gradients,
+)
 from tests.operations.test_docstrings import gaps
 
 interface = pytest.importorskip("cudnn_gen.jax._ffi")
 LAYER = cj.RNN("gru", 3, 4, num_layers=2)
-TARGETS = [*map(jax.export.DisabledSafetyCheck.custom_call, ("cudnn_gen", "cudnn_gen_uncaptured"))]
-
-
-def lowered(function, *arguments):
-    return jax.jit(function).trace(*arguments).lower(lowering_platforms=("cuda",)).as_text()
 
 
 def calls_in(text):
     """What each custom call says of itself."""
-    escaped = re.findall(r'@cudnn_gen\w*\(.*?call = "(.*?)"}', text)
-    return [json.loads(each.replace("\\22", '"').replace("\\\\", "\\")) for each in escaped]
+    return [json.loads(unescaped(each)) for each in re.findall(r'call = "(.*?)"}', text)]
 
 
 @pytest.mark.parametrize("transform", TRANSFORMS)
@@ -127,7 +132,7 @@ def test_explicitly_sharded_arrays_are_gathered():
 
 
 def test_an_export_serializes_and_a_symbolic_shape_is_refused():
-    export = jax.export.export(jax.jit(cj.softmax), platforms=["cuda"], disabled_checks=TARGETS)
+    export = jax.export.export(jax.jit(cj.softmax), platforms=["cuda"], disabled_checks=ALLOWED)
     exported = jax.export.deserialize(export(jnp.ones((2, 3))).serialize())
     assert [call["operation"] for call in calls_in(exported.mlir_module())] == ["softmax"]
     with pytest.raises(ValueError, match="symbolic shape"):
