@@ -130,8 +130,8 @@ def adapter(folder):
             yield name + call(node)
             continue
         found = dict(methods(node))
-        arguments = call(found["__init__"]) if "__init__" in found else ""
-        yield name + arguments + "".join(f": {ast.unparse(each)}" for each in node.bases[-1:])
+        base = "".join(f": {ast.unparse(each)}" for each in node.bases[-1:])
+        yield name + call(found["__init__"]) + base
         yield from (f"{name}.{each}{call(found[each])}" for each in found if is_public(each))
 
 
@@ -474,13 +474,13 @@ rms_norm(x, scale=None, bias=None, *, axis=-1, eps=1e-05)
 softmax(x, axis=-1)
 """,
     "cudnn_gen.torch": """
-BatchNorm2d: torch.nn.BatchNorm2d
+BatchNorm2d(*args, **kwargs): torch.nn.BatchNorm2d
 BatchNorm2d.forward(input)
-BatchNorm3d: torch.nn.BatchNorm3d
+BatchNorm3d(*args, **kwargs): torch.nn.BatchNorm3d
 BatchNorm3d.forward(input)
-LayerNorm: torch.nn.LayerNorm
+LayerNorm(*args, **kwargs): torch.nn.LayerNorm
 LayerNorm.forward(input)
-RMSNorm: torch.nn.RMSNorm
+RMSNorm(*args, **kwargs): torch.nn.RMSNorm
 RMSNorm.forward(input)
 attention(query, key, value, attn_mask=None, dropout_p=0.0, is_causal=False, scale=None, enable_gqa=False)
 convert(model)

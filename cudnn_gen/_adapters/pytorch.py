@@ -59,9 +59,11 @@ _is_capturing = getattr(torch._C, "_cuda_isCurrentStreamCapturing", None) or (
     torch.cuda.is_current_stream_capturing
 )
 _is_jit_tracing = getattr(torch._C, "_is_tracing", torch.jit.is_tracing)
-# Without these two, the tensors of a transform or of a tracer still show what they are.
+# Without these four, the tensors of a transform or of a tracer still show what they are.
 _has_transforms = getattr(torch._C, "_are_functorch_transforms_active", bool)
 _count_dispatch_modes = getattr(torch._C, "_len_torch_dispatch_stack", int)
+_has_function_modes = getattr(torch._C, "_is_torch_function_mode_enabled", bool)
+_count_early_modes = getattr(torch._ops, "_len_torch_dispatch_stack_pre_dispatch", int)
 try:
     is_dynamo_watching = torch._C._dynamo.eval_frame.get_eval_frame_callback
 except AttributeError:
@@ -138,6 +140,7 @@ def is_transformed() -> bool:
         _is_jit_tracing()
         or _has_transforms()
         or _count_dispatch_modes()
+        or (_has_function_modes() and _count_early_modes())
         or _dual._current_level >= 0
     )
 

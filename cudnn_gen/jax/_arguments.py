@@ -15,6 +15,7 @@ from .._core.operation import Operation
 from .._core.options import Options, changed, current_options
 from .._ops.integers import integers
 from .._runtime.arguments import frozen
+from ._primitive import whole
 
 # The values of `jax.default_matmul_precision` that ask for no more bits than TF32 has.
 _COARSE = re.compile(r"None|default|high|bfloat16|tensorfloat32|(ANY|B?F16|TF32).*(?<!_X\d)")
@@ -44,7 +45,7 @@ def parameters_of(operation: Operation, **fields: Any) -> Any:
 def array_of(value: Any, name: str) -> Array:
     if not (isinstance(value, (jax.Array, np.ndarray)) or hasattr(value, "__jax_array__")):
         raise TypeError(f"{name} must be an array of JAX or NumPy, not {type(value).__name__}")
-    return jnp.asarray(value)
+    return whole(jnp.asarray(value))
 
 
 def arrays_of(**values: Any) -> dict[str, Array]:

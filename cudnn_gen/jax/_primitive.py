@@ -50,16 +50,23 @@ def _bind(call: Call, *arrays: Array) -> Any:
     return _primitive.bind(*arrays, call=call)
 
 
+def whole(array: Array) -> Array:
+    """Gathered, if its type says that it is sharded."""
+    if any((sharding := jax.typeof(array).sharding).spec):
+        return jax.reshard(array, sharding.update(spec=PartitionSpec()))
+    return array
+
+
 def _alike(arrays: list[Array]) -> list[Array]:
-    """Whole, and varying over the same axes of a `shard_map`, whose gradients JAX then adds up."""
-    kinds = [jax.typeof(each) for each in arrays]
-    varying = frozenset().union(*(kind.manual_axis_type.varying for kind in kinds))
-    for place, kind in enumerate(kinds):
-        if any(kind.sharding.spec):
-            arrays[place] = jax.reshard(arrays[place], kind.sharding.update(spec=PartitionSpec()))
-        if missing := varying - kind.manual_axis_type.varying:
-            arrays[place] = jax.lax.pcast(arrays[place], tuple(sorted(missing)), to="varying")
-    return arrays
+    """Varying over the same axes of a `shard_map`, so that JAX adds up the gradients over those."""
+    each_varying = [jax.typeof(each).manual_axis_type.varying for each in arrays]
+    varying = frozenset().union(*each_varying)
+    return [
+        array
+        if own == varying
+        else jax.lax.pcast(array, tuple(sorted(varying - own)), to="varying")
+        for array, own in zip(map(whole, arrays), each_varying, strict=True)
+    ]
 
 
 # Shapes
@@ -148,10 +155,14 @@ def _differentiable(call: Call, *arrays: Array) -> Any:
 
 
 def _forward(call: Call, *primals: Any) -> tuple[list[Array], Any]:
-    assert call.training and call.training[0].gradient
-    (operation, parameters), arrays = call.training, [each.value for each in primals]
-    inputs = dict(zip(call.names, arrays, strict=True))
-    training = Call(operation, parameters, call.options, keeps_reserve=True, names=call.names)
+    arrays = [each.value for each in primals]
+    if call.training is None:
+        return _primitive.bind(*arrays, call=call), None
+    (operation, parameters), inputs = call.training, dict(zip(call.names, arrays, strict=True))
+    assert operation.gradient is not None
+    training = call._replace(
+        operation=operation, parameters=parameters, batch_axes=(), keeps_reserve=True
+    )
     found, executable = inputs | bind(training, inputs), planned(_request(training, arrays))
     trace = _Trace(
         executable.route if executable else "",
@@ -160,18 +171,21 @@ def _forward(call: Call, *primals: Any) -> tuple[list[Array], Any]:
         tuple(name for name, each in zip(call.names, primals, strict=True) if each.perturbed),
         tuple(_results(call, arrays)),
     )
-    saved = {name: found.get(name) for name in call.training[0].gradient.saves(parameters)}
+    saved = {name: found.get(name) for name in operation.gradient.saves(parameters)}
     return [found[name] for name in trace.outputs], (trace, saved)
 
 
 def _backward(call: Call, residuals: Any, cotangents: Sequence[Any]) -> tuple[Array | None, ...]:
     """A rule's gradient of a complex number is the conjugate of JAX's."""
-    assert call.training and call.training[0].gradient
-    (operation, parameters), rule, (trace, saved) = (
-        call.training,
-        call.training[0].gradient,
-        residuals,
-    )
+    if all(isinstance(each, SymbolicZero) for each in cotangents):
+        return (None,) * len(call.names)
+    if call.training is None:  # only now, since a gradient may serve as a constant
+        raise NotImplementedError(
+            "cudnn_gen.jax has no second derivatives. Use JAX's own functions for that part."
+        )
+    (operation, parameters), (trace, saved) = call.training, residuals
+    rule = operation.gradient
+    assert rule is not None
     named = zip(trace.outputs, cotangents, strict=True)
     given = {name: jnp.conj(each) for name, each in named if not isinstance(each, SymbolicZero)}
     dys = [given.get(name) for name in operation.outputs[: rule.outputs]]
@@ -200,10 +214,6 @@ _differentiable.defvjp(_forward, _backward, symbolic_zeros=True)
 
 def _jvp(arrays: Sequence[Array], tangents: Sequence[Any], *, call: Call) -> Any:
     """The `custom_vjp` comes only now, so that an inner `vmap` has already folded its axis."""
-    if call.training is None:
-        raise NotImplementedError(
-            "cudnn_gen.jax has no second derivatives. Use JAX's own functions for that part."
-        )
     moving = {place: each for place, each in enumerate(tangents) if type(each) is not ad.Zero}
 
     def function(moved: Mapping[int, Array]) -> Any:
@@ -218,7 +228,7 @@ def _jvp(arrays: Sequence[Array], tangents: Sequence[Any], *, call: Call) -> Any
 def _batched(arrays: Sequence[Array], axes: Sequence[int | None], *, call: Call) -> Any:
     inputs, batch_axes = dict(zip(call.names, arrays, strict=True)), dict(call.batch_axes)
     mapped = {
-        name: jnp.moveaxis(inputs[name], axis, 0)
+        name: jnp.moveaxis(whole(inputs[name]), axis, 0)
         for name, axis in zip(call.names, axes, strict=True)
         if axis is not None
     }

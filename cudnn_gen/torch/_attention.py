@@ -12,7 +12,7 @@ from .._ops.attention.operations import ATTENTION, TRAIN
 from .._runtime.dispatch import dispatch
 from ._autograd import needs_gradient, with_gradients
 from ._errors import pytorchs_error
-from ._fallback import REFUSALS, can_compile, can_launch, is_compiling
+from ._fallback import REFUSALS, are_plain, can_compile, can_launch, is_compiling
 from ._operators import Operator, composite
 from ._switches import autocast, drawn_seed, plain_options
 
@@ -61,7 +61,7 @@ def attention(
     if not torch.backends.cudnn.enabled:
         return _theirs(*tensors, *settings)
     if is_compiling():
-        if can_compile(*tensors):
+        if can_compile(*tensors) and are_plain(*settings):
             return _operator(*autocast(*tensors), *settings)
         return _theirs(*tensors, *settings)
     # Only PyTorch's plain form has second derivatives with dropout. `sdpa_kernel` asks for it.

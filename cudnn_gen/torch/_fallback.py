@@ -35,6 +35,11 @@ def can_compile(*tensors: Any) -> bool:
     )
 
 
+def are_plain(*settings: Any) -> bool:
+    """Dynamo makes a tensor of a NumPy number, and no operator takes that as a setting."""
+    return all(each is None or isinstance(each, (int, float, str)) for each in settings)
+
+
 def has_operators(tensor: Any) -> bool:
     return bool((tensor.is_cuda or tensor.is_meta) and not tensor.is_nested)
 

@@ -19,7 +19,15 @@ from .._runtime.dispatch import dispatch
 from . import _twins
 from ._autograd import needs_gradient, with_gradients
 from ._errors import with_pytorchs_errors
-from ._fallback import REFUSALS, can_compile, can_launch, instead, is_compiling, proxy_among
+from ._fallback import (
+    REFUSALS,
+    are_plain,
+    can_compile,
+    can_launch,
+    instead,
+    is_compiling,
+    proxy_among,
+)
 from ._operators import Operator, composite
 from ._switches import autocast, torch_options
 
@@ -95,6 +103,8 @@ def _compiled_conv(p: ConvParameters, *tensors: Any) -> Any:
     stride, dilation = _as_tuple(p.stride), _as_tuple(p.dilation)
     mode = p.padding if isinstance(p.padding, str) else None
     pairs = tuple([] if mode else [_as_tuple(each) for each in _as_tuple(p.padding)])
+    if not are_plain(*stride, *dilation, *(n for each in pairs for n in each), *p[3:9]):
+        return torch.compiler.disable(_eager_conv)(p, *tensors)
     if not (can_compile(*tensors) and all(len(each) in (1, 2) for each in pairs)):
         return _twins.conv(ConvParameters(stride, mode or pairs, dilation, *p[3:9]), *tensors)
     padding = [n for each in pairs for n in (each[0], each[-1])]
@@ -183,11 +193,13 @@ def _eager_batch_norm(training: bool, p: NormParameters, *tensors: Any) -> Any:
             arguments = (x, mean, var, weight, bias, training, p.momentum, p.eps)
             named = dict(zip(p._fields[1:4], p[1:], strict=False), residual=residual)
             return proxy.tracer.create_proxy("call_function", batch_norm, arguments, named)
-        return _twins.batch_norm(training, p, *tensors)
+        return _twins.batch_norm(training, frozen(p, "batch_norm"), *tensors)
     try:
         operation = TRAIN if training else INFER
         return with_gradients(operation, p, current_options(), *_with_residual_cast(tensors))
-    except REFUSALS as refusal:
+    except (*REFUSALS, TypeError) as refusal:
+        if isinstance(refusal, TypeError) and not torch.is_tensor(p.momentum):
+            raise
         return instead(refusal, _twins.batch_norm, training, p, *tensors)
 
 
@@ -198,30 +210,40 @@ def _with_residual_cast(tensors: tuple[Any, ...]) -> tuple[Any, ...]:
 
 
 def _compiled_batch_norm(training: bool, p: NormParameters, *tensors: Any) -> Any:
-    if not can_compile(*tensors):
+    if not are_plain(*p):
+        return torch.compiler.disable(_eager_batch_norm)(training, p, *tensors)
+    x, weight, bias, mean, var, residual = _with_residual_cast(tensors)
+    if not can_compile(*tensors) or (mean is None) != (var is None):
         return _twins.batch_norm(training, p, *tensors)
-    settings = (training, p.momentum, p.eps, p.activation, p.mode, p.channel_axis)
-    y, *renewed = _batch_norm_operator(*_with_residual_cast(tensors), *settings)
-    with torch.no_grad():
-        for old, new in zip(tensors[3:5], renewed, strict=False):
-            old.copy_(new)
+    # A training call does not see the running statistics, or a checkpoint would have to save them.
+    given = (None, None) if training else (mean, var)
+    settings = (training, p.eps, p.activation, p.mode, p.channel_axis)
+    y, *statistics = _batch_norm_operator(x, weight, bias, *given, residual, *settings)
+    if training and mean is not None and x.numel():
+        with torch.no_grad():
+            for running, new in zip((mean, var), statistics, strict=True):
+                running.copy_(torch.lerp(running.to(new.dtype), new.view_as(running), p.momentum))
     return y
 
 
 @composite(
-    "batch_norm(Tensor x, Tensor? weight, Tensor? bias, Tensor? running_mean, Tensor? running_var, "
-    "Tensor? residual, bool training, float momentum, float eps, str? activation, str mode, "
-    "int channel_axis) -> Tensor[]"
+    "batch_norm(Tensor x, Tensor? weight, Tensor? bias, Tensor? mean, Tensor? var, "
+    "Tensor? residual, bool training, float eps, str? activation, str mode, int channel_axis) "
+    "-> Tensor[]"
 )
-def _batch_norm_operator(*arguments: Any) -> list[Any]:
-    """It gives y, and in training the new running statistics. The old ones stay as they are."""
-    *tensors, training, momentum, eps, activation, mode, channel_axis = arguments
-    p = NormParameters(eps, mode, activation, channel_axis, momentum=momentum)
-    tensors[3:5] = (each if each is None else each.detach() for each in tensors[3:5])
+def _batch_norm_operator(x: Any, weight: Any, bias: Any, mean: Any, var: Any, *rest: Any) -> Any:
+    """In training it takes no mean and variance, and gives those of the batch after y."""
+    residual, training, eps, activation, mode, channel_axis = rest
+    p = NormParameters(eps, mode, activation, channel_axis, momentum=1.0)
+    if training:
+        shape = x.shape[1:] if mode == "per_activation" else [x.size(channel_axis)]
+        dtype = torch.promote_types(x.dtype, torch.float32)
+        mean, var = (x.new_zeros(shape, dtype=dtype) for _ in range(2))
+    else:  # a training call may change them before the backward pass
+        mean, var = (each if each is None else each.detach().clone() for each in (mean, var))
+    tensors = (x, weight, bias, mean, var, residual)
     try:
         y, *others = (_TRAIN if training else _INFER)(p, *tensors)
-        renewed = others[1:]
     except ValueError as refusal:
-        tensors[3:5] = renewed = [each if each is None else each.clone() for each in tensors[3:5]]
-        y = instead(refusal, _twins.batch_norm, training, p, *tensors)
-    return [y, *(each for each in renewed if training and each is not None)]
+        return [instead(refusal, _twins.batch_norm, training, p, *tensors), *[mean, var] * training]
+    return [y, *others[1:]]

@@ -10,7 +10,6 @@ from __future__ import annotations
 from typing import Any
 
 import torch
-from torch.fx import Proxy
 
 from .._adapters.pytorch import is_deterministic, may_recompute
 from .._core.cache import Cache
@@ -39,8 +38,6 @@ class _Norm(DropIn):
         Raises:
             RuntimeError: As the `torch.nn` class does, which raises some as ValueError.
         """
-        if isinstance(input, Proxy):
-            return self._as_leaf(input, input)
         if is_compiling() or not (can_launch(input) and self._gains(input)):
             return super().forward(input)
         return self._run(input)
@@ -81,12 +78,19 @@ class _RowNorm(_Norm):
             return True
         key = (type(self).__name__, x.shape, x.dtype)
         seen = _elements_seen.get(key) or _elements_seen.add(key, [0]).value
-        seen[0] += count
+        seen[0] += count * (not torch.cuda.is_current_stream_capturing())  # which needs a warm-up
         return seen[0] >= _ELEMENTS_BEFORE_COMPILING and not is_deterministic()
 
 
 class BatchNorm2d(_BatchNorm, torch.nn.BatchNorm2d):  # type: ignore[misc]
     """A `torch.nn.BatchNorm2d` that trains large bfloat16 images faster, if channels are last.
+
+    Args:
+        *args: Those of `torch.nn.BatchNorm2d`.
+        **kwargs: Likewise.
+
+    Raises:
+        TypeError: As `torch.nn.BatchNorm2d` does.
 
     Examples:
         >>> ct.BatchNorm2d(8).cuda()(torch.ones(2, 8, 3, 3, device="cuda")).shape
@@ -99,6 +103,13 @@ class BatchNorm2d(_BatchNorm, torch.nn.BatchNorm2d):  # type: ignore[misc]
 class BatchNorm3d(_BatchNorm, torch.nn.BatchNorm3d):  # type: ignore[misc]
     """A `torch.nn.BatchNorm3d` that trains large bfloat16 volumes faster, if channels are last.
 
+    Args:
+        *args: Those of `torch.nn.BatchNorm3d`.
+        **kwargs: Likewise.
+
+    Raises:
+        TypeError: As `torch.nn.BatchNorm3d` does.
+
     Examples:
         >>> ct.BatchNorm3d(8).cuda()(torch.ones(2, 8, 3, 3, 3, device="cuda")).shape
         torch.Size([2, 8, 3, 3, 3])
@@ -109,6 +120,13 @@ class BatchNorm3d(_BatchNorm, torch.nn.BatchNorm3d):  # type: ignore[misc]
 
 class LayerNorm(_RowNorm, torch.nn.LayerNorm):  # type: ignore[misc]
     """A `torch.nn.LayerNorm` that trains large inputs faster, once their shape has often recurred.
+
+    Args:
+        *args: Those of `torch.nn.LayerNorm`.
+        **kwargs: Likewise.
+
+    Raises:
+        TypeError: As `torch.nn.LayerNorm` does.
 
     Examples:
         >>> ct.LayerNorm(8).cuda()(torch.ones(2, 8, device="cuda")).shape
@@ -123,6 +141,13 @@ class LayerNorm(_RowNorm, torch.nn.LayerNorm):  # type: ignore[misc]
 
 class RMSNorm(_RowNorm, torch.nn.RMSNorm):  # type: ignore[misc]
     """A `torch.nn.RMSNorm` that trains large inputs faster, once their shape has often recurred.
+
+    Args:
+        *args: Those of `torch.nn.RMSNorm`.
+        **kwargs: Likewise.
+
+    Raises:
+        TypeError: As `torch.nn.RMSNorm` does.
 
     Examples:
         >>> ct.RMSNorm(8).cuda()(torch.ones(2, 8, device="cuda")).shape

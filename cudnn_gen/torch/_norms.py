@@ -13,7 +13,7 @@ from .._ops.norm.operations import LAYER, RMS, Norm
 from .._runtime.dispatch import dispatch
 from ._autograd import needs_gradient, with_gradients
 from ._errors import pytorchs_error
-from ._fallback import REFUSALS, can_compile, can_launch, is_compiling
+from ._fallback import REFUSALS, are_plain, can_compile, can_launch, is_compiling
 from ._operators import Operator, composite
 from ._switches import plain_options
 
@@ -50,8 +50,7 @@ def layer_norm(
         >>> ct.layer_norm(torch.tensor([[1.0, 5.0]], device="cuda"), [2]).round().tolist()
         [[-1.0, 1.0]]
     """
-    is_compiled = is_compiling()
-    if can_compile(input, weight, bias) if is_compiled else can_launch(input, weight, bias):
+    if _can_serve(is_compiled := is_compiling(), normalized_shape, eps, input, weight, bias):
         if torch.is_autocast_enabled():
             input, weight, bias = (
                 t.float() if t is not None and t.dtype in _NARROW else t
@@ -88,8 +87,7 @@ def rms_norm(
         >>> ct.rms_norm(torch.tensor([[-3.0, 3.0]], device="cuda"), [2]).round().tolist()
         [[-1.0, 1.0]]
     """
-    is_compiled = is_compiling()
-    can_serve = can_compile(input, weight) if is_compiled else can_launch(input, weight)
+    can_serve = _can_serve(is_compiled := is_compiling(), normalized_shape, eps, input, weight)
     if can_serve and not _depends_on_release(input, weight, eps):
         if is_compiled:
             return _rms_operator(input, normalized_shape, weight, eps)
@@ -97,6 +95,12 @@ def rms_norm(
         if y is not None:
             return y
     return functional.rms_norm(input, normalized_shape, weight, eps)
+
+
+def _can_serve(is_compiled: bool, shape: Any, eps: Any, *tensors: Any) -> bool:
+    if is_compiled:
+        return isinstance(shape, (tuple, list)) and are_plain(*shape, eps) and can_compile(*tensors)
+    return can_launch(*tensors)
 
 
 def _depends_on_release(x: Any, weight: Any, eps: float | None) -> bool:

@@ -6,7 +6,6 @@ from __future__ import annotations
 from typing import Any
 
 import torch
-from torch.fx import Proxy
 from torch.nn.utils.rnn import PackedSequence
 
 from .._adapters.imported import untraced
@@ -40,12 +39,15 @@ class _Recurrent(DropIn, torch.nn.RNNBase):
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         super().__setstate__({**state, "_runners": Runners()})
+        self._become_leaf()
         self.flatten_parameters()
 
     def _adopt(self) -> None:
+        super()._adopt()
         self.algorithm, self._runners = "auto", Runners()
 
     def _release(self) -> None:
+        super()._release()
         del self.algorithm, self._runners
         if not (self.bias or is_sharded(self)):  # PyTorch's block has room for biases in any case
             torch.nn.RNNBase.flatten_parameters(self)
@@ -108,7 +110,7 @@ class _Recurrent(DropIn, torch.nn.RNNBase):
         is_packed = isinstance(input, PackedSequence)
         x = input.data if is_packed else input
         if not (can_launch(x) and torch.backends.cudnn.enabled):
-            return self._as_leaf(x, input, hx) if type(x) is Proxy else super().forward(input, hx)
+            return super().forward(input, hx)
         states = self._states(hx)
         if not is_packed and (dtype := dtype_for(x)):
             runner = self._runner(dtype)

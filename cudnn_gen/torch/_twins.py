@@ -76,9 +76,8 @@ def batch_norm(
     checks.choice(p.activation, (None, "relu"), "activation")
     are_last, is_flat = Channels(p.channel_axis, x.dim()).are_last, p.mode == "per_activation"
     features = x.flatten(1) if is_flat else _channels_first(x) if are_last else x
-    mean, var = (
-        _vector(t.detach() if t is not None and t.requires_grad else t) for t in (mean, var)
-    )
+    mean, var = (t.detach() if t is not None and t.requires_grad else t for t in (mean, var))
+    mean, var = (_vector(each, is_written=training) for each in (mean, var))
     # PyTorch wants one type for all four.
     dtype = next((each.dtype for each in (mean, scale, bias) if each is not None), None)
     scale, bias = (None if each is None else _vector(each).to(dtype) for each in (scale, bias))
@@ -95,9 +94,10 @@ def _channels_last(x: Any) -> Any:
     return x.permute(0, *range(2, x.dim()), 1)
 
 
-def _vector(values: Any) -> Any:
-    """A view, as running statistics need."""
-    return values if values is None or values.dim() == 1 else values.view(-1)
+def _vector(values: Any, *, is_written: bool = False) -> Any:
+    if values is None or values.dim() == 1:
+        return values
+    return values.view(-1) if is_written else values.reshape(-1)
 
 
 def _finished(y: Any, residual: Any, activation: str | None) -> Any:

@@ -80,6 +80,17 @@ def test_jaxs_switches_become_options(precision, tf32, monkeypatch):
     )
 
 
+slope = jax.grad(lambda x: jnp.sin(cj.layer_norm(x)).sum())
+
+
+def test_a_gradient_may_serve_as_a_constant_in_another():
+    def loss(x):
+        value, gradient = jax.value_and_grad(lambda x: jnp.sin(cj.layer_norm(x)).sum())(x)
+        return value + (jnp.sign(gradient) * x + jax.lax.stop_gradient(slope(x))).sum()
+
+    assert calls_in(lowered(jax.grad(loss), jnp.ones((2, 3))))
+
+
 def run_layer(x, **changes):
     weights = LAYER.init(jax.random.key(0)) | changes.pop("weights", {})
     return LAYER(weights, x[0], **changes)
@@ -109,7 +120,7 @@ def run_layer(x, **changes):
         (lambda x: run_layer(x, lengths=[3] * 5), ValueError, "from 0 to 2"),
         (lambda x: run_layer(x, weights={"w": x}), ValueError, "has w, which this RNN has not"),
         (lambda x: run_layer(x, weights={"bias_hh_l1": x}), ValueError, "bias_hh_l1 has the shape"),
-        (jax.hessian(cj.softmax), NotImplementedError, "no second derivatives"),
+        (jax.grad(lambda x: slope(x).sum()), NotImplementedError, "no second derivatives"),
     ],
 )
 def test_errors_come_while_tracing(call, kind, words):
@@ -127,8 +138,11 @@ def test_explicitly_sharded_arrays_are_gathered():
     mesh = jax.sharding.Mesh(devices, "data", axis_types=(jax.sharding.AxisType.Explicit,))
     with jax.set_mesh(mesh):
         x = jax.device_put(np.ones((4, 8), "f"), spec)
-        gradient = jax.eval_shape(jax.grad(lambda x: cj.softmax(x).sum()), x)
-    assert gradient.sharding.spec[0] == "data"
+        gradients = [jax.eval_shape(each, x) for each in (slope, jax.vmap(slope))]
+        weights = jax.device_put(LAYER.init(jax.random.key(0)), spec)
+        weights["weight_hh_l0"] = jax.device_put(np.ones((12, 4), "f"), type(spec)(None, "data"))
+        assert jax.eval_shape(LAYER, weights, x[..., None].repeat(3, 2)).y.shape == (4, 8, 4)
+    assert [each.sharding.spec[0] for each in gradients] == ["data"] * 2
 
 
 def test_an_export_serializes_and_a_symbolic_shape_is_refused():

@@ -115,6 +115,27 @@ def test_a_parametrization_can_be_removed_and_a_copy_keeps_its_class():
     assert_near([other.weight], [norm.weight])
 
 
+class Doubled(ct.LayerNorm):
+    def forward(self, x):
+        return super().forward(x) * 2
+
+
+def test_fx_runs_a_hook_once_and_traces_through_a_subclass():
+    model, x = nn.Sequential(nn.BatchNorm2d(2), Doubled(4), ct.RMSNorm(4)), torch.randn(3, 2, 4, 4)
+    for layer in (model[0], model[2]):
+        layer.register_forward_hook(lambda module, args, y: y**2 if y.max() > 0 else y)
+    expected, traced = model(x), torch.fx.symbolic_trace(ct.convert(model))
+    assert_near([traced(x)], [expected])
+    assert [node.target for node in traced.graph.nodes if node.op == "call_module"] == ["0", "2"]
+
+
+def test_a_layer_stays_part_of_a_model_that_is_scripted():
+    model = ct.convert(nn.Sequential(layer := nn.BatchNorm2d(2)))
+    torch.jit.script(model)
+    layer.eval()
+    assert model(torch.ones(2, 2, 1, 1)).min() > 0.9
+
+
 def test_quantize_dynamic_after_revert():
     model = ct.revert(ct.convert(nn.Sequential(nn.LSTM(8, 8))))
     quantized = torch.ao.quantization.quantize_dynamic(model, {nn.LSTM})

@@ -37,7 +37,7 @@ def test_meta_tensors(name):
 
 @everywhere
 @pytest.mark.parametrize("name", STATELESS)
-@pytest.mark.parametrize("tracer", ["jit", "fx", "make_fx"])
+@pytest.mark.parametrize("tracer", ["jit", "fx", "make_fx", "make_fx, early"])
 def test_a_trace_follows_new_input(name, device, tracer):
     from torch.fx.experimental.proxy_tensor import make_fx
 
@@ -48,9 +48,20 @@ def test_a_trace_follows_new_input(name, device, tracer):
         "jit": lambda x: torch.jit.trace(ours, x),
         "fx": lambda x: torch.fx.symbolic_trace(ours),
         "make_fx": make_fx(ours),
+        "make_fx, early": make_fx(ours, pre_dispatch=True),
     }[tracer]
     traced, x = trace(batch().to(device)), batch()
     assert_near(traced(x.to(device))[:1], theirs(x)[:1])
+
+
+@pytest.mark.parametrize(("window", "stride"), [(1, 2), (2, 3), (3, 2)])
+def test_a_trace_pads_another_length_rightly(window, stride):
+    def conv(x):
+        return ct.conv(x, torch.arange(1.0, window + 1)[None, None], stride=stride, padding="same")
+
+    traced = torch.jit.trace(conv, torch.ones(1, 1, 7))
+    for x in (torch.randn(1, 1, length) for length in (8, 9, 10)):
+        assert_near([traced(x)], [conv(x)])
 
 
 @everywhere

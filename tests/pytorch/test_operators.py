@@ -1,5 +1,6 @@
 """The registered operators under torch.compile. With no GPU, meta tensors show their graphs."""
 
+import numpy as np
 import pytest
 
 from tests.pytorch.cases import MODELS, F, assert_near, batch, ct, pair, step, torch
@@ -94,6 +95,37 @@ def test_without_allow_rnn_a_module_runs_between_two_graphs(device):
         compiled = torch.compile(lambda x: ours(x + 1) * 2, backend=graphs.backend())
         assert_alike(step(ours, x, compiled), step(theirs, x, lambda x: theirs(x + 1) * 2))
     assert graphs and not any(graphs.are_ours())
+
+
+@pytest.mark.parametrize("device", META_AND_GPU)
+def test_numpys_numbers_as_settings(device):
+    def function(q):
+        y = ct.attention(q, q, q, scale=1 / np.sqrt(q.size(3)))
+        y = ct.conv(y, q[:, :, :1, :1], stride=np.int64(2))
+        y = ct.batch_norm(y, None, None, training=True, eps=np.float64(0.1))
+        return ct.rms_norm(ct.layer_norm(y, [4], eps=np.float64(0.1)), [4], eps=np.float64(0.1))
+
+    q = torch.randn(2, 2, 6, 8, device=device, dtype=torch.float64)
+    assert_alike([torch.compile(function, backend="aot_eager")(q)], [function(q)])
+
+
+@pytest.mark.parametrize("device", META_AND_GPU)
+@pytest.mark.parametrize("how", ["checkpoint", "inference first"])
+def test_running_statistics_may_change_before_the_backward_pass(device, how):
+    from torch.utils.checkpoint import checkpoint
+
+    def function(x):
+        if how == "checkpoint":
+            return checkpoint(lambda x: model(x).tanh(), x, use_reentrant=False)
+        return ct.batch_norm(x.mT, model.mean, model.var).mT + model(x)
+
+    (model, _), (eager, _), x = pair("batch norm", device), pair("batch norm", device), batch()
+    compiled = torch.compile(function, backend="aot_eager_decomp_partition", fullgraph=True)
+    calls = 2 if how == "checkpoint" else 1
+    found = step(model, x, lambda x: sum(compiled(x) for _ in range(calls)))
+    for _ in range(calls):
+        eager(x.to(device))
+    assert_alike(found[-2:], [*eager.buffers()])
 
 
 def operator_calls(name, device, dtype):

@@ -214,10 +214,12 @@ def padding_pairs(
         checks.choice(padding, ("valid", "same", "full"), "padding")
         if padding != "same":
             return [(span - 1, span - 1) if padding == "full" else (0, 0) for span in spans]
-        totals = [  # an exported program takes any size, so that is read only if it matters
-            max(span - 1 - (size - 1) % stride, 0) if stride > 1 else span - 1
+        # A traced program takes any size. So that is read only if it matters, and never compared.
+        lacks = [
+            span - 1 - (size - 1) % stride if stride > 1 else span - 1
             for size, span, stride in zip(sizes, spans, strides, strict=True)
         ]
+        totals = [(each + abs(each)) // 2 for each in lacks]
         return [(total // 2, total - total // 2) for total in totals]
     entries = padding if isinstance(padding, tuple) else (padding,)
     if len(entries) not in (1, len(sizes)):
