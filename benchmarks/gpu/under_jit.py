@@ -1,10 +1,11 @@
 """`cudnn_gen.jax` under `jit`: RNNs against Flax's and JAX's own, and the host's time."""
 
+import multiprocessing
 import os
 import statistics
 import time
 from collections.abc import Callable, Iterator, Mapping
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ProcessPoolExecutor
 from functools import partial
 from typing import Any
 
@@ -13,6 +14,7 @@ import jax.experimental.rnn
 import jax.numpy as jnp
 import numpy as np
 from flax import linen as nn
+from jax.experimental.serialize_executable import deserialize_and_load, serialize
 
 import cudnn_gen.jax as cj
 from examples.flax_gru import from_flax
@@ -22,9 +24,9 @@ from .rnn_problems import PASSES, Problem
 from .rows import Row, WrongResult, attempt
 
 os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")  # the first process has memory too
-_ROUNDS, _ROUND_SECONDS = 5, 0.01
+_ROUNDS, _ROUND_SECONDS, _WARM_CALLS = 5, 0.01, 10
 _UNROLLED, _CHAINED = 8, 100
-_JAXS = "jax.experimental.rnn"
+_FLAXS, _JAXS = ("Flax", "Flax, unrolled"), "jax.experimental.rnn"
 
 
 def _times(calls: Mapping[str, Callable[[], Any]], *, waits: bool = True) -> Row:
@@ -32,13 +34,14 @@ def _times(calls: Mapping[str, Callable[[], Any]], *, waits: bool = True) -> Row
 
     def seconds(call: Callable[[], Any], repeats: int) -> float:
         start = time.perf_counter()
-        results = [call() for _ in range(repeats)][-1]
+        for _ in range(repeats):
+            results = call()
         returned = time.perf_counter()
         jax.block_until_ready(results)
         return ((time.perf_counter() if waits else returned) - start) / repeats
 
-    for call in calls.values():
-        seconds(call, 6)
+    for name, call in calls.items():
+        seconds(call, 2 if name in _FLAXS else _WARM_CALLS)
     repeats = {name: max(2, int(_ROUND_SECONDS / seconds(call, 2))) for name, call in calls.items()}
     rounds = [{n: seconds(call, repeats[n]) for n, call in calls.items()} for _ in range(_ROUNDS)]
     return {name: 1e6 * statistics.median(each[name] for each in rounds) for name in calls}
@@ -112,17 +115,16 @@ class _Contenders:
             arguments = (flat, x.swapaxes(0, 1), lengths, dy.swapaxes(0, 1))
             self.functions[_JAXS] = (experimental, *arguments)
 
-    def lowered(self, training: bool) -> dict[str, tuple[Any, Any]]:
-        def step(function: Any, weights: Any, x: Any, lengths: Any, dy: Any) -> Any:
+    def compiled(self, name: str, training: bool) -> Any:
+        function, *arguments = self.functions[name]
+
+        def step(weights: Any, x: Any, lengths: Any, dy: Any) -> Any:
             if not training:
                 return (function(weights, x, lengths),)
             y, pull_back = jax.vjp(lambda w, x: function(w, x, lengths), weights, x)
             return y, *pull_back(dy)[::-1]
 
-        return {
-            name: (jax.jit(partial(step, function)).lower(*arguments), arguments)
-            for name, (function, *arguments) in self.functions.items()
-        }
+        return jax.jit(step).lower(*arguments).compile()
 
 
 def _in_order(p: Problem, kind: str) -> Iterator[str]:
@@ -131,10 +133,11 @@ def _in_order(p: Problem, kind: str) -> Iterator[str]:
             yield from (f"{kind}_{side}_l{layer}{suffix}" for side in ("ih", "hh"))
 
 
-def _measure(p: Problem, mask: Any, programs: Mapping[str, tuple[Any, Any]]) -> Row:
+def _measure(p: Problem, contenders: _Contenders, programs: Mapping[str, Any]) -> Row:
+    mask = contenders.mask
     calls = {
-        name: partial(compiling.result(), *jax.device_put(arguments))
-        for name, (compiling, arguments) in programs.items()
+        name: partial(program, *jax.device_put(contenders.functions[name][1:]))
+        for name, program in programs.items()
     }
     tolerance, expected = 0.1 if "bfloat16" in str(p.dtype) else 0.02, calls["Flax"]()
 
@@ -154,22 +157,27 @@ def _measure(p: Problem, mask: Any, programs: Mapping[str, tuple[Any, Any]]) -> 
     return row | {"has jax's": _JAXS in calls}
 
 
+def _flax_programs(p: Problem, name: str) -> list[Any]:
+    contenders = _Contenders(p)
+    return [serialize(contenders.compiled(name, training)) for training in PASSES.values()]
+
+
 def rnn_rows() -> Iterator[Row]:
-    """All is compiled side by side, and that ends before any timing starts."""
-    jobs = []
-    with ThreadPoolExecutor(os.cpu_count()) as pool:
-        for problem in (*EQUAL, *RAGGED):
-            contenders = _Contenders(problem)
-            for step, training in PASSES.items():
-                programs = {
-                    name: (pool.submit(lowered.compile), arguments)
-                    for name, (lowered, arguments) in contenders.lowered(training).items()
-                }
-                jobs.append((problem, step, contenders.mask, programs))
-    for problem, step, mask, programs in jobs:
-        lengths = "ragged" if problem.ragged else "equal"
-        label = {"cell": problem.cell, "lengths": lengths, "pass": step, "shape": str(problem)}
-        yield attempt(label, _measure, problem, mask, programs)
+    """Flax's programs take long to compile. Processes do that, since threads stall XLA's tuner."""
+    problems, programs = (*EQUAL, *RAGGED), {}
+    with ProcessPoolExecutor(mp_context=multiprocessing.get_context("spawn")) as pool:
+        flaxs = {(p, n): pool.submit(_flax_programs, p, n) for n in _FLAXS for p in problems}
+        every = {p: _Contenders(p) for p in problems}
+        for p, contenders in every.items():
+            others = [name for name in contenders.functions if name not in _FLAXS]
+            for training in PASSES.values():
+                programs[p, training] = {n: contenders.compiled(n, training) for n in others}
+    for p in problems:
+        for step, training in PASSES.items():
+            rivals = {n: deserialize_and_load(*flaxs[p, n].result()[training]) for n in _FLAXS}
+            lengths = "ragged" if p.ragged else "equal"
+            label = {"cell": p.cell, "lengths": lengths, "pass": step, "shape": str(p)}
+            yield attempt(label, _measure, p, every[p], rivals | programs[p, training])
 
 
 def _host(function: Callable[[Any], Any], x: Any) -> Row:
