@@ -478,6 +478,8 @@ BatchNorm2d(*args, **kwargs): torch.nn.BatchNorm2d
 BatchNorm2d.forward(input)
 BatchNorm3d(*args, **kwargs): torch.nn.BatchNorm3d
 BatchNorm3d.forward(input)
+GroupNorm(*args, **kwargs): torch.nn.GroupNorm
+GroupNorm.forward(input)
 LayerNorm(*args, **kwargs): torch.nn.LayerNorm
 LayerNorm.forward(input)
 RMSNorm(*args, **kwargs): torch.nn.RMSNorm

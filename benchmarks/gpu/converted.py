@@ -14,7 +14,7 @@ from cudnn_gen._core.options import current_options
 from cudnn_gen._ops.norm.operations import GROUP, INSTANCE
 from cudnn_gen.torch._autograd import with_gradients
 
-from .harness import Call, channels_last, check, wall_times
+from .harness import ROUNDS, Call, channels_last, check, wall_times
 from .rows import Row, attempt
 
 _DEPTH = 8  # of layers in a row, so that starting the backward pass counts for little
@@ -41,6 +41,7 @@ _LAYERS = {
 _FORMS = [
     *(("batch", dtype, last) for dtype in (bfloat16, float16, float32) for last in (True, False)),
     *((kind, bfloat16, last) for kind in ("group", "instance") for last in (True, False)),
+    *(("group", dtype, False) for dtype in (float16, float32)),
     *((kind, dtype, False) for kind in ("layer", "rms") for dtype in (bfloat16, float32)),
 ]
 
@@ -48,7 +49,7 @@ _FORMS = [
 def _layer(kind: str, dtype: torch.dtype, is_last: bool, elements: int) -> Row:
     make, ours = _LAYERS[kind]
     layer = make().to("cuda", float32 if kind == "batch" else dtype)
-    x = channels_last(elements // 2**18, 256, 32, 32, dtype=dtype)
+    x = channels_last(32, 256, 64, elements // 2**19, dtype=dtype)
     x = x if is_last else x.contiguous()
     x = (x.view(-1, 1024) if kind in ("layer", "rms") else x).requires_grad_()
     dy = torch.randn_like(x)
@@ -68,7 +69,7 @@ def _layer(kind: str, dtype: torch.dtype, is_last: bool, elements: int) -> Row:
 def layer_rows() -> Iterator[Row]:
     """Forward and backward, with the host's time."""
     for kind, dtype, is_last in _FORMS:
-        for power in (22, 23, 24, 26):
+        for power in (24, 26):
             label = {"norm": kind, "dtype": str(dtype)[6:], "channels last": is_last}
             yield attempt(
                 label | {"elements": f"2^{power}"}, _layer, kind, dtype, is_last, 2**power
@@ -89,12 +90,13 @@ def _trainer(model: Any, images: Any, labels: Any) -> Call:
     return step
 
 
-def _training(batch: int, dtype: torch.dtype) -> Row:
+def _training(batch: int, dtype: torch.dtype, is_last: bool) -> Row:
     torch.manual_seed(0)
+    layout = torch.channels_last if is_last else torch.contiguous_format
     # Blocks that start as the identity keep rounding from growing into another gradient.
     theirs = torchvision.models.resnet50(zero_init_residual=True)
-    ours = ct.convert(copy.deepcopy(theirs.to("cuda", dtype, memory_format=torch.channels_last)))
-    images = channels_last(batch, 3, 224, 224, dtype=dtype)
+    ours = ct.convert(copy.deepcopy(theirs.to("cuda", dtype, memory_format=layout)))
+    images = channels_last(batch, 3, 224, 224, dtype=dtype).contiguous(memory_format=layout)
     labels = torch.randint(1000, (batch,), device="cuda")
     calls = {"ours": _trainer(ours, images, labels), "torch": _trainer(theirs, images, labels)}
     for _ in range(3):
@@ -102,14 +104,19 @@ def _training(batch: int, dtype: torch.dtype) -> Row:
     for name in ("bn1.running_var", "layer1.0.bn3.running_mean", "layer1.0.bn3.weight"):
         check(ours.state_dict()[name], theirs.state_dict()[name], 0.2, name)
 
-    def steps(call: Call) -> Call:
-        return lambda: [call() for _ in range(3)]
+    # A small batch waits for the host, whose time is noisy. A large one keeps the GPU's queue full.
+    count, rounds = (1, 31) if batch < 256 else (3, ROUNDS)
 
-    times = wall_times({name: steps(call) for name, call in calls.items()})
-    return {name: time / 3 for name, time in times.items()}
+    def steps(call: Call) -> Call:
+        return lambda: [call() for _ in range(count)]
+
+    times = wall_times({name: steps(call) for name, call in calls.items()}, rounds)
+    return {name: time / count for name, time in times.items()}
 
 
 def training_rows() -> Iterator[Row]:
-    for weights, dtype in (("float32, autocast", float32), ("bfloat16", bfloat16)):
-        for batch in (64, 256):
-            yield attempt({"weights": weights, "batch": batch}, _training, batch, dtype)
+    weights = {float32: "float32, autocast", bfloat16: "bfloat16"}
+    problems = [(batch, dtype, True) for dtype in weights for batch in (64, 256)]
+    for batch, dtype, is_last in (*problems, (256, float32, False)):
+        label = {"weights": weights[dtype], "batch": batch, "channels last": is_last}
+        yield attempt(label, _training, batch, dtype, is_last)

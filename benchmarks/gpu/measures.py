@@ -106,21 +106,22 @@ SUMMARY = [
         for batch in _BATCHES
     ),
     *(
-        Measure(f"ResNet-50 training after convert, batch {batch}", "training", {"batch": batch})
+        Measure(
+            f"ResNet-50 training after convert, batch {batch}",
+            "training",
+            {"batch": batch, "channels last": True},
+        )
         for batch in (64, 256)
     ),
+    Measure("RNNs under jit, vs Flax", "jit_rnn", {}, "Flax"),
     *(
-        Measure(f"RNNs under jit, {name}, vs {rival}", "jit_rnn", which, rival)
-        for rival in ("Flax", "Flax, unrolled", "jax.experimental.rnn")
-        for name, which in {
-            "all rows": {},
-            **{
-                f"{lengths}, {step}": {"lengths": lengths, "pass": step}
-                for lengths in ("equal", "ragged")
-                for step in _PASSES
-            },
-        }.items()
-        for which in [which | ({"has jax's": True} if rival.startswith("jax") else {})]
+        Measure(f"the same, {kind}, {step}", "jit_rnn", {"lengths": kind, "pass": step}, "Flax")
+        for kind in ("equal", "ragged")
+        for step in _PASSES
+    ),
+    *(
+        Measure(f"RNNs under jit, vs {rival}", "jit_rnn", {f"has {rival}": True}, rival)
+        for rival in ("Flax, unrolled", "jax.experimental.rnn")
     ),
 ]
 _SHORT_JOBS = {"time_series", "streaming", "streaming_drift", "serving"}

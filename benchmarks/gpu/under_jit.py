@@ -73,6 +73,11 @@ class _Stack(nn.Module):
         return x
 
 
+def _flaxs(p: Problem) -> tuple[str, ...]:
+    """Unrolled, all of the problems would take minutes more to compile."""
+    return _FLAXS[: 1 + (p.hidden == 512 and not p.ragged)]
+
+
 class _Contenders:
     """Of one problem. Each takes its weights, x and the lengths, with the same values."""
 
@@ -106,9 +111,10 @@ class _Contenders:
 
         self.functions = {
             "Flax": (partial(flax, 1), cells, x, given, dy),
-            "Flax, unrolled": (partial(flax, _UNROLLED), cells, x, given, dy),
             "ours": (lambda w, x, n: layer(w, x, lengths=n).y, weights, x, given, dy),
         }
+        if "Flax, unrolled" in _flaxs(p):
+            self.functions["Flax, unrolled"] = (partial(flax, _UNROLLED), cells, x, given, dy)
         if (p.cell, dtype.name) == ("lstm", "float32"):  # it has the batch first
             names = [n for kind in ("weight", "bias") for n in _in_order(p, kind)]
             flat = np.concatenate([weights[name].ravel() for name in names])
@@ -154,7 +160,7 @@ def _measure(p: Problem, contenders: _Contenders, programs: Mapping[str, Any]) -
         check(name)
     row = _times(calls)
     check("ours")  # later calls are replayed
-    return row | {"has jax's": _JAXS in calls}
+    return row | {f"has {name}": name in calls for name in (_FLAXS[1], _JAXS)}
 
 
 def _flax_programs(p: Problem, name: str) -> list[Any]:
@@ -166,7 +172,7 @@ def rnn_rows() -> Iterator[Row]:
     """Flax's programs take long to compile. Processes do that, since threads stall XLA's tuner."""
     problems, programs = (*EQUAL, *RAGGED), {}
     with ProcessPoolExecutor(mp_context=multiprocessing.get_context("spawn")) as pool:
-        flaxs = {(p, n): pool.submit(_flax_programs, p, n) for n in _FLAXS for p in problems}
+        flaxs = {(p, n): pool.submit(_flax_programs, p, n) for p in problems for n in _flaxs(p)}
         every = {p: _Contenders(p) for p in problems}
         for p, contenders in every.items():
             others = [name for name in contenders.functions if name not in _FLAXS]
@@ -174,7 +180,7 @@ def rnn_rows() -> Iterator[Row]:
                 programs[p, training] = {n: contenders.compiled(n, training) for n in others}
     for p in problems:
         for step, training in PASSES.items():
-            rivals = {n: deserialize_and_load(*flaxs[p, n].result()[training]) for n in _FLAXS}
+            rivals = {n: deserialize_and_load(*flaxs[p, n].result()[training]) for n in _flaxs(p)}
             lengths = "ragged" if p.ragged else "equal"
             label = {"cell": p.cell, "lengths": lengths, "pass": step, "shape": str(p)}
             yield attempt(label, _measure, p, every[p], rivals | programs[p, training])

@@ -27,7 +27,9 @@ from .._ops.batch_norm import operations as batch_norm
 from .._ops.conv import operations as conv
 from .._ops.norm.operations import LAYER, RMS
 from .._ops.rnn import operations as rnn
-from .._ops.rnn.call import aligned
+from .._ops.rnn.call import DIRECT, Schedule, aligned, schedule_of
+from .._ops.rnn.rule import FEWEST_REPLAYED
+from .._ops.rnn.settings import SMALL
 from .._ops.serialization import from_json, to_json
 from .._ops.softmax import SOFTMAX, SOFTMAX_BACKWARD
 from .._runtime.executable import Executable
@@ -121,9 +123,18 @@ def custom_call(request: Request, keeps_reserve: bool) -> CustomCall:
         "reserve": reserve.size if reserve else 0,
         "scratch": scratch,
     }
-    # XLA would capture an RNN's thousands of launches anew whenever one of its arrays has moved.
-    target = CAPTURED if executable and operation not in _RECURRENT else UNCAPTURED
+    target = CAPTURED if executable and _has_few_launches(request, executable) else UNCAPTURED
     return CustomCall(target, json.dumps(fields, separators=(",", ":")), scratch)
+
+
+def _has_few_launches(request: Request, executable: Executable) -> bool:
+    """XLA would capture an RNN's thousands of launches anew whenever an array has moved."""
+    if request.operation is not rnn.FORWARD:
+        return request.operation not in _RECURRENT
+    s, x, schedule = request.parameters.settings, request.layouts[0], schedule_of(executable.route)
+    assert x is not None
+    is_short = x.shape[s.batch_first] * s.num_layers * s.directions < FEWEST_REPLAYED
+    return schedule == Schedule(SMALL, False) or (schedule == DIRECT and is_short)
 
 
 class _Launcher:

@@ -9,7 +9,7 @@ from .._core import publishing as _publishing
 from ._attention import attention
 from ._conversion import convert, revert
 from ._functions import batch_norm, conv
-from ._norm_layers import BatchNorm2d, BatchNorm3d, LayerNorm, RMSNorm
+from ._norm_layers import BatchNorm2d, BatchNorm3d, GroupNorm, LayerNorm, RMSNorm
 from ._norms import layer_norm, rms_norm
 from ._recurrent import GRU, LSTM, RNN
 
@@ -19,6 +19,7 @@ __all__ = [
     "RNN",
     "BatchNorm2d",
     "BatchNorm3d",
+    "GroupNorm",
     "LayerNorm",
     "RMSNorm",
     "attention",

@@ -7,13 +7,13 @@ from typing import Any, TypeVar
 import torch
 from torch.nn.utils.parametrize import is_parametrized, type_before_parametrizations
 
-from ._norm_layers import BatchNorm2d, BatchNorm3d, LayerNorm, RMSNorm
+from ._norm_layers import BatchNorm2d, BatchNorm3d, GroupNorm, LayerNorm, RMSNorm, count_together
 from ._recurrent import GRU, LSTM, RNN
 
 M = TypeVar("M", bound=torch.nn.Module)
 _THEIRS = {
     each: getattr(torch.nn, each.__name__)
-    for each in (RNN, LSTM, GRU, BatchNorm2d, BatchNorm3d, LayerNorm, RMSNorm)
+    for each in (RNN, LSTM, GRU, BatchNorm2d, BatchNorm3d, GroupNorm, LayerNorm, RMSNorm)
 }
 _OURS = {theirs: ours for ours, theirs in _THEIRS.items()}
 
@@ -41,6 +41,7 @@ def convert(model: M) -> M:
     for module, kind in _layers(model, _OURS):
         _change_class(module, kind)
         module._adopt()
+    count_together(model)
     return model
 
 

@@ -1,8 +1,9 @@
 """`torch.nn`'s norm layers, which run our operations on the inputs where those gain.
 
-A call through Python's autograd costs the host more than PyTorch's own, so a small input never
-gains. docs/performance.md has the figures that the limits here come from. Under `torch.compile`
-these layers are PyTorch's, which the compiler fuses with their neighbours.
+A call through Python's autograd costs the host more than PyTorch's own. So it gains only in a
+model that waits for the GPU, and the sizes of all of the model's norm layers stand for that.
+docs/performance.md has the figures that the limits here come from. Under `torch.compile` these
+layers are PyTorch's, which the compiler fuses with their neighbours.
 """
 
 from __future__ import annotations
@@ -17,15 +18,36 @@ from .._core.options import current_options
 from ._drop_in import DropIn
 from ._fallback import can_launch, is_compiling
 from ._functions import batch_norm
-from ._norms import layer_norm, rms_norm
+from ._norms import group_norm, layer_norm, rms_norm
 
-_FEWEST_IN_BATCH, _FEWEST_IN_ROWS = 2**23, 2**24  # elements
+_FEWEST = 2**25  # elements, in a layer's input and on average in those of its model
+# With channels first, each channel or each group of a sample is one block of threads.
+_FEWEST_CHANNELS, _FEWEST_GROUPS = 256, 1024
 # A shape's kernels take about 2 s to compile. That waits until PyTorch's have spent 1 s on it.
 _ELEMENTS_BEFORE_COMPILING = 10**11
 _elements_seen: Cache[list[int]] = Cache(1024)
 
 
+def count_together(model: torch.nn.Module) -> None:
+    """Give its norm layers one list, in which each notes the size of its last input."""
+    layers = [each for each in model.modules() if isinstance(each, _Norm)]
+    sizes = [0] * len(layers)
+    for place, layer in enumerate(layers):
+        layer._sizes, layer._place = sizes, place
+
+
 class _Norm(DropIn):
+    _sizes: list[int]
+    _place: int
+
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        count_together(self)
+
+    def _release(self) -> None:
+        super()._release()
+        del self._sizes, self._place
+
     def forward(self, input: Any) -> Any:
         """Normalize, as the `torch.nn` class does.
 
@@ -38,9 +60,20 @@ class _Norm(DropIn):
         Raises:
             RuntimeError: As the `torch.nn` class does, which raises some as ValueError.
         """
-        if is_compiling() or not (can_launch(input) and self._gains(input)):
-            return super().forward(input)
-        return self._run(input)
+        if not is_compiling() and type(input) is torch.Tensor:
+            # `torch.jit.trace` would make a tensor of `numel()`.
+            self._sizes[self._place] = size = input.nbytes // input.itemsize
+            if size >= _FEWEST and self._is_busy_training(input) and self._gains(input):
+                return self._run(input)
+        return super().forward(input)
+
+    def _is_busy_training(self, x: Any) -> bool:
+        """On a GPU that has enough work to hide our time on the host."""
+        if not (can_launch(x) and torch.is_grad_enabled() and torch.backends.cudnn.enabled):
+            return False
+        if _must_ignore_earlier_calls():
+            return bool(x.numel() >= 2 * _FEWEST)  # which is enough work by itself
+        return sum(self._sizes) >= _FEWEST * len(self._sizes)
 
     def _gains(self, x: Any) -> bool:
         raise NotImplementedError
@@ -53,9 +86,11 @@ class _BatchNorm(_Norm):
     """PyTorch leaves bfloat16 to a kernel of its own, and gives the other types to cuDNN too."""
 
     def _gains(self, x: Any) -> bool:
-        is_large = x.dtype is torch.bfloat16 and x.numel() >= _FEWEST_IN_BATCH and x.dim() > 3
-        is_usual = self.training and self.momentum is not None and torch.backends.cudnn.enabled
-        return bool(is_large and is_usual and x.stride(1) == 1 and x.size(1) % 8 == 0)
+        if not (x.dtype is torch.bfloat16 and x.dim() > 3):
+            return False
+        are_last = x.stride(1) == 1 and x.size(1) % 8 == 0
+        are_first = x.is_contiguous() and x.size(1) >= _FEWEST_CHANNELS
+        return bool((are_last or are_first) and self.training and self.momentum is not None)
 
     def _run(self, x: Any) -> Any:
         self._check_input_dim(x)
@@ -69,21 +104,26 @@ class _BatchNorm(_Norm):
 
 class _RowNorm(_Norm):
     def _gains(self, x: Any) -> bool:
-        """A checkpoint must take the same path twice, and so cannot wait for a count."""
-        if (count := x.numel()) < _FEWEST_IN_ROWS or x.dtype is torch.float64:
-            return False
-        if not (torch.is_grad_enabled() and torch.backends.cudnn.enabled) or may_recompute():
+        if x.dtype is torch.float64:
             return False
         if torch.backends.cudnn.benchmark or current_options().autotune:
             return True
+        if _must_ignore_earlier_calls():
+            return False
         key = (type(self).__name__, x.shape, x.dtype)
         seen = _elements_seen.get(key) or _elements_seen.add(key, [0]).value
-        seen[0] += count * (not torch.cuda.is_current_stream_capturing())  # which needs a warm-up
-        return seen[0] >= _ELEMENTS_BEFORE_COMPILING and not is_deterministic()
+        if not torch.cuda.is_current_stream_capturing():  # which needs a warm-up
+            seen[0] += x.numel()
+        return seen[0] >= _ELEMENTS_BEFORE_COMPILING
+
+
+def _must_ignore_earlier_calls() -> bool:
+    """A checkpoint must take the same path twice, and a resumed run that of an unbroken one."""
+    return may_recompute() or is_deterministic()
 
 
 class BatchNorm2d(_BatchNorm, torch.nn.BatchNorm2d):  # type: ignore[misc]
-    """A `torch.nn.BatchNorm2d` that trains large bfloat16 images faster, if channels are last.
+    """A `torch.nn.BatchNorm2d` that trains large bfloat16 images faster.
 
     Args:
         *args: Those of `torch.nn.BatchNorm2d`.
@@ -101,7 +141,7 @@ class BatchNorm2d(_BatchNorm, torch.nn.BatchNorm2d):  # type: ignore[misc]
 
 
 class BatchNorm3d(_BatchNorm, torch.nn.BatchNorm3d):  # type: ignore[misc]
-    """A `torch.nn.BatchNorm3d` that trains large bfloat16 volumes faster, if channels are last.
+    """A `torch.nn.BatchNorm3d` that trains large bfloat16 volumes faster.
 
     Args:
         *args: Those of `torch.nn.BatchNorm3d`.
@@ -116,6 +156,33 @@ class BatchNorm3d(_BatchNorm, torch.nn.BatchNorm3d):  # type: ignore[misc]
     """
 
     __module__ = "cudnn_gen.torch"
+
+
+class GroupNorm(_Norm, torch.nn.GroupNorm):  # type: ignore[misc]
+    """A `torch.nn.GroupNorm` that trains large 16-bit inputs faster, if channels are first.
+
+    Args:
+        *args: Those of `torch.nn.GroupNorm`.
+        **kwargs: Likewise.
+
+    Raises:
+        ValueError: As `torch.nn.GroupNorm` does.
+
+    Examples:
+        >>> ct.GroupNorm(2, 8).cuda()(torch.ones(2, 8, 3, device="cuda")).shape
+        torch.Size([2, 8, 3])
+    """
+
+    __module__ = "cudnn_gen.torch"
+
+    def _gains(self, x: Any) -> bool:
+        """Autocast would make PyTorch's float32."""
+        is_narrow = x.itemsize == 2 and not torch.is_autocast_enabled()
+        has_many = x.dim() > 2 and len(x) * self.num_groups >= _FEWEST_GROUPS
+        return bool(is_narrow and has_many and x.is_contiguous())
+
+    def _run(self, x: Any) -> Any:
+        return group_norm(x, self.num_groups, self.weight, self.bias, self.eps)
 
 
 class LayerNorm(_RowNorm, torch.nn.LayerNorm):  # type: ignore[misc]

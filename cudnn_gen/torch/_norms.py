@@ -1,18 +1,19 @@
-"""`torch.nn.functional.layer_norm` and `rms_norm`."""
+"""`torch.nn.functional.layer_norm`, `rms_norm` and `group_norm`."""
 
 from __future__ import annotations
 
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import Any
 
 import torch
 from torch.nn import functional
 
 from .._ops.norm.infer import NormParameters
-from .._ops.norm.operations import LAYER, RMS, Norm
+from .._ops.norm.operations import GROUP, LAYER, RMS, Norm
 from .._runtime.dispatch import dispatch
 from ._autograd import needs_gradient, with_gradients
-from ._errors import pytorchs_error
+from ._errors import pytorchs_error, with_pytorchs_errors
 from ._fallback import REFUSALS, are_plain, can_compile, can_launch, is_compiling
 from ._operators import Operator, composite
 from ._switches import plain_options
@@ -95,6 +96,16 @@ def rms_norm(
         if y is not None:
             return y
     return functional.rms_norm(input, normalized_shape, weight, eps)
+
+
+@with_pytorchs_errors
+def group_norm(x: Any, groups: int, weight: Any, bias: Any, eps: float) -> Any:
+    """For the layer of that name, and so only in training and outside the compiler."""
+    if can_launch(x, weight, bias):
+        with suppress(*REFUSALS, TypeError):
+            p = NormParameters(eps, groups=groups)
+            return with_gradients(GROUP.train, p, plain_options(), x, weight, bias)
+    return functional.group_norm(x, groups, weight, bias, eps)
 
 
 def _can_serve(is_compiled: bool, shape: Any, eps: Any, *tensors: Any) -> bool:

@@ -21,7 +21,7 @@ from .._ops.attention import operations as attending
 from .._ops.batch_norm import operations as normalizing
 from .._ops.conv.infer import ConvParameters, padding_pairs
 from .._ops.conv.operations import CONV
-from .._ops.norm.operations import LAYER, RMS
+from .._ops.norm.operations import GROUP, LAYER, RMS
 from .._ops.rnn import operations as recurring
 from .._ops.rnn.infer import RNNParameters
 from .._ops.rnn.settings import Settings
@@ -184,6 +184,7 @@ TWINS: dict[Operation, Callable[..., Any]] = {
     normalizing.INFER: partial(batch_norm, False),
     LAYER.train: partial(_norm, True),
     RMS.train: partial(_norm, False),
+    GROUP.train: lambda p, x, *affine: functional.group_norm(x, p.groups, *affine, p.eps),
     attending.TRAIN: _attention,
     recurring.TRAIN: _rnn,
 }

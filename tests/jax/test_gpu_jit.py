@@ -95,6 +95,35 @@ def test_command_buffers_replay_with_no_python_and_on_any_thread(monkeypatch):
     assert_near(found, [exactly(theirs, x) for x in xs], 1e-3)
 
 
+@pytest.mark.parametrize("dtype", ["float32", "float16", "bfloat16"])
+@pytest.mark.parametrize(("cell", "hidden", "steps"), [("lstm", 512, 1), ("gru", 32, 20)])
+def test_a_stream_of_short_rnn_calls_in_command_buffers(cell, hidden, steps, dtype):
+    """Each thread's first call is captured, and new inputs lie at new addresses."""
+    layer = cj.RNN(cell, 8, hidden, 2, dtype=dtype)
+    weights = layer.init(jax.random.key(0))
+    eager = cg.RNN(cell, 8, hidden, 2, dtype="float64", like=np.ones(1))
+    eager.load_state_dict(jax.tree.map(np.float64, jax.device_get(weights)))
+
+    def four_calls(weights, states, xs):
+        ys = []
+        for x in xs:
+            y, *states = layer(weights, x, *states)
+            ys.append(y)
+        return states, jnp.stack(ys)
+
+    @jax.jit
+    def stream(weights, x):
+        zeros = jnp.zeros((2, 3, hidden), dtype)
+        states = [zeros, zeros if cell == "lstm" else None]
+        return jax.lax.scan(partial(four_calls, weights), states, x.reshape(3, 4, steps, 3, 8))[1]
+
+    xs = np.random.default_rng(0).standard_normal((12, 12 * steps, 3, 8)).astype(jnp.dtype(dtype))
+    with ThreadPoolExecutor(3) as pool:
+        found = list(pool.map(lambda x: np.asarray(stream(weights, x)), xs))
+    expected = [eager(np.float64(x)).y.reshape(found[0].shape) for x in xs]
+    assert_near(found, expected, max(TOLERANCES[dtype], 5e-3))  # the threads allow TF32
+
+
 def test_nothing_goes_through_the_host_and_new_lengths_compile_nothing():
     layer, traces = cj.RNN("lstm", 4, 8, batch_first=True), []
     weights, x = layer.init(jax.random.key(0)), jnp.ones((3, 9, 4))

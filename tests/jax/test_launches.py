@@ -71,6 +71,7 @@ class Xla:
             return kept[-1]
 
         def allocate(request):
+            assert request.alignment <= 16  # or XLA refuses
             self.lent.append(self.cp.empty((request.bytes,), "uint8"))
             request.data = self.lent[-1].data.ptr
 
@@ -149,6 +150,16 @@ def test_an_rnn_replays_graphs_in_xlas_scratch_memory(xla):
     weights = jax.eval_shape(layer.init, jax.random.key(0))
     (call,) = xla.calls(layer, weights, jnp.ones((64, 8, 8)))
     assert replays([xla.run(call) for _ in range(6)][-1])
+
+
+@pytest.mark.parametrize(
+    ("hidden", "steps", "is_captured"), [(16, 64, True), (512, 1, True), (512, 64, False)]
+)
+def test_an_rnn_of_few_launches_may_join_a_command_buffer(xla, hidden, steps, is_captured):
+    layer = xla.cj.RNN("gru", 8, hidden)
+    weights = jax.eval_shape(layer.init, jax.random.key(0))
+    (call,) = xla.calls(layer, weights, jnp.ones((steps, 8, 8)))
+    assert (call.target == "cudnn_gen") == is_captured
 
 
 def test_with_no_gpu_to_export_on_the_scratch_memory_comes_from_xla(xla, monkeypatch):

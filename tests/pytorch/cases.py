@@ -33,10 +33,11 @@ class BatchNorm(torch.nn.Module):
         self.register_buffer("var", torch.rand(16) + 0.5)
 
     def forward(self, x):
+        """Squared, or the gradient would jump where rounding moves a value across zero."""
         arguments = (self.mean, self.var, self.weight, self.bias, self.training)
         if not self.is_ours:
-            return torch.relu(F.batch_norm(x.mT, *arguments).mT + x)
-        return ct.batch_norm(x, *arguments, residual=x, activation="relu", channel_axis=-1)
+            return torch.relu(F.batch_norm(x.mT, *arguments).mT + x) ** 2
+        return ct.batch_norm(x, *arguments, residual=x, activation="relu", channel_axis=-1) ** 2
 
 
 class Attention(torch.nn.Module):

@@ -183,7 +183,7 @@ def is_ours(y):
 
 @pytest.fixture
 def any_size(monkeypatch):
-    for name in ("_FEWEST_IN_BATCH", "_FEWEST_IN_ROWS", "_ELEMENTS_BEFORE_COMPILING"):
+    for name in ("_FEWEST", "_FEWEST_CHANNELS", "_FEWEST_GROUPS", "_ELEMENTS_BEFORE_COMPILING"):
         monkeypatch.setattr(layers, name, 0)
 
 
@@ -191,34 +191,77 @@ def any_size(monkeypatch):
 @pytest.mark.usefixtures("any_size")
 @pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16])
 @pytest.mark.parametrize(
-    ("name", "settings"),
+    ("make", "channel_axis"),
     [
-        ("BatchNorm2d", {"momentum": 0.3, "eps": 0.1}),
-        ("BatchNorm2d", {"affine": False}),
-        ("BatchNorm3d", {"track_running_stats": False}),
-        ("LayerNorm", {"bias": False, "eps": 0.1}),
-        ("RMSNorm", {}),
+        (lambda: nn.BatchNorm2d(16, momentum=0.3, eps=0.1), -1),
+        (lambda: nn.BatchNorm2d(16, momentum=0.3, eps=0.1), 1),
+        (lambda: nn.BatchNorm2d(16, affine=False), -1),
+        (lambda: nn.BatchNorm3d(16, track_running_stats=False), -1),
+        (lambda: nn.GroupNorm(4, 16, eps=0.1), 1),
+        (lambda: nn.GroupNorm(1, 16, affine=False), 1),
+        (lambda: nn.LayerNorm(16, bias=False, eps=0.1), None),
+        (lambda: nn.RMSNorm(16), None),
     ],
 )
-def test_a_norm_layer(name, settings, dtype):
-    theirs, results = getattr(nn, name)(16, **settings).double(), []
+def test_a_norm_layer(make, channel_axis, dtype):
+    torch.manual_seed(0)
+    theirs, results = make().double(), []
+    for each in theirs.parameters():
+        each.data = torch.randn(16).bfloat16().double()
+    dtype = torch.half if type(theirs) is nn.GroupNorm and dtype is torch.float32 else dtype
     ours = ct.convert(copy.deepcopy(theirs).to("cuda", dtype))
-    x, dy = torch.randn(2, 6, *[5] * (2 + ("3d" in name)), 16).bfloat16()
-    x, dy = (each.movedim(-1, 1) if "Batch" in name else each for each in (x, dy))
-    kind = torch.bfloat16 if "Batch" in name else dtype
+    x, dy = torch.randn(2, 6, *[5] * (2 + (type(theirs) is nn.BatchNorm3d)), 16).bfloat16()
+    if channel_axis:
+        x, dy = (t.movedim(-1, 1) for t in (x, dy))
+        x = x.contiguous() if channel_axis == 1 else x
+    kind = torch.bfloat16 if hasattr(theirs, "momentum") else dtype
     for layer, data in ((ours, x.to("cuda", kind)), (theirs, x.double())):
-        y = layer(data.requires_grad_())
-        assert is_ours(y) == (layer is ours)
-        gradients = torch.autograd.grad(y, [data, *layer.parameters()], dy.to(y))
-        results.append([y, *gradients, *layer.buffers(), layer.eval()(data)])
-    assert_near(*results, 0.02)
+        y, leaves = layer(data.requires_grad_()), [data, *layer.parameters()]
+        assert is_ours(y) == (layer is ours) and y.stride() == data.stride()
+        gradients = torch.autograd.grad(y, leaves, dy.to(y), create_graph=True)
+        (second,) = torch.autograd.grad(gradients[0], data, dy.to(y))
+        results.append([y, *gradients, second, *layer.buffers(), layer.eval()(data)])
+    assert_near(*results, 0.04)
+
+
+@pytest.mark.gpu
+def test_a_norm_layer_gains_only_if_those_of_its_model_are_large(monkeypatch):
+    from torch.utils.checkpoint import checkpoint
+
+    monkeypatch.setattr(layers, "_FEWEST", 8 * 16)
+    model = nn.Sequential(nn.BatchNorm2d(8), nn.AvgPool2d(2), nn.BatchNorm2d(8))
+    model, seen = ct.convert(model).cuda(), []
+    for each in model[::2]:
+        each.register_forward_hook(lambda module, args, y: seen.append(is_ours(y)))
+
+    def paths(size, call=model):
+        x = torch.randn(size, 2, 2, 8, device="cuda").bfloat16().movedim(-1, 1)
+        seen.clear()
+        call(x).sum().backward()
+        return seen[:2]
+
+    def checkpointed(x):
+        return checkpoint(model, x, use_reentrant=False)
+
+    assert [paths(7, checkpointed), paths(8, checkpointed)] == [[False, False], [True, False]]
+    assert [paths(6), paths(6)] == [[True, False], [False, False]]  # the first saw an older size
+    assert [paths(7), paths(16)] == [[True, False], [True, True]]
+
+
+def test_a_copy_of_a_model_counts_its_own_sizes():
+    model = ct.convert(nn.Sequential(nn.LayerNorm(4), nn.Linear(4, 2), nn.GroupNorm(1, 2)))
+    other = copy.deepcopy(model)
+    other(torch.ones(3, 4))
+    assert (model[0]._sizes, other[0]._sizes) == ([0, 0], [12, 6])
+    nested = torch.nested.nested_tensor([torch.ones(2, 4), torch.ones(1, 4)])
+    assert model[0](nested).is_nested and torch.func.vmap(model)(torch.ones(5, 3, 4)).dim() == 3
 
 
 @pytest.mark.gpu
 def test_a_row_norm_waits_until_its_shape_has_paid_for_compiling(monkeypatch):
     from torch.utils.checkpoint import checkpoint
 
-    monkeypatch.setattr(layers, "_FEWEST_IN_ROWS", 64)
+    monkeypatch.setattr(layers, "_FEWEST", 64)
     monkeypatch.setattr(layers, "_ELEMENTS_BEFORE_COMPILING", 3 * 7 * 24)
     layer, x = ct.LayerNorm(24).cuda(), torch.randn(7, 24, device="cuda")
     checkpointed = checkpoint(layer, x, use_reentrant=False)

@@ -50,7 +50,9 @@ def test_a_trace_follows_new_input(name, device, tracer):
         "make_fx": make_fx(ours),
         "make_fx, early": make_fx(ours, pre_dispatch=True),
     }[tracer]
-    traced, x = trace(batch().to(device)), batch()
+    # `make_fx` cannot follow PyTorch's own call of cuDNN's RNN.
+    with torch.backends.cudnn.flags(enabled=tracer != "make_fx" or name not in ("LSTM", "GRU")):
+        traced, x = trace(batch().to(device)), batch()
     assert_near(traced(x.to(device))[:1], theirs(x)[:1])
 
 
@@ -106,8 +108,8 @@ def test_onnx(name, device, dynamo, tmp_path):
     runtime = pytest.importorskip("onnxruntime")
     if torch.__version__ < "2.9":
         pytest.skip("this PyTorch has other exporters")
-    if name == "norms" and not dynamo:
-        pytest.skip("the older exporter lacks PyTorch's own RMS norm")
+    if name == "norms" and not (dynamo and device == "cpu"):
+        pytest.skip("this exporter lacks PyTorch's own RMS norm")
     ours, theirs = pair(name, device, torch.float32)
     path, x = str(tmp_path / "model.onnx"), batch(dtype=torch.float32)
     torch.onnx.export(ours.eval(), (torch.ones_like(x).to(device),), path, dynamo=dynamo)
