@@ -483,7 +483,7 @@ GroupNorm.forward(input)
 LayerNorm(*args, **kwargs): torch.nn.LayerNorm
 LayerNorm.forward(input)
 RMSNorm(*args, **kwargs): torch.nn.RMSNorm
-RMSNorm.forward(input)
+RMSNorm.forward(x)
 attention(query, key, value, attn_mask=None, dropout_p=0.0, is_causal=False, scale=None, enable_gqa=False)
 convert(model)
 layer_norm(input, normalized_shape, weight=None, bias=None, eps=1e-05)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import sys
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import cache, partial
@@ -155,8 +156,15 @@ def keeps_our_operators() -> bool:
     return can_compile and is_plain and not torch.compiler.is_exporting()
 
 
+def may_draw_again() -> bool:
+    """While Dynamo traces: whether the backward graph might repeat a random draw."""
+    config = sys.modules.get("torch._functorch.config")
+    return bool(getattr(config, "activation_memory_budget", 1) < 1)
+
+
 # What `torch.compiler.assume_constant_result` does, which takes a second to import the compiler.
-keeps_our_operators._dynamo_marked_constant = True  # type: ignore[attr-defined]
+for _function in (keeps_our_operators, may_draw_again):
+    _function._dynamo_marked_constant = True  # type: ignore[attr-defined]
 
 
 def is_sharded(module: Any) -> bool:

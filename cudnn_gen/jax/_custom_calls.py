@@ -123,12 +123,14 @@ def custom_call(request: Request, keeps_reserve: bool) -> CustomCall:
         "reserve": reserve.size if reserve else 0,
         "scratch": scratch,
     }
-    target = CAPTURED if executable and _has_few_launches(request, executable) else UNCAPTURED
+    target = CAPTURED if executable and _suits_capture(request, executable) else UNCAPTURED
     return CustomCall(target, json.dumps(fields, separators=(",", ":")), scratch)
 
 
-def _has_few_launches(request: Request, executable: Executable) -> bool:
-    """XLA would capture an RNN's thousands of launches anew whenever an array has moved."""
+def _suits_capture(request: Request, executable: Executable) -> bool:
+    if not all(each.size for each in (*request.layouts, *executable.results) if each):
+        return False  # it may launch nothing, and XLA refuses an empty graph
+    # XLA would capture an RNN's thousands of launches anew whenever one of its arrays has moved.
     if request.operation is not rnn.FORWARD:
         return request.operation not in _RECURRENT
     s, x, schedule = request.parameters.settings, request.layouts[0], schedule_of(executable.route)

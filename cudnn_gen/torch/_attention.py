@@ -7,6 +7,8 @@ from typing import Any
 import torch
 from torch.nn import functional
 
+from .._adapters.pytorch import may_draw_again
+from .._core.layout import MAX_ELEMENTS
 from .._ops.attention.infer import AttentionParameters
 from .._ops.attention.operations import ATTENTION, TRAIN
 from .._runtime.dispatch import dispatch
@@ -61,16 +63,18 @@ def attention(
     if not torch.backends.cudnn.enabled:
         return _theirs(*tensors, *settings)
     if is_compiling():
-        if can_compile(*tensors) and are_plain(*settings):
-            return _operator(*autocast(*tensors), *settings)
-        return _theirs(*tensors, *settings)
+        if not (can_compile(*tensors) and are_plain(*settings)):
+            return _theirs(*tensors, *settings)
+        if dropout_p and may_draw_again():  # the backward pass must not get another seed
+            return torch.compiler.disable(attention)(*tensors, *settings)
+        return _operator(*autocast(*tensors), *settings)
     # Only PyTorch's plain form has second derivatives with dropout. `sdpa_kernel` asks for it.
     is_plain_asked_for = dropout_p and not torch.backends.cuda.mem_efficient_sdp_enabled()
     if is_plain_asked_for or not can_launch(*tensors):
         return _theirs(*tensors, *settings)
     q, k, v, bias = tensors = autocast(*tensors)
     try:
-        if _gains(q, k, enable_gqa):
+        if _gains(q, k, bias, enable_gqa):
             if not (dropout_p or needs_gradient(*tensors)):
                 arrays = (q, k, v, bias, None, None, None)
                 return dispatch(ATTENTION, (scale, is_causal), arrays, None, plain_options())
@@ -83,8 +87,10 @@ def attention(
     return _theirs(*tensors, *settings)
 
 
-def _gains(q: Any, k: Any, enable_gqa: bool) -> bool:
+def _gains(q: Any, k: Any, bias: Any, enable_gqa: bool) -> bool:
     is_usual = q.dtype is not torch.float32 and q.dim() == k.dim() == 4
+    if is_usual and bias is not None and needs_gradient(bias):  # or the backward call would refuse
+        is_usual = q.size(0) * q.size(1) * q.size(2) * k.size(2) <= MAX_ELEMENTS
     return bool(is_usual and (enable_gqa or q.size(1) == k.size(1)))
 
 
@@ -113,12 +119,14 @@ def _operator(
     scale: float | None = None,
     enable_gqa: bool = False,
 ) -> Any:
+    from torch.fx.experimental.symbolic_shapes import GuardOnDataDependentSymNode
+
     p, inputs = AttentionParameters(scale, is_causal, None, dropout), (q, k, v, bias, None, None)
     try:
-        if _gains(q, k, enable_gqa):
+        if _gains(q, k, bias, enable_gqa):
             if dropout or needs_gradient(*inputs):
                 return _TRAINING(p, *inputs, _seed(q, dropout))[0]
             return _INFERENCE(p, *inputs)[0]
-    except (ValueError, TypeError):
+    except (ValueError, TypeError, GuardOnDataDependentSymNode):
         pass
     return _theirs(q, k, v, bias, dropout, is_causal, scale, enable_gqa)

@@ -223,5 +223,19 @@ class RMSNorm(_RowNorm, torch.nn.RMSNorm):  # type: ignore[misc]
 
     __module__ = "cudnn_gen.torch"
 
+    def forward(self, x: Any) -> Any:
+        """Normalize, as `torch.nn.RMSNorm` does.
+
+        Args:
+            x: A tensor whose last axes have the layer's `normalized_shape`.
+
+        Returns:
+            y, with the shape of x.
+
+        Raises:
+            RuntimeError: As `torch.nn.RMSNorm` does.
+        """
+        return super().forward(x)
+
     def _run(self, x: Any) -> Any:
         return rms_norm(x, self.normalized_shape, self.weight, self.eps)

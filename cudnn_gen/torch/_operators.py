@@ -37,6 +37,7 @@ _EXACT_STRIDES = (
 )
 # Under "reduce-overhead", memory that outlives a call unseen would be handed out again.
 _CACHES = Caches(CAPACITY, clearable=True, keeps_scratch=False)
+_is_capturing = torch.cuda.is_current_stream_capturing
 _parameters_of = memoized(CAPACITY)(from_json)
 
 Launch = Callable[[Operation, Any, tuple[Any, ...], Options], Outcome]
@@ -142,7 +143,7 @@ class Operator:
             if outcome.reserve is not None:
                 token.set_(outcome.reserve.untyped_storage(), 0, (0,))
             size = 0 if outcome.reserve is None else len(outcome.reserve)
-            token.untyped_storage().cudnn_gen_forward = outcome.trace, size
+            token.untyped_storage().cudnn_gen_forward = outcome.trace, size, _is_capturing()
         return [*results, token]
 
     def _save(self, ctx: Any, inputs: Sequence[Any], output: Sequence[Any]) -> None:
@@ -205,7 +206,9 @@ class Operator:
     def _recall(self, token: Any, unknown: Trace, saved: dict[str, Any]) -> Trace:
         """How the forward call ran. Its reserve is put into `saved`."""
         operation, storage = self._operation, token.untyped_storage()
-        if kept := getattr(storage, "cudnn_gen_forward", None):
+        kept = getattr(storage, "cudnn_gen_forward", None)
+        # A graph of the backward call alone would go on reading this reserve, by this route.
+        if kept and (kept[2] or not _is_capturing()):
             trace: Trace = kept[0]
             saved["reserve"] = token.new_empty(0).set_(storage, 0, (kept[1],)) if kept[1] else None
             return trace

@@ -14,6 +14,7 @@ from .._adapters.pytorch import (
     is_sharded,
     is_transformed,
     keeps_our_operators,
+    may_draw_again,
     may_recompute,
 )
 from .._core.options import current_options
@@ -92,7 +93,9 @@ class _Recurrent(DropIn, torch.nn.RNNBase):
     def _compiled(self, input: Any, hx: Any) -> Any:
         if not keeps_our_operators():
             return super().forward(input, hx)
-        if isinstance(input, PackedSequence):  # its lengths are data, and so break the graph
+        drops = self.training and self.dropout > 0 and self.num_layers > 1
+        # Packed lengths are data, and the backward pass must not get another seed.
+        if isinstance(input, PackedSequence) or (drops and may_draw_again()):
             return torch.compiler.disable(self._eager)(input, hx)
         weights, states = [getattr(self, n) for n in self._flat_weights_names], self._states(hx)
         is_enabled = torch.backends.cudnn.enabled and input.is_floating_point()

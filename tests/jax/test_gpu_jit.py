@@ -124,6 +124,13 @@ def test_a_stream_of_short_rnn_calls_in_command_buffers(cell, hidden, steps, dty
     assert_near(found, expected, max(TOLERANCES[dtype], 5e-3))  # the threads allow TF32
 
 
+def test_an_empty_batch_where_xla_captures_everything():
+    gradient = jax.grad(lambda x, scale: cj.layer_norm(x, scale).sum(), 1)
+    compiled = jax.jit(gradient, compiler_options={"xla_gpu_graph_min_graph_size": 1})
+    for _ in range(3):
+        assert compiled(jnp.ones((0, 4)), jnp.ones(4)).tolist() == [0] * 4
+
+
 def test_nothing_goes_through_the_host_and_new_lengths_compile_nothing():
     layer, traces = cj.RNN("lstm", 4, 8, batch_first=True), []
     weights, x = layer.init(jax.random.key(0)), jnp.ones((3, 9, 4))

@@ -1,6 +1,7 @@
 """`convert` and `revert`, on models of our own and of torchvision and torchaudio."""
 
 import copy
+import inspect
 import io
 import pickle
 
@@ -71,6 +72,12 @@ def test_only_the_classes_change():
     assert b"cudnn_gen" not in pickle.dumps(model)
     with pytest.raises(TypeError, match=r"must be a torch\.nn\.Module, not OrderedDict"):
         ct.convert(state)
+
+
+@pytest.mark.parametrize("name", [name for name in ct.__all__ if "Norm" in name])
+def test_a_layer_names_its_argument_as_pytorchs_does(name):
+    ours, theirs = (inspect.signature(getattr(each, name).forward) for each in (ct, nn))
+    assert [*ours.parameters] == [*theirs.parameters]
 
 
 def tie(model):

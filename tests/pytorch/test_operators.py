@@ -222,7 +222,7 @@ def with_dropout(name):
 
 @pytest.mark.gpu
 @pytest.mark.parametrize("name", ["attention", "RNN"])
-@pytest.mark.parametrize("how", ["default", "reduce-overhead", "offloaded", "checkpoint"])
+@pytest.mark.parametrize("how", ["default", "reduce-overhead", "offloaded", "checkpoint", "budget"])
 def test_the_backward_pass_has_the_forward_passs_dropout(name, how):
     from contextlib import nullcontext
 
@@ -231,10 +231,14 @@ def test_the_backward_pass_has_the_forward_passs_dropout(name, how):
     (function, x), sums = with_dropout(name), []
     call = (lambda x: checkpoint(function, x, use_reentrant=False)) if how == "checkpoint" else None
     mode = how if how == "reduce-overhead" else None
-    compiled = torch.compile(call or function, fullgraph=True, mode=mode)
+    compiled = torch.compile(call or function, fullgraph=how != "budget", mode=mode)
+    around = {
+        "offloaded": torch.autograd.graph.save_on_cpu,
+        "budget": lambda: torch._functorch.config.patch(activation_memory_budget=0.0),
+    }.get(how, nullcontext)
     for _ in range(5):
         leaf = x.clone().requires_grad_()
-        with torch.autograd.graph.save_on_cpu() if how == "offloaded" else nullcontext():
+        with around():
             y = compiled(leaf)
         dy = y.detach().clone()
         (dx,) = torch.autograd.grad(y, leaf, dy)
@@ -258,6 +262,43 @@ def test_the_forward_call_is_repeated_only_if_its_token_was_copied(name, offload
         found = step(ours, x, torch.compile(ours, fullgraph=True))
     assert_near(found, step(theirs, x), 0.03)
     assert len(calls) == (name == "LSTM") * (1 + offloads)
+
+
+@pytest.mark.gpu
+def test_reduce_overhead_that_captures_only_the_backward_pass():
+    """A forward pass that changes an input is not captured. Each log entry moves its reserve."""
+
+    def forward(x, state):
+        state.add_(1)
+        return ours(x)
+
+    (ours, theirs), log = pair("LSTM", "cuda"), []
+    compiled, state = torch.compile(forward, mode="reduce-overhead"), torch.zeros(1, device="cuda")
+    for _ in range(10):
+        x = batch(96, 16)
+        assert_near(step(ours, x, lambda x: compiled(x, state)), step(theirs, x))
+        log += [torch.ones(2**18, device="cuda") for _ in range(8)]
+
+
+@pytest.mark.parametrize(("steps", "is_ours"), [(2048, True), (4096, False)])
+def test_a_learned_bias_of_too_many_scores_is_left_to_pytorch(steps, is_ours):
+    q, graphs = torch.ones(8, 16, steps, 16, device="meta", dtype=torch.half), Graphs()
+    bias = q.new_ones(steps, steps, requires_grad=True)
+    compiled = torch.compile(ct.attention, backend=graphs.backend(), fullgraph=True)
+    compiled(q, q, q, bias).sum().backward()
+    assert graphs.are_ours() == [is_ours] * 2
+
+
+@pytest.mark.parametrize("budget", [1.0, 0.5])
+def test_under_a_memory_budget_dropout_stays_out_of_the_graph(budget):
+    q, graphs = torch.ones(2, 2, 8, 8, device="meta", dtype=torch.half), Graphs()
+    rnn = ct.GRU(8, 8, 2, dropout=0.5).to(q)
+    compiled = torch.compile(
+        lambda q: rnn(ct.attention(q + 1, q, q, dropout_p=0.5)[0])[0], backend=graphs.backend()
+    )
+    with torch._functorch.config.patch(activation_memory_budget=budget):
+        compiled(q)
+    assert graphs and any(graphs.are_ours()) == (budget == 1)
 
 
 @pytest.mark.gpu
