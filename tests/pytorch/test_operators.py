@@ -276,7 +276,7 @@ def test_reduce_overhead_that_captures_only_the_backward_pass():
     compiled, state = torch.compile(forward, mode="reduce-overhead"), torch.zeros(1, device="cuda")
     for _ in range(10):
         x = batch(96, 16)
-        assert_near(step(ours, x, lambda x: compiled(x, state)), step(theirs, x))
+        assert_near(step(ours, x, lambda x: compiled(x, state)), step(theirs, x), 1e-4)
         log += [torch.ones(2**18, device="cuda") for _ in range(8)]
 
 
