@@ -15,6 +15,7 @@ import cffi
 import jax
 
 from .._adapters.versions import require_supported
+from .._ops.rnn.call import ALIGNMENT, aligned
 
 require_supported("jax", "0.10")
 
@@ -52,7 +53,7 @@ ffi.cdef("""
 _VERSION = (0, 1)
 _METADATA = 1  # the kind of query that XLA makes of a handler as it is registered
 _INTERNAL, _RESOURCE_EXHAUSTED = 13, 8
-_ALIGNMENT, _MOST_OFFERED = 256, 16  # XLA refuses to promise more
+_OFFERED_ALIGNMENT = 16  # XLA refuses to promise more
 
 # Takes the call's one attribute, its operands' and results' addresses, the stream and the frame.
 Handler = Callable[[bytes, list[int], int, Any], None]
@@ -94,11 +95,11 @@ def _as_error(kind: type[BaseException], error: BaseException, traceback: Traceb
 @contextmanager
 def allocated(frame: Any, size: int) -> Iterator[int]:
     """Memory of XLA's allocator, for work that is launched on the frame's stream meanwhile."""
-    head = (ffi.NULL, frame.context, size + _ALIGNMENT)
-    request = ffi.new("Allocate *", (ffi.sizeof("Allocate"), *head, _MOST_OFFERED))
+    head = (ffi.NULL, frame.context, size + ALIGNMENT)
+    request = ffi.new("Allocate *", (ffi.sizeof("Allocate"), *head, _OFFERED_ALIGNMENT))
     if frame.api.allocate(request):
         raise MemoryError(f"XLA has no room for {size:,} bytes of scratch memory")
     try:
-        yield request.data + -request.data % _ALIGNMENT
+        yield aligned(request.data)
     finally:
         frame.api.free(ffi.new("Free *", (ffi.sizeof("Free"), *head, request.data)))

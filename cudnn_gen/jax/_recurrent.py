@@ -128,7 +128,7 @@ class RNN:
         if x.ndim != 3:
             axes = "batch, time" if s.batch_first else "time, batch"
             raise ValueError(f"x has the shape {x.shape}, but needs the axes {axes}, features")
-        drops = dropout_key is not None and s.dropout > 0 and s.num_layers > 1
+        drops = dropout_key is not None and s.drops
         inputs |= {
             "weights": self._flat(weights),
             "lengths": lengths_of(lengths, "lengths", x.shape[s.batch_first]),

@@ -14,7 +14,7 @@ import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import partial
 from itertools import compress, islice
-from typing import Any
+from typing import Any, NamedTuple
 
 import torch
 
@@ -37,10 +37,17 @@ _EXACT_STRIDES = (
 )
 # Under "reduce-overhead", memory that outlives a call unseen would be handed out again.
 _CACHES = Caches(CAPACITY, clearable=True, keeps_scratch=False)
-_is_capturing = torch.cuda.is_current_stream_capturing
 _parameters_of = memoized(CAPACITY)(from_json)
 
 Launch = Callable[[Operation, Any, tuple[Any, ...], Options], Outcome]
+
+
+class _ForwardCall(NamedTuple):
+    """What a token carries."""
+
+    trace: Trace
+    reserve_bytes: int
+    was_captured: bool
 
 
 def composite(schema: str) -> Callable[[Callable[..., Any]], Any]:
@@ -143,7 +150,8 @@ class Operator:
             if outcome.reserve is not None:
                 token.set_(outcome.reserve.untyped_storage(), 0, (0,))
             size = 0 if outcome.reserve is None else len(outcome.reserve)
-            token.untyped_storage().cudnn_gen_forward = outcome.trace, size, _is_capturing()
+            call = _ForwardCall(outcome.trace, size, torch.cuda.is_current_stream_capturing())
+            token.untyped_storage().cudnn_gen_forward = call
         return [*results, token]
 
     def _save(self, ctx: Any, inputs: Sequence[Any], output: Sequence[Any]) -> None:
@@ -206,12 +214,12 @@ class Operator:
     def _recall(self, token: Any, unknown: Trace, saved: dict[str, Any]) -> Trace:
         """How the forward call ran. Its reserve is put into `saved`."""
         operation, storage = self._operation, token.untyped_storage()
-        kept = getattr(storage, "cudnn_gen_forward", None)
+        kept: _ForwardCall | None = getattr(storage, "cudnn_gen_forward", None)
         # A graph of the backward call alone would go on reading this reserve, by this route.
-        if kept and (kept[2] or not _is_capturing()):
-            trace: Trace = kept[0]
-            saved["reserve"] = token.new_empty(0).set_(storage, 0, (kept[1],)) if kept[1] else None
-            return trace
+        if kept and (kept.was_captured or not torch.cuda.is_current_stream_capturing()):
+            size = kept.reserve_bytes
+            saved["reserve"] = token.new_empty(0).set_(storage, 0, (size,)) if size else None
+            return kept.trace
         if not (operation.gradient and operation.gradient.needs_route(unknown.parameters)):
             return unknown
         inputs = tuple(map(saved.get, operation.inputs))

@@ -57,7 +57,7 @@ def rnn_operator(x: Any, hx: Any, cx: Any, weights: list[Any], *settings: Any) -
     )
     matrices_first = sorted(weights, key=lambda each: -each.dim())
     flat = torch.cat([each.reshape(-1) for each in matrices_first]).to(x.dtype)
-    training, drops = needs_gradient(x, hx, cx, flat), s.dropout > 0 and s.num_layers > 1
+    training, drops = needs_gradient(x, hx, cx, flat), s.drops
     p = RNNParameters(s, training=training, drops=drops)
     seed = drawn_seed(x.device) if drops else None
     try:

@@ -212,7 +212,7 @@ def any_size(monkeypatch):
 )
 def test_a_norm_layer(make, channel_axis, dtype):
     torch.manual_seed(0)
-    theirs, results = make().double(), []
+    theirs, results, seconds = make().double(), [], []
     for each in theirs.parameters():
         each.data = torch.randn(16).bfloat16().double()
     dtype = torch.half if type(theirs) is nn.GroupNorm and dtype is torch.float32 else dtype
@@ -226,9 +226,10 @@ def test_a_norm_layer(make, channel_axis, dtype):
         y, leaves = layer(data.requires_grad_()), [data, *layer.parameters()]
         assert is_ours(y) == (layer is ours) and y.stride() == data.stride()
         gradients = torch.autograd.grad(y, leaves, dy.to(y), create_graph=True)
-        (second,) = torch.autograd.grad(gradients[0], data, dy.to(y))
-        results.append([y, *gradients, second, *layer.buffers(), layer.eval()(data)])
-    assert_near(*results, 0.04)
+        seconds.append(torch.autograd.grad(gradients[0], data, dy.to(y)))
+        results.append([y, *gradients, *layer.buffers(), layer.eval()(data)])
+    assert_near(*results, 0.02)
+    assert_near(*seconds, 0.04)
 
 
 @pytest.mark.gpu

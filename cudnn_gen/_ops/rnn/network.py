@@ -33,7 +33,7 @@ NEW_RESULTS, NEW_GRADIENTS = (None,) * 3, (None,) * 4
 class Network:
     def __init__(self, settings: Settings, *, keeps_scratch: bool = True) -> None:
         self.settings = settings
-        self.drops = settings.dropout > 0 and settings.num_layers > 1
+        self.drops = settings.drops
         self._chooser = Chooser(settings)
         self._caches = Caches(_CAPACITY, clearable=True, keeps_scratch=keeps_scratch)
         self._orders: Cache[list[Schedule]] = Cache(_CAPACITY, clearable=True)

@@ -51,6 +51,11 @@ class Settings:
         return asdict(self) | {"dtype": self.dtype.name}
 
     @property
+    def drops(self) -> bool:
+        """Dropout comes only between layers."""
+        return self.dropout > 0 and self.num_layers > 1
+
+    @property
     def directions(self) -> int:
         return 1 + self.bidirectional
 
