@@ -8,9 +8,10 @@ from __future__ import annotations
 
 import json
 import math
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from dataclasses import asdict
-from functools import cache, partial
+from functools import cache
+from operator import itemgetter
 from typing import Any, NamedTuple
 
 import jax
@@ -169,21 +170,21 @@ class _Launcher:
 
         # For each of a launch's addresses, its place among the buffers. The last one is 0.
         given = [*map(bool, (*request.layouts, *own.results, reserve, scratch))]
-        self._places = [sum(given[:at]) if each else -1 for at, each in enumerate(given)]
+        places = [sum(given[:at]) if each else -1 for at, each in enumerate(given)]
+        self._addresses_among = itemgetter(*places)
         self._drops_reserve = bool(own.reserve) and not reserve
 
-    def __call__(self, buffers: list[int], stream: int, frame: Any) -> None:
+    def launch(self, buffers: list[int], stream: int, frame: Any) -> None:
         buffers.append(0)
-        addresses = [buffers[place] for place in self._places]
-        if self._has_room:
-            return self._launch(addresses, stream)
-        with _ffi.allocated(frame, self._needed) as addresses[-1]:
-            return self._launch(addresses, stream)
-
-    def _launch(self, addresses: list[int], stream: int) -> None:
-        if self._drops_reserve:
-            addresses[-2] = addresses[-1] + aligned(self._executable.scratch_bytes)
-        self._executable.launch(tuple(addresses), stream)
+        addresses = self._addresses_among(buffers)
+        if self._has_room and not self._drops_reserve:
+            return self._executable.launch(addresses, stream)
+        *arrays, reserve, scratch = addresses
+        memory = nullcontext(scratch) if self._has_room else _ffi.allocated(frame, self._needed)
+        with memory as scratch:
+            if self._drops_reserve:
+                reserve = scratch + aligned(self._executable.scratch_bytes)
+            return self._executable.launch((*arrays, reserve, scratch), stream)
 
 
 def _request_of(fields: dict[str, Any]) -> Request:
@@ -199,13 +200,14 @@ def _request_of(fields: dict[str, Any]) -> Request:
 _launchers: dict[tuple[bytes, int], _Launcher] = {}  # by attribute and stream, which tells the GPU
 
 
-def _handle(
-    may_be_captured: bool, text: bytes, buffers: list[int], stream: int, frame: Any
-) -> None:
-    if (launcher := _launchers.get((text, stream))) is None:
-        launcher = _launchers.setdefault((text, stream), _Launcher(text, stream, may_be_captured))
-    launcher(buffers, stream, frame)
+def _register(target: str, *, may_be_captured: bool) -> None:
+    def handle(text: bytes, buffers: list[int], stream: int, frame: Any) -> None:
+        if (launcher := _launchers.get(key := (text, stream))) is None:
+            launcher = _launchers.setdefault(key, _Launcher(text, stream, may_be_captured))
+        launcher.launch(buffers, stream, frame)
+
+    _ffi.register(target, handle, may_be_captured=may_be_captured)
 
 
-_ffi.register(CAPTURED, partial(_handle, True), may_be_captured=True)
-_ffi.register(UNCAPTURED, partial(_handle, False), may_be_captured=False)
+_register(CAPTURED, may_be_captured=True)
+_register(UNCAPTURED, may_be_captured=False)

@@ -71,7 +71,8 @@ def register(name: str, handler: Handler, *, may_be_captured: bool, platform: st
             metadata.version = (ffi.sizeof("Version"), null, *_VERSION)
             metadata.traits = may_be_captured
             return null
-        request = new(stream_request, (request_size, null, frame.context))
+        request = new(stream_request)  # setting its fields is faster than passing them
+        request.size, request.context = request_size, frame.context
         if error := frame.api.get_stream(request):
             return error
         operands, results, text = frame.operands, frame.results, frame.attributes.items[0]

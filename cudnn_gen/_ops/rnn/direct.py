@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from functools import cache, partial
 from itertools import pairwise
+from typing import NamedTuple
 
 from cudnn_bindings import v9 as cudnn
 
@@ -23,7 +24,7 @@ _MAX_STEPS = 65535  # of one cuDNN call
 _STEP_MULTIPLE = 8  # keeps each part of a 16-bit array 16-byte aligned
 _MOST_PARTS = 8
 _ALLOWANCES = {False: 0.4, True: 0.09}  # of the standard algorithm's memory, by `saves_memory`
-_FORWARD_INPUTS, _BACKWARD_INPUTS, _DY = 3, 7, 4  # places in the records of arrays
+_INPUTS, _DY = {ForwardArrays: 3, BackwardArrays: 7}, 4  # places in the records of arrays
 _KEPT, _COPY = 10, 11  # slots after those
 
 
@@ -38,6 +39,14 @@ def can_run(s: Settings, algorithm: str, call: Call) -> bool:
         and (is_standard or s.bias is True)  # the persistent algorithms insist on both biases
         and trust.recurrent_dtype(s.dtype) is s.dtype
     )
+
+
+class _Staging(NamedTuple):
+    """The copies of the arrays that cuDNN cannot take as they are."""
+
+    offsets: dict[int, int]  # by an array's place, that of its copy in the scratch memory
+    before: Moves
+    after: Moves
 
 
 class Direct:
@@ -69,6 +78,7 @@ class Direct:
         self.reserve_bytes = self._states + between if call.training else 0
         self.workspace_bytes = aligned(max([each.sizes.workspace for each in recurrences]))
         self._own_bytes = self.workspace_bytes + between
+        self._stagings: dict[Hashable, _Staging] = {}  # by the pass and its awkward arrays
 
     def scratch_bytes(self, arrays: Arrays, replays: bool) -> int:
         keeps = isinstance(arrays, BackwardArrays) and arrays.keeps_reserve
@@ -76,7 +86,7 @@ class Direct:
         return self._own_bytes + staged + keeps * self.reserve_bytes
 
     def forward(self, context: Context, a: ForwardArrays) -> None:
-        (x, hx, cx, y, hy, cy), finish = self._staged(context, a, _FORWARD_INPUTS)
+        (x, hx, cx, y, hy, cy), finish = self._staged(context, a)
         spare = context.scratch + self.workspace_bytes
         between = self._between(a.reserve + self._states if self._is_training else spare)
         for (each, in_x, in_y, in_reserve), ((h, c), (next_h, next_c)) in zip(
@@ -88,15 +98,13 @@ class Direct:
         finish()
 
     def backward(self, context: Context, a: BackwardArrays) -> None:
-        (x, hx, cx, y, dy, dhy, dcy, dx, dhx, dcx), finish = self._staged(
-            context, a, _BACKWARD_INPUTS
-        )
+        (x, hx, cx, y, dy, dhy, dcy, dx, dhx, dcx), finish = self._staged(context, a)
         reserve = a.reserve
         if a.keeps_reserve:  # cuDNN overwrites it
             reserve = context.scratch + self.scratch_bytes(a, False) - self.reserve_bytes
             target, source = (Side(slot, self._settings.dtype) for slot in (_COPY, _KEPT))
             arrays = {_KEPT: Array(a.reserve), _COPY: Array(reserve)}
-            self._run(context, arrays, [flat(target, source, self.reserve_bytes)])
+            self._frame(context, arrays).run(Moves([flat(target, source, self.reserve_bytes)]))
         if a.dweights and not a.adds:
             size = weight_count(self._settings) * self._settings.dtype.size
             libcuda.memset(a.dweights, 0, size, context.stream)
@@ -136,32 +144,37 @@ class Direct:
                 found.append((place, aligned(steps * rows * features * size)))
         return found
 
-    def _staged(
-        self, context: Context, arrays: Arrays, inputs: int
-    ) -> tuple[list[int], Callable[[], None]]:
+    def _staged(self, context: Context, arrays: Arrays) -> tuple[list[int], Callable[[], None]]:
         """The addresses for cuDNN, and a function that brings the outputs back from there."""
-        shapes, dtype = self._shapes[type(arrays)], self._settings.dtype
-        given: dict[int, Array] = dict(enumerate(arrays[: len(shapes)]))  # type: ignore[arg-type]
-        addresses, offset = [each.address for each in given.values()], self._own_bytes
-        before, after = [], []
-        for place, size in self._awkward(arrays):
-            _, rows, features = shape = shapes[place]
+        given: dict[int, Array] = dict(enumerate(arrays[: len(self._shapes[type(arrays)])]))  # type: ignore[arg-type]
+        addresses = [each.address for each in given.values()]
+        if not (awkward := self._awkward(arrays)):
+            return addresses, lambda: None
+        if (staging := self._stagings.get(key := (type(arrays), *awkward))) is None:
+            staging = self._stagings[key] = self._staging(type(arrays), awkward)
+        for place, offset in staging.offsets.items():
+            addresses[place] = context.scratch + offset
+        frame = self._frame(context, given | {_COPY: Array(context.scratch)})
+        frame.run(staging.before)
+        return addresses, partial(frame.run, staging.after)
+
+    def _staging(self, kind: type[Arrays], awkward: list[tuple[int, int]]) -> _Staging:
+        dtype, offset = self._settings.dtype, self._own_bytes
+        offsets, before, after = {}, [], []
+        for place, size in awkward:
+            _, rows, features = shape = self._shapes[kind][place]
             strides = (rows * features * dtype.size, features * dtype.size)
             own = Side(place, dtype, Indexing.ARRAY)
             copy = Side(_COPY, dtype, Indexing.BUFFER, offset, *strides)
-            if place < inputs:
+            if place < _INPUTS[kind]:
                 before.append(Move(copy, own, shape))
             else:
                 after.append(Move(own, copy, shape))
-            addresses[place], offset = context.scratch + offset, offset + size
-        given[_COPY] = Array(context.scratch)
-        self._run(context, given, before)
-        return addresses, partial(self._run, context, given, after)
+            offsets[place], offset = offset, offset + size
+        return _Staging(offsets, Moves(before), Moves(after))
 
-    def _run(self, context: Context, arrays: dict[int, Array], moves: list[Move]) -> None:
-        if moves:
-            frame = Frame(kernels_for(self._device), context.stream, arrays, Rows(0, 0))
-            frame.run(Moves(moves))
+    def _frame(self, context: Context, arrays: dict[int, Array]) -> Frame:
+        return Frame(kernels_for(self._device), context.stream, arrays, Rows(0, 0))
 
 
 def _parts(
