@@ -43,6 +43,7 @@ _forward_ad = torch.autograd.forward_ad
 _dual = _forward_ad if hasattr(_forward_ad, "_current_level") else SimpleNamespace(_current_level=0)
 keeps_graph = getattr(torch._C._autograd, "_get_current_graph_task_keep_graph", lambda: True)
 _saving_hooks = getattr(torch._C._autograd, "_top_saved_tensors_default_hooks", None)
+is_cudnn_enabled = getattr(torch._C, "_get_cudnn_enabled", lambda: torch.backends.cudnn.enabled)
 _is_benchmarking = getattr(torch._C, "_get_cudnn_benchmark", lambda: torch.backends.cudnn.benchmark)
 _precision = getattr(torch._C, "_get_fp32_precision_getter", None)  # from PyTorch 2.9
 _allows_tf32 = getattr(torch._C, "_get_cudnn_allow_tf32", lambda: torch.backends.cudnn.allow_tf32)
@@ -55,7 +56,7 @@ _is_all_deterministic = getattr(
 _raw_stream = getattr(torch._C, "_cuda_getCurrentRawStream", None) or (
     lambda device: torch.cuda.current_stream(device).cuda_stream
 )
-_raw_device = getattr(torch._C, "_cuda_getDevice", torch.cuda.current_device)
+raw_device = getattr(torch._C, "_cuda_getDevice", torch.cuda.current_device)
 _is_capturing = getattr(torch._C, "_cuda_isCurrentStreamCapturing", None) or (
     torch.cuda.is_current_stream_capturing
 )
@@ -144,6 +145,10 @@ def is_transformed() -> bool:
         or (_has_function_modes() and _count_early_modes())
         or _dual._current_level >= 0
     )
+
+
+def has_tangent(tensor: Any) -> bool:
+    return bool(_dual._current_level >= 0 and _forward_ad.unpack_dual(tensor).tangent is not None)
 
 
 def keeps_our_operators() -> bool:
@@ -320,7 +325,7 @@ def _guards(tensors: Sequence[Any], device: int) -> list[Guard]:
     ]
     if any(each.requires_grad for each in tensors):
         guards.append(Guard(torch.is_grad_enabled, False))
-    return guards + [Guard(_raw_device, device)] * (torch.cuda.device_count() > 1)
+    return guards + [Guard(raw_device, device)] * (torch.cuda.device_count() > 1)
 
 
 def _allocator(layout: Layout) -> Callable[[], Any]:
@@ -328,7 +333,7 @@ def _allocator(layout: Layout) -> Callable[[], Any]:
 
 
 def _place() -> tuple[int, int] | None:
-    stream = _raw_stream(device := _raw_device())
+    stream = _raw_stream(device := raw_device())
     return None if stream and _is_capturing() else (device, stream)
 
 
@@ -433,7 +438,7 @@ class PyTorch(Framework, Runtime):
                 f"{name} needs a gradient, which this call would lose. Use cudnn_gen.torch, "
                 "call it under torch.no_grad(), or pass .detach()."
             )
-        if _dual._current_level >= 0 and _forward_ad.unpack_dual(array).tangent is not None:
+        if has_tangent(array):
             raise ValueError(f"{name} has a forward-mode tangent, which this call would lose")
         resolved = array.resolve_neg().resolve_conj()  # a copy, if a sign is only a flag
         address, current = _address(resolved), self.stream_of(array)

@@ -4,7 +4,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from functools import partial
+from functools import cache, partial
 from itertools import compress
 from typing import Any
 
@@ -28,13 +28,16 @@ def save(ctx: Any, operation: Operation, outcome: Sequence[Any], *others: Any) -
     """
     assert operation.gradient is not None
     inputs, results, reserve, trace = outcome
-    arrays = dict(zip(operation.arrays, inputs + results, strict=True), reserve=reserve)
-    names, shapes = operation.gradient.saves(trace[0]), {}
-    for name in operation.inputs:
-        if arrays[name] is not None:
-            shapes[name] = arrays[name].shape
+    names = operation.gradient.saves(trace[0])
+    shapes = {operation.inputs[at]: t.shape for at, t in enumerate(inputs) if t is not None}
     ctx.trace, ctx.call = trace, (operation, names, shapes)
-    ctx.save_for_backward(*map(arrays.__getitem__, names), *others)
+    arrays, slots = (*inputs, *results, reserve), _slots(operation)
+    ctx.save_for_backward(*[arrays[slots[name]] for name in names], *others)
+
+
+@cache
+def _slots(operation: Operation) -> dict[str, int]:
+    return {name: slot for slot, name in enumerate((*operation.arrays, "reserve"))}
 
 
 def _dispatched(
@@ -75,8 +78,9 @@ class _Differentiated(torch.autograd.Function):
             save(ctx, operation, (inputs, (result,), None, (parameters, "", options)))
             return result
         # The trace's own parameters lack the numbers that are bound at the launch.
-        save(ctx, operation, (*result[:3], (parameters, *result.trace[1:])))
-        differentiable = result.results[: operation.gradient.outputs]
+        given, results, reserve, (_, route, options) = result
+        save(ctx, operation, (given, results, reserve, (parameters, route, options)))
+        differentiable = results[: operation.gradient.outputs]
         return differentiable[0] if len(differentiable) == 1 else differentiable
 
     @staticmethod
@@ -84,6 +88,8 @@ class _Differentiated(torch.autograd.Function):
     @with_pytorchs_errors
     def backward(ctx: Any, *dys: Any) -> tuple[Any, ...]:
         needs, (operation, names, shapes) = ctx.needs_input_grad[1:], ctx.call
+        if _higher_order.is_usual(dys):
+            return None, *differentiate(ctx, needs, ctx.saved_tensors, dys)
         theirs = partial(_higher_order.twins_pass, operation, ctx.trace[0], names, shapes, needs)
         ours = partial(differentiate, ctx, needs)
         return None, *_higher_order.backward(ours, theirs, ctx.saved_tensors, dys)
@@ -92,11 +98,15 @@ class _Differentiated(torch.autograd.Function):
 def with_gradients(operation: Operation, parameters: Any, options: Options, *inputs: Any) -> Any:
     """Run any operation that has a gradient rule, and have autograd follow it."""
     tensors = list(inputs)
-    for slot in map(operation.inputs.index, operation.updated):
-        if getattr(tensors[slot], "requires_grad", False):  # running statistics are no part of y
+    for name in operation.updated:  # running statistics are no part of y
+        if getattr(tensors[slot := _slots(operation)[name]], "requires_grad", False):
             tensors[slot] = tensors[slot].detach()
     return _Differentiated.apply((operation, parameters, options), *tensors)
 
 
 def needs_gradient(*tensors: Any) -> bool:
-    return bool(torch.is_grad_enabled() and any(t is not None and t.requires_grad for t in tensors))
+    if torch.is_grad_enabled():
+        for each in tensors:  # `any` would add 1% to a small call
+            if each is not None and each.requires_grad:
+                return True
+    return False

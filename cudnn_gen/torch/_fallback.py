@@ -13,6 +13,7 @@ from cudnn_bindings import NotSupportedError
 from .._adapters.pytorch import PLAIN_TYPES, is_transformed, keeps_our_operators
 
 is_compiling = torch.compiler.is_dynamo_compiling
+_USUAL_TYPES = frozenset([*PLAIN_TYPES, type(None)])
 
 
 def can_launch(*tensors: Any) -> bool:
@@ -26,6 +27,11 @@ def can_launch(*tensors: Any) -> bool:
         elif each is not None:
             return not isinstance(each, (torch.Tensor, Proxy))
     return is_on_gpu and not is_transformed()
+
+
+def can_join(x: Any, others: list[Any]) -> bool:
+    """Whether x can launch with these too. It is quicker, but x alone must have passed."""
+    return _USUAL_TYPES.issuperset(map(type, others)) or can_launch(x, *others)
 
 
 def can_compile(*tensors: Any) -> bool:

@@ -7,15 +7,19 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import torch
-from torch.autograd import forward_ad
 
-from .._adapters.pytorch import PLAIN_TYPES, is_transformed
+from .._adapters.pytorch import PLAIN_TYPES, has_tangent
 from .._core.layout import Shape
 from .._core.operation import Operation
 from ._twins import ACTIVATION_GRADIENTS, TWINS
 
 Tensors = Sequence[Any]  # of which any may be None
 Pass = Callable[[Tensors, Tensors], Tensors]  # from the saved tensors and dys to the gradients
+
+
+def is_usual(dys: Tensors) -> bool:
+    """Whether `backward` would only call our pass, which a caller can do sooner by itself."""
+    return not torch.is_grad_enabled() and all(map(_is_readable, dys))
 
 
 def backward(ours: Pass, make_theirs: Callable[[], Pass], saved: Tensors, dys: Tensors) -> Tensors:
@@ -36,7 +40,7 @@ def _is_readable(dy: Any) -> bool:
         has_memory = dy.data_ptr() or not dy.numel()
     except RuntimeError:  # it is batched
         return False
-    return has_memory and not (is_transformed() and forward_ad.unpack_dual(dy).tangent is not None)
+    return has_memory and not has_tangent(dy)
 
 
 class _Gradients(torch.autograd.Function):

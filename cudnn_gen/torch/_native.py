@@ -21,6 +21,7 @@ from .._lowering import trust
 from .._ops.rnn import rule
 from .._ops.rnn.settings import Settings
 from .._ops.rnn.weights import parts, weight_count
+from ._autograd import needs_gradient
 from ._switches import autocast
 from ._twins import RNN_OPERATORS
 
@@ -85,9 +86,7 @@ class Native:
         weights: list[Any] = [*map(parameters.get, self._names)]
         states = () if hx is None else hx if self._has_c else (hx,)
         try:
-            training = torch.is_grad_enabled() and any(
-                each.requires_grad for each in (*weights, x, *states)
-            )
+            training = needs_gradient(*weights, x, *states)
             if (shape := self._shapes.get(key := (x.shape, training))) is None:
                 shape = self._shapes.add(key, self._state_shape(*key)).value
             if not shape or not self._lie_in_order(weights):

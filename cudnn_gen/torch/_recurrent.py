@@ -10,12 +10,14 @@ from torch.nn.utils.rnn import PackedSequence
 
 from .._adapters.imported import untraced
 from .._adapters.pytorch import (
+    is_cudnn_enabled,
     is_dynamo_watching,
     is_sharded,
     is_transformed,
     keeps_our_operators,
     may_draw_again,
     may_recompute,
+    raw_device,
 )
 from .._core.options import current_options
 from .._ops.rnn.infer import RNNParameters
@@ -23,7 +25,7 @@ from .._ops.rnn.lengths import Lengths
 from ._autograd import needs_gradient
 from ._drop_in import DropIn
 from ._errors import with_pytorchs_errors
-from ._fallback import can_compile, can_launch, is_compiling
+from ._fallback import can_compile, can_join, can_launch, is_compiling
 from ._native import dtype_for
 from ._rnn_operator import rnn_operator
 from ._runner import CELLS, Recurrence, Runner, Runners
@@ -112,7 +114,7 @@ class _Recurrent(DropIn, torch.nn.RNNBase):
     def _eager(self, input: Any, hx: Any) -> Any:
         is_packed = isinstance(input, PackedSequence)
         x = input.data if is_packed else input
-        if not (can_launch(x) and torch.backends.cudnn.enabled):
+        if not (can_launch(x) and is_cudnn_enabled()):
             return super().forward(input, hx)
         states = self._states(hx)
         if not is_packed and (dtype := dtype_for(x)):
@@ -123,7 +125,7 @@ class _Recurrent(DropIn, torch.nn.RNNBase):
         own = self._parameters  # five times faster than getattr, which a parametrization needs
         names = self._runner(torch.float32).names
         parameters = [own[name] if name in own else getattr(self, name) for name in names]
-        if x.is_complex() or not can_launch(x, *states, *parameters):
+        if x.is_complex() or not can_join(x, states + parameters):
             return super().forward(input, hx)
 
         lengths = None
@@ -132,7 +134,7 @@ class _Recurrent(DropIn, torch.nn.RNNBase):
             x, states = x.contiguous(), _reordered(states, input.sorted_indices)
         else:
             x, states = self._batched(x, states)
-        if x.get_device() == torch.cuda.current_device():
+        if x.get_device() == raw_device():
             y, *states = self._run(x, states, parameters, lengths)
         else:  # only calls on the current GPU take the shortcut
             with torch.cuda.device(x.device):

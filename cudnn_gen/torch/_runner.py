@@ -138,6 +138,8 @@ class Recurrence(torch.autograd.Function):
     @outside_compiler
     @with_pytorchs_errors
     def backward(ctx: Any, *dys: Any) -> tuple[Any, ...]:
+        if _higher_order.is_usual(dys):
+            return None, *_our_pass(ctx, ctx.saved_tensors, dys)
         theirs = partial(_twins_pass, ctx.trace.parameters, ctx.needs_input_grad[1:])
         return None, *_higher_order.backward(
             partial(_our_pass, ctx), theirs, ctx.saved_tensors, dys

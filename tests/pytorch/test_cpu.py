@@ -183,6 +183,9 @@ def test_each_private_api_has_a_public_fallback():
         torch.backends.cudnn.benchmark = torch.backends.cudnn.deterministic = True
         assert pytorch.switches("conv") == (torch.backends.cudnn.allow_tf32, True, True)
         assert pytorch.keeps_graph() and pytorch.is_dynamo_watching()
+        with torch.backends.cudnn.flags(enabled=False):
+            assert not pytorch.is_cudnn_enabled()
+        assert pytorch.is_cudnn_enabled()
         x = torch.ones(2, 2)
         pytorch.FRAMEWORK.note_write(x, None)
         assert x._version == 1 and pytorch._signature([x]) is None

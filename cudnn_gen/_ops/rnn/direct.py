@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Hashable
+from collections.abc import Callable
 from functools import cache, partial
 from itertools import pairwise
 from typing import NamedTuple
@@ -78,7 +78,7 @@ class Direct:
         self.reserve_bytes = self._states + between if call.training else 0
         self.workspace_bytes = aligned(max([each.sizes.workspace for each in recurrences]))
         self._own_bytes = self.workspace_bytes + between
-        self._stagings: dict[Hashable, _Staging] = {}  # by the pass and its awkward arrays
+        self._stagings: dict[object, _Staging] = {}  # by the pass and its awkward arrays
 
     def scratch_bytes(self, arrays: Arrays, replays: bool) -> int:
         keeps = isinstance(arrays, BackwardArrays) and arrays.keeps_reserve
