@@ -26,6 +26,7 @@ from .rows import Row, WrongResult, attempt
 os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")  # the first process has memory too
 _ROUNDS, _ROUND_SECONDS, _WARM_CALLS = 5, 0.01, 10
 _UNROLLED, _CHAINED = 8, 100
+_ALWAYS_CAPTURED = {"xla_gpu_graph_min_graph_size": 1}
 _FLAXS, _JAXS = ("Flax", "Flax, unrolled"), "jax.experimental.rnn"
 
 
@@ -199,7 +200,12 @@ def _host(function: Callable[[Any], Any], x: Any) -> Row:
     }
     _check(*(each(x) for each in programs.values()), 1e-2, "a command buffer")
     row = _times({name: partial(each, x) for name, each in programs.items()}, waits=False)
-    alone = {"a program of it alone": jax.jit(function), "of XLA's negation": jax.jit(jnp.negative)}
+    alone = {
+        "a program of it alone": jax.jit(function),
+        "as a command buffer": jax.jit(function, compiler_options=_ALWAYS_CAPTURED),
+        "of XLA's negation": jax.jit(jnp.negative),
+    }
+    _check(alone["as a command buffer"](x), function(x), 1e-2, "a program's one command buffer")
     whole = _times({name: partial(each, x) for name, each in alone.items()}, waits=False)
     return {name: time / _CHAINED for name, time in row.items()} | whole
 
