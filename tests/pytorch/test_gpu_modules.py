@@ -2,6 +2,7 @@
 
 import copy
 import io
+import itertools
 import runpy
 from pathlib import Path
 
@@ -216,3 +217,22 @@ def test_the_character_model_learns_as_pytorchs_does():
     ours, theirs = (example["train"](kind, 60)[0] for kind in (cgt.LSTM, torch.nn.LSTM))
     assert ours == pytest.approx(theirs, rel=0.02)
     assert ours < 3
+
+
+def test_one_shape_whose_strides_change_from_call_to_call():
+    """The calls share a plan, which copies other arrays for each of them."""
+    ours, theirs = pair()
+    values = [torch.randn(shape, dtype=torch.double) for shape in ((5, 3, 6), *[(2, 3, 6)] * 4)]
+    x = torch.randn(5, 3, 4, dtype=torch.double)
+
+    def step(module, x, dy, h, c, dh, dc):
+        leaves = [each.detach().requires_grad_() for each in (x, h, c)]
+        results = flat(module(leaves[0], tuple(leaves[1:])))
+        sources = [*leaves, *module.parameters()]
+        return [*results, *torch.autograd.grad(results, sources, (dy, dh, dc))]
+
+    expected = step(theirs, x, *values)
+    for choice in itertools.product((False, True), repeat=len(values)):
+        pairs = zip(values, choice, strict=True)
+        given = [t.cuda().mT.contiguous().mT if is_strided else t.cuda() for t, is_strided in pairs]
+        assert_same(step(ours, x.cuda(), *given), expected)
