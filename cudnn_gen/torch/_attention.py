@@ -16,7 +16,7 @@ from ._autograd import needs_gradient, with_gradients
 from ._errors import pytorchs_error
 from ._fallback import REFUSALS, are_plain, can_compile, can_launch, is_compiling
 from ._operators import Operator, composite
-from ._switches import autocast, drawn_seed, plain_options
+from ._switches import autocast, drawn_seed, plain_options, repeatable
 
 _INFERENCE, _TRAINING = (Operator(each, plain_options) for each in (ATTENTION, TRAIN))
 
@@ -79,7 +79,8 @@ def attention(
                 arrays = (q, k, v, bias, None, None, None)
                 return dispatch(ATTENTION, (scale, is_causal), arrays, None, plain_options())
             p, seed = AttentionParameters(scale, is_causal, None, dropout_p), _seed(q, dropout_p)
-            return with_gradients(TRAIN, p, plain_options(), *tensors, None, None, seed)
+            options = repeatable(plain_options()) if dropout_p else plain_options()
+            return with_gradients(TRAIN, p, options, *tensors, None, None, seed)
     except (*REFUSALS, TypeError):
         pass
     except MemoryError as error:

@@ -29,7 +29,7 @@ from ._fallback import (
     proxy_among,
 )
 from ._operators import Operator, composite
-from ._switches import autocast, torch_options
+from ._switches import autocast, repeatable, torch_options
 
 _CONV = Operator(CONV, partial(torch_options, "conv"))
 _ACTIVATION, _TRAIN, _INFER = (Operator(op, current_options) for op in (ACTIVATION, TRAIN, INFER))
@@ -195,8 +195,10 @@ def _eager_batch_norm(training: bool, p: NormParameters, *tensors: Any) -> Any:
             return proxy.tracer.create_proxy("call_function", batch_norm, arguments, named)
         return _twins.batch_norm(training, frozen(p, "batch_norm"), *tensors)
     try:
-        operation = TRAIN if training else INFER
-        return with_gradients(operation, p, current_options(), *_with_residual_cast(tensors))
+        operation, options = TRAIN if training else INFER, current_options()
+        if training and p.activation:  # only the fused route has a reserve
+            options = repeatable(options)
+        return with_gradients(operation, p, options, *_with_residual_cast(tensors))
     except (*REFUSALS, TypeError) as refusal:
         if isinstance(refusal, TypeError) and not torch.is_tensor(p.momentum):
             raise

@@ -19,6 +19,7 @@ from ._drop_in import DropIn
 from ._fallback import can_launch, is_compiling
 from ._functions import batch_norm
 from ._norms import group_norm, layer_norm, rms_norm
+from ._switches import repeatable
 
 _FEWEST = 2**25  # elements, in a layer's input and on average in those of its model
 # With channels first, each channel or each group of a sample is one block of threads.
@@ -106,7 +107,7 @@ class _RowNorm(_Norm):
     def _gains(self, x: Any) -> bool:
         if x.dtype is torch.float64:
             return False
-        if torch.backends.cudnn.benchmark or current_options().autotune:
+        if torch.backends.cudnn.benchmark or repeatable(current_options()).autotune:
             return True
         if _must_ignore_earlier_calls():
             return False

@@ -33,6 +33,20 @@ def _merged(ours: Options, tf32: bool, deterministic: bool, autotune: bool) -> O
     return changed(ours, tf32=tf32, deterministic=deterministic, autotune=autotune)
 
 
+def repeatable(options: Options) -> Options:
+    """For a call whose backward pass depends on the route that it took.
+
+    A checkpoint runs it again outside the block of `cudnn_gen.options`, so those must not choose.
+    """
+    chooses = options.autotune or options.workspace_limit is not None
+    return _by_rule(options) if chooses and pytorch.may_recompute() else options
+
+
+@memoized(64)
+def _by_rule(options: Options) -> Options:
+    return changed(options, autotune=False, workspace_limit=None)
+
+
 def autocast(*tensors: Any) -> tuple[Any, ...]:
     """The tensors in autocast's type, if that is on. It leaves all but narrower floats alone."""
     if not torch.is_autocast_enabled():

@@ -7,6 +7,7 @@ import pickle
 
 import pytest
 
+import cudnn_gen as cg
 from tests.pytorch.cases import DEVICES, assert_near, ct, torch
 
 nn, utils = torch.nn, torch.nn.utils
@@ -272,7 +273,8 @@ def test_a_row_norm_waits_until_its_shape_has_paid_for_compiling(monkeypatch):
     monkeypatch.setattr(layers, "_FEWEST", 64)
     monkeypatch.setattr(layers, "_ELEMENTS_BEFORE_COMPILING", 3 * 7 * 24)
     layer, x = ct.LayerNorm(24).cuda(), torch.randn(7, 24, device="cuda")
-    checkpointed = checkpoint(layer, x, use_reentrant=False)
+    with cg.options(autotune=True):  # which its recomputation does not see
+        checkpointed = checkpoint(layer, x, use_reentrant=False)
     assert [is_ours(layer(x)) for _ in range(4)] == [False, False, True, True]
     assert not any(is_ours(layer(x[:2])) for _ in range(20))
     checkpointed.sum().backward()

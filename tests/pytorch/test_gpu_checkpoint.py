@@ -50,6 +50,25 @@ def test_options_and_caches_may_change_between_the_passes(monkeypatch, x, option
     assert_gradients(lstm, run, x)
 
 
+@pytest.mark.parametrize("options", [{"autotune": True}, {"workspace_limit": 0}])
+@pytest.mark.parametrize("shape", [(64, 1, 1, 64), (32, 14, 14, 256), (2, 64, 64, 4)])
+def test_a_fused_batch_norm_keeps_its_route_outside_the_block_of_options(options, shape):
+    def ours(x):
+        return ct.batch_norm(x, None, None, training=True, activation="relu").square()
+
+    def theirs(x):
+        return torch.nn.functional.batch_norm(x, None, None, training=True).relu().square()
+
+    x, dy = torch.randn(2, *shape, device="cuda").half().movedim(-1, 2)
+    with cg.options(**options):
+        y = checkpoint(ours, x.requires_grad_(), use_reentrant=False)
+    wide = x.detach().double().requires_grad_()
+    (found,), (expected,) = (
+        torch.autograd.grad(*pair, dy) for pair in ((y, x), (theirs(wide), wide))
+    )
+    torch.testing.assert_close(found.double(), expected, atol=0.03, rtol=0.01)
+
+
 def test_an_offloaded_input_comes_back_with_another_alignment(x):
     lstm = ct.LSTM(3, 8, 2).cuda()
     with torch.autograd.graph.saved_tensors_hooks(torch.clone, lambda kept: kept):
