@@ -12,7 +12,7 @@ from typing import Any
 
 import torch
 
-from .._adapters.pytorch import is_deterministic, may_recompute
+from .._adapters.pytorch import is_cudnn_enabled, is_deterministic, may_recompute
 from .._core.cache import Cache
 from .._core.options import current_options
 from ._drop_in import DropIn
@@ -22,6 +22,8 @@ from ._norms import group_norm, layer_norm, rms_norm
 from ._switches import repeatable
 
 _FEWEST = 2**25  # elements, in a layer's input and on average in those of its model
+# A model with this many times that average hides our time on the host for smaller inputs too.
+_SPARE_WORK = 1.5
 # With channels first, each channel or each group of a sample is one block of threads.
 _FEWEST_CHANNELS, _FEWEST_GROUPS = 256, 1024
 # A shape's kernels take about 2 s to compile. That waits until PyTorch's have spent 1 s on it.
@@ -40,6 +42,7 @@ def count_together(model: torch.nn.Module) -> None:
 class _Norm(DropIn):
     _sizes: list[int]
     _place: int
+    _leeway = 1  # how many times smaller its input may be, in a model with work to spare
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
@@ -64,17 +67,19 @@ class _Norm(DropIn):
         if not is_compiling() and type(input) is torch.Tensor:
             # `torch.jit.trace` would make a tensor of `numel()`.
             self._sizes[self._place] = size = input.nbytes // input.itemsize
-            if size >= _FEWEST and self._is_busy_training(input) and self._gains(input):
+            is_large = size * self._leeway >= _FEWEST
+            if is_large and self._is_busy_training(input, size) and self._gains(input):
                 return self._run(input)
         return super().forward(input)
 
-    def _is_busy_training(self, x: Any) -> bool:
+    def _is_busy_training(self, x: Any, size: int) -> bool:
         """On a GPU that has enough work to hide our time on the host."""
-        if not (can_launch(x) and torch.is_grad_enabled() and torch.backends.cudnn.enabled):
-            return False
         if _must_ignore_earlier_calls():
-            return bool(x.numel() >= 2 * _FEWEST)  # which is enough work by itself
-        return sum(self._sizes) >= _FEWEST * len(self._sizes)
+            is_busy = size >= 2 * _FEWEST  # which is enough work by itself
+        else:
+            average = _FEWEST if size >= _FEWEST else _SPARE_WORK * _FEWEST
+            is_busy = sum(self._sizes) >= average * len(self._sizes)
+        return is_busy and can_launch(x) and torch.is_grad_enabled() and is_cudnn_enabled()
 
     def _gains(self, x: Any) -> bool:
         raise NotImplementedError
@@ -85,6 +90,8 @@ class _Norm(DropIn):
 
 class _BatchNorm(_Norm):
     """PyTorch leaves bfloat16 to a kernel of its own, and gives the other types to cuDNN too."""
+
+    _leeway = 4
 
     def _gains(self, x: Any) -> bool:
         if not (x.dtype is torch.bfloat16 and x.dim() > 3):

@@ -1,5 +1,6 @@
 """`cudnn_gen.jax` against JAX's own operations in float64 on the CPU."""
 
+import os
 import pickle
 import runpy
 from concurrent.futures import ThreadPoolExecutor
@@ -199,6 +200,8 @@ def test_float32_follows_jaxs_precision():
         assert 1e-5 < abs(conv(x, w) - exact).max() / abs(exact).max() < 1e-2
 
 
+# JAX would bring its own cuDNN first, and a process can hold only one.
+PRELUDE = "import cudnn_bindings; cudnn_bindings.load()\n" * ("CUDNN_GEN_LIBRARY" in os.environ)
 EXPORT = """
 import jax, pickle
 from tests.jax.cases import ALLOWED, CASES, arguments, with_gradients
@@ -215,7 +218,7 @@ pickle.dump(programs, open({path!r}, "wb"))
 @pytest.mark.parametrize("platforms", ["cuda,cpu", "cpu"])
 def test_another_process_exports_a_program(platforms, tmp_path):
     path = tmp_path / "programs"
-    run(EXPORT.format(path=str(path)), JAX_PLATFORMS=platforms, TF_CPP_MIN_LOG_LEVEL=3)
+    run(PRELUDE + EXPORT.format(path=str(path)), JAX_PLATFORMS=platforms, TF_CPP_MIN_LOG_LEVEL=3)
     for name, program in pickle.loads(path.read_bytes()).items():
         call, given = jax.jit(jax.export.deserialize(program).call), arguments(name, "float16")
         if (name, platforms) == ("LSTM, ragged", "cpu"):
@@ -242,7 +245,8 @@ def test_an_error_in_a_launch_reaches_the_caller(monkeypatch):
 
 def test_a_process_may_end_with_work_in_flight():
     run(
-        "import jax, cudnn_gen.jax as cj; layer = cj.RNN('lstm', 256, 256, 2, bidirectional=True); "
+        f"{PRELUDE}import jax, cudnn_gen.jax as cj; "
+        "layer = cj.RNN('lstm', 256, 256, 2, bidirectional=True); "
         "w, x, f = layer.init(jax.random.key(0)), jax.numpy.ones((200, 32, 256)), jax.jit(layer); "
         "[f(w, x) for _ in range(100)]",
         TF_CPP_MIN_LOG_LEVEL=3,

@@ -255,6 +255,7 @@ def test_a_norm_layer_gains_only_if_those_of_its_model_are_large(monkeypatch):
     assert [paths(7, checkpointed), paths(8, checkpointed)] == [[False, False], [True, False]]
     assert [paths(6), paths(6)] == [[True, False], [False, False]]  # the first saw an older size
     assert [paths(7), paths(16)] == [[True, False], [True, True]]
+    assert [paths(10), paths(9)] == [[True, True], [True, False]]  # with work to spare, and without
 
 
 def test_a_copy_of_a_model_counts_its_own_sizes():

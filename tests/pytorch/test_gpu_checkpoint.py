@@ -54,10 +54,10 @@ def test_options_and_caches_may_change_between_the_passes(monkeypatch, x, option
 @pytest.mark.parametrize("shape", [(64, 1, 1, 64), (32, 14, 14, 256), (2, 64, 64, 4)])
 def test_a_fused_batch_norm_keeps_its_route_outside_the_block_of_options(options, shape):
     def ours(x):
-        return ct.batch_norm(x, None, None, training=True, activation="relu").square()
+        return ct.batch_norm(x, None, None, training=True, residual=x, activation="relu").square()
 
     def theirs(x):
-        return torch.nn.functional.batch_norm(x, None, None, training=True).relu().square()
+        return (torch.nn.functional.batch_norm(x, None, None, training=True) + x).relu().square()
 
     x, dy = torch.randn(2, *shape, device="cuda").half().movedim(-1, 2)
     with cg.options(**options):
@@ -66,7 +66,7 @@ def test_a_fused_batch_norm_keeps_its_route_outside_the_block_of_options(options
     (found,), (expected,) = (
         torch.autograd.grad(*pair, dy) for pair in ((y, x), (theirs(wide), wide))
     )
-    torch.testing.assert_close(found.double(), expected, atol=0.03, rtol=0.01)
+    torch.testing.assert_close(found.double(), expected, atol=0.05, rtol=0.01)
 
 
 def test_an_offloaded_input_comes_back_with_another_alignment(x):

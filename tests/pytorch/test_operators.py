@@ -269,15 +269,22 @@ def test_reduce_overhead_that_captures_only_the_backward_pass():
     """A forward pass that changes an input is not captured. Each log entry moves its reserve."""
 
     def forward(x, state):
-        state.add_(1)
-        return ours(x)
+        y, (h, _) = ours(x)
+        state.copy_(h.detach())
+        return y
 
-    (ours, theirs), log = pair("LSTM", "cuda"), []
-    compiled, state = torch.compile(forward, mode="reduce-overhead"), torch.zeros(1, device="cuda")
-    for _ in range(10):
-        x = batch(96, 16)
-        assert_near(step(ours, x, lambda x: compiled(x, state)), step(theirs, x), 1e-4)
-        log += [torch.ones(2**18, device="cuda") for _ in range(8)]
+    ours, theirs, log = ct.LSTM(16, 64, 2).cuda(), torch.nn.LSTM(16, 64, 2).double(), []
+    theirs.load_state_dict(ours.state_dict())
+    x, state, dy = (torch.randn(a, 16, b, device="cuda") for a, b in ((96, 16), (2, 64), (96, 64)))
+    compiled = torch.compile(forward, mode="reduce-overhead")
+    for number in range(16):
+        torch.compiler.cudagraph_mark_step_begin()
+        compiled(x.normal_(), state).backward(dy)
+        theirs(x.cpu().double())[0].backward(dy.cpu().double())
+        assert_near(*([each.grad for each in m.parameters()] for m in (ours, theirs)), 5e-3)
+        ours.zero_grad(), theirs.zero_grad()
+        if number >= 4:
+            log += [torch.full((2**19,), 7.0, device="cuda") for _ in range(16)]
 
 
 @pytest.mark.parametrize(("steps", "is_ours"), [(2048, True), (4096, False)])
