@@ -52,6 +52,20 @@ def test_a_long_dot_product_does_not_drift():
     assert cg.matmul(x, x).item() == pytest.approx(2**25 / 100, 1e-4)
 
 
+@pytest.mark.parametrize("dtype", [torch.float16, torch.bfloat16])
+@pytest.mark.parametrize("channels", [1, 255, 257, 70_000])
+def test_narrow_parameters_of_batch_norm_round_as_pytorch_does(channels, dtype):
+    def step(*vectors):
+        scale, bias, mean, var = vectors
+        y, saved = cg.batch_norm_train(x, scale, bias, running_mean=mean, running_var=var)
+        return [each.to(dtype) for each in (y, *cg.batch_norm_backward(dy, saved)[:3], *vectors)]
+
+    x, dy = torch.randn(2, 8, channels, 3, device="cuda", dtype=dtype)
+    vectors = torch.rand(4, channels, device="cuda", dtype=dtype)
+    expected = step(*vectors.float())
+    torch.testing.assert_close(step(*vectors), expected, atol=0, rtol=0)
+
+
 def test_norms_of_nothing():
     x, scale = torch.ones(0, 4, device="cuda"), torch.ones(4, device="cuda")
     y, saved = cg.layer_norm_train(x, scale)

@@ -199,7 +199,8 @@ def test_pooling(case, ref, kind):
 
 
 class Normalization:
-    def __init__(self, case, ref):
+    def __init__(self, case, ref, is_narrow=False):
+        self.dtype = case.dtype if is_narrow else case.wide  # of the parameters
         self.ref = ref
         self.x = case.values(
             case.pick(6, 9), case.pick(1, 3, 4, 8), *case.ints(1, 4, case.pick(0, 1, 2, 2, 3))
@@ -212,9 +213,9 @@ class Normalization:
         self.shape = [self.x.shape[each] for each in kept]
         self.broadcast = [n if each in kept else 1 for each, n in enumerate(self.x.shape)]
         self.scale, self.bias, self.mean, var = (
-            case.values(*self.shape, dtype=case.wide) for _ in range(4)
+            case.values(*self.shape, dtype=self.dtype) for _ in range(4)
         )
-        self.var = rounded(var**2 + 0.5, case.wide)
+        self.var = rounded(var**2 + 0.5, self.dtype)
         self.residual = case.pick(None, case.values(*self.x.shape))
         self.activation = case.pick(None, "relu")
 
@@ -228,16 +229,16 @@ class Normalization:
         return y + bias.reshape(self.broadcast) + (0 if residual is None else residual)
 
 
-@pytest.mark.parametrize("round_", range(3))
+@pytest.mark.parametrize("round_", range(5))
 def test_batch_norm_training(case, ref, round_):
     for _ in range(round_ + 1):
-        n = Normalization(case, ref)
+        n = Normalization(case, ref, is_narrow=round_ > 2)
     before, gradients = ref.evaluate(n.normalized, n.x, n.scale, n.bias, n.residual)
-    mean, var = case.put(n.mean, case.wide), case.put(n.var, case.wide)
+    mean, var = case.put(n.mean, n.dtype), case.put(n.var, n.dtype)
     y, saved = cg.batch_norm_train(
         case.put(n.x),
-        case.put(n.scale, case.wide),
-        case.put(n.bias, case.wide),
+        case.put(n.scale, n.dtype),
+        case.put(n.bias, n.dtype),
         running_mean=mean,
         running_var=var,
         momentum=0.25,
@@ -261,7 +262,7 @@ def test_batch_norm_training(case, ref, round_):
     expected = gradients(dy * (before > 0) if n.activation else dy)
     out, factors = None, {}
     if case.framework.writable and case.pick(False, True):
-        dtypes = (case.dtype, case.wide, case.wide, case.dtype)
+        dtypes = (case.dtype, n.dtype, n.dtype, case.dtype)
         out = [
             None if e is None else case.put(np.ones(e.shape), d)
             for e, d in zip(expected, dtypes, strict=False)

@@ -158,6 +158,19 @@ def test_each_call_gets_its_own_momentum(gpu, cg, cp, x):
         assert all(map(launch.writes, (y, mean, var, saved.mean)))
 
 
+@pytest.mark.parametrize("can_compile", [True, False])
+def test_narrow_parameters_are_converted_together_unless_ptx_is_refused(gpu, cg, cp, can_compile):
+    if not can_compile:
+        gpu.driver_failure = {"cuModuleLoadData": "JIT_COMPILER_NOT_FOUND"}.get
+    x = cp.empty((2, 8, 6, 6), "float16")
+    scale, bias, mean, var = (cp.empty((8,), "float16") for _ in range(4))
+    y, saved = cg.batch_norm_train(x, scale, bias, running_mean=mean, running_var=var)
+    cg.batch_norm_backward(y, saved)
+    launched = [each.function for each in gpu.take()]
+    counts = (launched.count("convert"), launched.count("cudnnTransformTensor"))
+    assert counts == ((4, 0) if can_compile else (0, 9))
+
+
 def test_backward_gets_the_reserve_of_its_own_forward_call(gpu, cg, cp):
     x = cp.empty((2, 6, 6, 8), "float16")
     scale, bias = cp.empty((8,), "float32"), cp.empty((8,), "float32")

@@ -21,6 +21,7 @@ from ..activation import lowering as activation
 from ..activation.infer import Activation
 from . import kernels
 from .infer import NormProblem
+from .parameters import widened
 
 FUSED, PERSISTENT = "fused", "persistent"
 _RELU = Activation("relu")
@@ -152,10 +153,11 @@ def _lower_training(
         return b.fill(statistics, 0)
     view, blend = _Norm(problem, b, x, kernel), problem.blends[0]
     with view.exits:
-        mean, var = (
-            each and view.written_parameter(each, reads=True)
-            for each in (new_mean or running_mean, new_var or running_var)
+        updated = (new_mean or running_mean, new_var or running_var)
+        scale, bias, *wide = view.exits.enter_context(
+            widened(b, (scale, bias), updated, reads=True)
         )
+        mean, var = (each and view.written_parameter(each, reads=True) for each in wide)
         fused_residual = view.read(residual) if residual and kernel == FUSED else None
         x, y, norm = view.read(x), view.write(out, blend), view.settings(scale, bias)
         running = (problem.momentum, mean, var)
@@ -217,7 +219,10 @@ def _lower_training_backward(
             if kernel == FUSED
             else (None,) * 3
         )
-        dscale, dbias = (view.written_parameter(e, reads=parameter.beta) for e in (dscale, dbias))
+        given = (scale, bias if kernel == FUSED else None)
+        vectors = widened(b, given, (dscale, dbias), reads=parameter.beta)
+        scale, bias, *wide = view.exits.enter_context(vectors)
+        dscale, dbias = (view.written_parameter(e, reads=parameter.beta) for e in wide if e)
         kernels.backward(
             b,
             view.settings(scale, bias) if kernel == FUSED else _without_bias(view, scale),
