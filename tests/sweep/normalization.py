@@ -5,6 +5,8 @@ import torch
 import cudnn_gen as cg
 from tests.sweep.references import with_gradients
 
+_DY = 0.1  # its standard deviation
+
 
 class Normalization:
     def __init__(self, p):
@@ -48,14 +50,16 @@ class Normalization:
 
     def gradients(self, expected):
         """At times blended into `out`."""
-        p = self.p
+        p, usual_sum = self.p, _DY * (self.x.numel() / self.scale.numel()) ** 0.5
+        floors = (1, usual_sum, usual_sum)
         if p.chance(0.6):
-            return {"expected": expected}
+            return {"expected": expected, "floors": floors}
         dtypes = (p.dtype, *[self.dtype if self.has_scale else p.wide] * 2, p.dtype)
         old = [e if e is None else p.values(e.shape) for e in expected]
         factors = zip(((2, 1), (0.5, -1), (0.5, -1), (2, 1)), expected, old, strict=False)
         return {
             "expected": [e if e is None else a * e + b * o for (a, b), e, o in factors],
+            "floors": floors,
             "out": [p.operand(o, dtype, True) for o, dtype in zip(old, dtypes, strict=False)],
         } | {"alpha": 2, "beta": 1, "param_alpha": 0.5, "param_beta": -1}
 
@@ -67,7 +71,7 @@ def training(p):
     settings = {"residual": p.operand(n.residual), "activation": n.activation, **n.settings}
     if p.chance(0.5):
         # No gradient comes through where rounding could put the ReLU on either side.
-        dy = p.values(y.shape, 0.1) * (total.abs() > 0.1)
+        dy = p.values(y.shape, _DY) * (total.abs() > 0.1)
         settings["residual"] = settings["residual"] and settings["residual"].tensor
         saved = cg.batch_norm_train(*(each and each.tensor for each in inputs), **settings).saved
         more = n.gradients(gradients(dy * (total > 0) if n.activation else dy))
@@ -97,7 +101,7 @@ def inference(p):
     x, scale, bias = n.inputs()
     settings = {"mean": n.parameter(n.mean), "var": n.parameter(n.var), **n.settings}
     if p.chance(0.5):
-        dy = p.values(y.shape, 0.1)
+        dy = p.values(y.shape, _DY)
         settings |= n.gradients(gradients(dy))
         p.check(cg.batch_norm_infer_backward, p.operand(dy), x, scale, slack=2, **settings)
         return

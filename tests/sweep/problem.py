@@ -139,8 +139,12 @@ class Problem:
 
     # Running
 
-    def check(self, function, *args, expected, results=None, slack=1, **kwargs):
-        """Run it as a user would, and then on each engine. `results` lists what to compare."""
+    def check(self, function, *args, expected, results=None, slack=1, floors=(), **kwargs):
+        """Run it as a user would, and then on each engine. `results` lists what to compare.
+
+        `floors` are the least sizes that the first results count as. A long sum can cancel to
+        nearly 0, but its rounding is still that of its usual size.
+        """
         self.operation, self.call = function.__name__, _brief((args, kwargs))
         operands = [each for each in tree_leaves((args, kwargs)) if isinstance(each, Operand)]
         args, kwargs = tree_map(lambda a: getattr(a, "tensor", a), (args, kwargs))
@@ -152,7 +156,9 @@ class Problem:
         def judge(what, run, behind_work=False):
             self.stage = what
             found = results(self.run(run, operands, behind_work))
-            self.compare(what, [each for each in found if each is not None], expected, slack)
+            self.compare(
+                what, [each for each in found if each is not None], expected, slack, floors
+            )
             self.check_bounds(what, [each for each in operands if each.is_written])
 
         call = partial(function, *args, **kwargs)
@@ -189,14 +195,15 @@ class Problem:
             self.counts["refused"] += 1
             self._check_stream_order("after a refusal")
 
-    def compare(self, what, actual, expected, slack=1):
+    def compare(self, what, actual, expected, slack=1, floors=()):
         uses_tf32 = self.dtype is torch.float32 and self.options["tf32"]
         uses_tf32 &= self.operation.startswith(("conv", "RNN", "attention", "matmul", "fused"))
         tolerance = slack * TOLERANCE[torch.float16 if uses_tf32 else self.dtype]
         for place, (got, wanted) in enumerate(zip(actual, expected, strict=True)):
             assert got.shape == wanted.shape, f"{what}: {got.shape} is not {wanted.shape}"
             if wanted.numel():
-                bound = tolerance * wanted.norm(math.inf).clamp(min=1)
+                floor = max([1, *floors[place : place + 1]])
+                bound = tolerance * wanted.norm(math.inf).clamp(min=floor)
                 error = (got.to(wanted.dtype) - wanted).norm(math.inf)
                 self._errors.append((f"{what} [{place}]", error / bound))
 
