@@ -105,7 +105,7 @@ def _training(batch: int, dtype: torch.dtype, is_last: bool) -> Row:
         check(ours.state_dict()[name], theirs.state_dict()[name], 0.2, name)
 
     # A small batch waits for the host, whose time is noisy. A large one keeps the GPU's queue full.
-    count, rounds = (1, 31) if batch < 256 else (3, ROUNDS)
+    count, rounds = (1, 101) if batch < 256 else (3, ROUNDS)
 
     def steps(call: Call) -> Call:
         return lambda: [call() for _ in range(count)]

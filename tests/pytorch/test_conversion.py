@@ -258,6 +258,29 @@ def test_a_norm_layer_gains_only_if_those_of_its_model_are_large(monkeypatch):
     assert [paths(10), paths(9)] == [[True, True], [True, False]]  # with work to spare, and without
 
 
+@everywhere
+@pytest.mark.parametrize(
+    "change",
+    [
+        lambda layer: None,
+        lambda layer: setattr(layer, "momentum", None),
+        lambda layer: setattr(layer, "track_running_stats", False),
+        lambda layer: setattr(layer, "num_batches_tracked", None),
+        lambda layer: setattr(layer, "bias", None),
+        lambda layer: utils.parametrize.register_parametrization(layer, "weight", nn.Sigmoid()),
+        lambda layer: utils.parametrize.register_parametrization(layer, "running_var", nn.ReLU()),
+        nn.Module.eval,
+    ],
+)
+def test_a_small_batch_norm_gives_pytorchs_very_bits(change, device):
+    change(theirs := nn.BatchNorm2d(3, eps=0.1, momentum=0.3, device=device))
+    ours, x = ct.convert(copy.deepcopy(theirs)), torch.randn(4, 3, 2, 2, device=device)
+    found, expected = ([m(x), m(x + 1), m.state_dict()] for m in (ours, theirs))
+    torch.testing.assert_close(found, expected, atol=0, rtol=0)
+    with pytest.raises(ValueError, match="expected 4D input"):
+        ours(x[0])
+
+
 def test_a_copy_of_a_model_counts_its_own_sizes():
     model = ct.convert(nn.Sequential(nn.LayerNorm(4), nn.Linear(4, 2), nn.GroupNorm(1, 2)))
     other = copy.deepcopy(model)
