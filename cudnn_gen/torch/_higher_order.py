@@ -18,7 +18,7 @@ Pass = Callable[[Tensors, Tensors], Tensors]  # from the saved tensors and dys t
 
 
 def is_usual(dys: Tensors) -> bool:
-    """Whether `backward` would only call our pass, which a caller can do sooner by itself."""
+    """Whether our pass alone will do. Otherwise the caller needs `backward`."""
     return not torch.is_grad_enabled() and all(map(_is_readable, dys))
 
 
@@ -26,8 +26,6 @@ def backward(ours: Pass, make_theirs: Callable[[], Pass], saved: Tensors, dys: T
     """The first gradients are ours wherever they can be. Only their own gradients are not."""
     if not all(map(_is_readable, dys)):
         return make_theirs()(saved, dys)
-    if not torch.is_grad_enabled():
-        return ours(saved, dys)
     with torch.no_grad():
         gradients = ours(saved, dys)
     return _Gradients.apply(gradients, make_theirs(), len(saved), *saved, *dys)  # type: ignore[no-any-return]
