@@ -174,9 +174,22 @@ def test_states_can_be_updated_in_place_in_inference(torch):
         rnn.forward_train(x, state, out=(None, state))
 
 
-def test_what_tuning_depends_on(torch, monkeypatch):
-    timed, time = [], Tuner._timed
-    monkeypatch.setattr(Tuner, "_timed", lambda *args: timed.append(1) or time(*args))
+@pytest.fixture
+def timed(monkeypatch):
+    """The contenders that the tuner times. The standard one loses, however busy the GPU is."""
+    names, time = [], Tuner._timed
+
+    def biased(tuner, contender, best):
+        names.append(contender.name)
+        trial = time(tuner, contender, best)
+        trial.time *= 1000 if contender.name.startswith("standard") else 1
+        return trial
+
+    monkeypatch.setattr(Tuner, "_timed", biased)
+    return names
+
+
+def test_what_tuning_depends_on(torch, timed):
     cg.clear_caches()
     rnn, x = layer(torch, "lstm", 64, 64, algorithm="auto"), torch.randn(60, 9, 64, device="cuda")
 
@@ -214,17 +227,10 @@ def test_threads_share_a_layer(torch, algorithm):
     torch.testing.assert_close(threaded, [work(x) for x in inputs])
 
 
+@pytest.mark.usefixtures("timed")
 def test_no_wrong_algorithm_wins_the_tuning(torch, monkeypatch):
     """The persistent algorithms are given another cell, and are the fastest by far."""
     x = torch.randn(30, 4, 64, device="cuda")
-    timed = Tuner._timed
-
-    def biased(tuner, contender, best):
-        trial = timed(tuner, contender, best)
-        trial.time *= 1000 if contender.name.startswith("standard") else 1
-        return trial
-
-    monkeypatch.setattr(Tuner, "_timed", biased)
 
     def winner():
         cg.clear_caches(disk=True)
