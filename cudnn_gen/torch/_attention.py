@@ -9,16 +9,31 @@ from torch.nn import functional
 
 from .._adapters.pytorch import may_draw_again
 from .._core.layout import MAX_ELEMENTS
+from .._core.operation import Operation, Outcome
+from .._core.options import Options
 from .._ops.attention.infer import AttentionParameters
 from .._ops.attention.operations import ATTENTION, TRAIN
 from .._runtime.dispatch import dispatch
 from ._autograd import needs_gradient, with_gradients
 from ._errors import pytorchs_error
 from ._fallback import REFUSALS, are_plain, can_compile, can_launch, is_compiling
-from ._operators import Operator, composite
-from ._switches import autocast, drawn_seed, plain_options, repeatable
+from ._operators import Operator, composite, dispatched
+from ._switches import autocast, by_rule, drawn_seed, plain_options
 
-_INFERENCE, _TRAINING = (Operator(each, plain_options) for each in (ATTENTION, TRAIN))
+
+def _keeping_mask(options: Options, dropout: float) -> Options:
+    """Each route draws its own mask, and a recomputation runs outside `cudnn_gen.options`.
+
+    Nothing tells a call that a reentrant or a compiled checkpoint will repeat it.
+    """
+    return by_rule(options) if dropout else options
+
+
+def _launch(operation: Operation, p: Any, inputs: tuple[Any, ...], options: Options) -> Outcome:
+    return dispatched(operation, p, inputs, _keeping_mask(options, p.dropout))
+
+
+_INFERENCE, _TRAINING = (Operator(each, plain_options, _launch) for each in (ATTENTION, TRAIN))
 
 
 def attention(
@@ -79,7 +94,7 @@ def attention(
                 arrays = (q, k, v, bias, None, None, None)
                 return dispatch(ATTENTION, (scale, is_causal), arrays, None, plain_options())
             p, seed = AttentionParameters(scale, is_causal, None, dropout_p), _seed(q, dropout_p)
-            options = repeatable(plain_options()) if dropout_p else plain_options()
+            options = _keeping_mask(plain_options(), dropout_p)
             return with_gradients(TRAIN, p, options, *tensors, None, None, seed)
     except (*REFUSALS, TypeError):
         pass

@@ -70,7 +70,7 @@ def _define(name: str, tensors: Iterable[str], rest: str, real: Any, fake: Any) 
     return getattr(torch.ops.cudnn_gen, name).default
 
 
-def _dispatched(operation: Operation, p: Any, inputs: tuple[Any, ...], options: Options) -> Outcome:
+def dispatched(operation: Operation, p: Any, inputs: tuple[Any, ...], options: Options) -> Outcome:
     count = len(operation.outputs)
     found = dispatch(operation, p, inputs + (None,) * count, None, options, _CACHES)
     return found if count > 1 else Outcome(inputs, (found,), None, Trace(p, "", options))
@@ -112,7 +112,7 @@ class Operator:
     """Of one operation. It writes no input, and gives the new values of those as results."""
 
     def __init__(
-        self, operation: Operation, options: Callable[[], Options], launch: Launch = _dispatched
+        self, operation: Operation, options: Callable[[], Options], launch: Launch = dispatched
     ) -> None:
         self._operation, self._options, self._launch = operation, options, launch
         name = "_" + re.sub(r"\W", "_", operation.name.lower())

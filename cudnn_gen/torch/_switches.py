@@ -39,11 +39,11 @@ def repeatable(options: Options) -> Options:
     A checkpoint runs it again outside the block of `cudnn_gen.options`, so those must not choose.
     """
     chooses = options.autotune or options.workspace_limit is not None
-    return _by_rule(options) if chooses and pytorch.may_recompute() else options
+    return by_rule(options) if chooses and pytorch.may_recompute() else options
 
 
 @memoized(64)
-def _by_rule(options: Options) -> Options:
+def by_rule(options: Options) -> Options:
     return changed(options, autotune=False, workspace_limit=None)
 
 

@@ -1,6 +1,7 @@
 """A non-reentrant checkpoint fails unless its recomputation takes the forward call's path."""
 
 import copy
+from contextlib import nullcontext
 
 import pytest
 
@@ -67,6 +68,28 @@ def test_a_fused_batch_norm_keeps_its_route_outside_the_block_of_options(options
         torch.autograd.grad(*pair, dy) for pair in ((y, x), (theirs(wide), wide))
     )
     torch.testing.assert_close(found.double(), expected, atol=0.05, rtol=0.01)
+
+
+@pytest.mark.parametrize("how", ["reentrant", "not reentrant", "compiled", "compiled, offloaded"])
+@pytest.mark.parametrize("size", [20, 64])
+def test_attention_keeps_its_mask_outside_the_block_of_options(how, size):
+    """For a given mask y is linear in v, so that `(v * dv).sum()` is `(y * dy).sum()`."""
+
+    def attend(v):
+        return ct.attention(q, q, v, dropout_p=0.5)
+
+    def checkpointed(v):
+        return checkpoint(attend, v, use_reentrant=how == "reentrant")
+
+    q, v = torch.randn(2, 2, 2, 128, size, device="cuda").half()
+    call = attend if "offloaded" in how else checkpointed
+    call = torch.compile(call, backend="aot_eager", fullgraph=True) if "compiled" in how else call
+    saving = torch.autograd.graph.save_on_cpu() if "offloaded" in how else nullcontext()
+    with cg.options(workspace_limit=0), saving:
+        y = call(v.requires_grad_())
+    y.backward(y.detach())
+    expected = y.double().square().sum().item()
+    assert (v.grad.double() * v).sum().item() == pytest.approx(expected, rel=2e-3)
 
 
 def test_an_offloaded_input_comes_back_with_another_alignment(x):
