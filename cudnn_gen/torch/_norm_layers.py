@@ -8,12 +8,9 @@ layers are PyTorch's, which the compiler fuses with their neighbours.
 
 from __future__ import annotations
 
-from collections.abc import Callable
-from operator import itemgetter
 from typing import Any
 
 import torch
-from torch.nn import functional
 
 from .._adapters.pytorch import is_cudnn_enabled, is_deterministic, may_recompute
 from .._core.cache import Cache
@@ -32,7 +29,6 @@ _FEWEST_CHANNELS, _FEWEST_GROUPS = 256, 1024
 # A shape's kernels take about 2 s to compile. That waits until PyTorch's have spent 1 s on it.
 _ELEMENTS_BEFORE_COMPILING = 10**11
 _elements_seen: Cache[list[int]] = Cache(1024)
-_statistics_among = itemgetter("running_mean", "running_var", "num_batches_tracked")
 
 
 def count_together(model: torch.nn.Module) -> None:
@@ -68,17 +64,14 @@ class _Norm(DropIn):
         Raises:
             RuntimeError: As the `torch.nn` class does, which raises some as ValueError.
         """
-        if is_compiling() or type(input) is not torch.Tensor:
-            return super().forward(input)
-        # `torch.jit.trace` would make a tensor of `numel()`.
-        self._sizes[self._place] = size = input.nbytes // input.itemsize
-        is_large = size * self._leeway >= _FEWEST
-        if is_large and self._is_busy_training(input, size) and self._gains(input):
-            return self._run(input)
-        return self._run_pytorchs(input)
-
-    def _run_pytorchs(self, x: Any) -> Any:
-        return super().forward(x)
+        if not is_compiling() and type(input) is torch.Tensor:
+            # `torch.jit.trace` would make a tensor of `numel()`.
+            self._sizes[self._place] = size = input.nbytes // input.itemsize
+            is_large = size * self._leeway >= _FEWEST
+            is_busy = is_large and self._is_busy_training(input, size)
+            if is_busy and _is_pytorchs(super().forward) and self._gains(input):
+                return self._run(input)
+        return super().forward(input)
 
     def _is_busy_training(self, x: Any, size: int) -> bool:
         """On a GPU that has enough work to hide our time on the host."""
@@ -104,31 +97,20 @@ class _BatchNorm(_Norm):
     def _gains(self, x: Any) -> bool:
         if not (x.dtype is torch.bfloat16 and x.dim() > 3):
             return False
-        are_last = x.stride(1) == 1 and x.size(1) % 8 == 0
+        # For any other order, PyTorch's result has other strides than ours.
+        last = torch.channels_last if x.dim() == 4 else torch.channels_last_3d
+        are_last = x.is_contiguous(memory_format=last) and x.size(1) % 8 == 0
         are_first = x.is_contiguous() and x.size(1) >= _FEWEST_CHANNELS
         return bool((are_last or are_first) and self.training and self.momentum is not None)
 
     def _run(self, x: Any) -> Any:
-        return self._train(batch_norm, x)
-
-    def _run_pytorchs(self, x: Any) -> Any:
-        if self.training and self.momentum is not None:
-            return self._train(functional.batch_norm, x)
-        return super()._run_pytorchs(x)
-
-    def _train(self, normalize: Callable[..., Any], x: Any) -> Any:
         self._check_input_dim(x)
-        try:  # the look-ups of `forward` in `torch.nn` cost more than our checks have
-            weight, bias = self._parameters["weight"], self._parameters["bias"]
-            mean, var, count = _statistics_among(self._buffers)
-        except KeyError:  # as under a parametrization
-            weight, bias = self.weight, self.bias
-            mean, var, count = self.running_mean, self.running_var, self.num_batches_tracked
-        if not self.track_running_stats:
-            mean = var = None
-        elif count is not None:
-            count.add_(1)
-        return normalize(x, mean, var, weight, bias, True, self.momentum, self.eps)
+        mean = var = None
+        if self.track_running_stats:
+            mean, var = self.running_mean, self.running_var
+            if (count := self.num_batches_tracked) is not None:
+                count.add_(1)
+        return batch_norm(x, mean, var, self.weight, self.bias, True, self.momentum, self.eps)
 
 
 class _RowNorm(_Norm):
@@ -144,6 +126,11 @@ class _RowNorm(_Norm):
         if not torch.cuda.is_current_stream_capturing():  # which needs a warm-up
             seen[0] += x.numel()
         return seen[0] >= _ELEMENTS_BEFORE_COMPILING
+
+
+def _is_pytorchs(forward: Any) -> bool:
+    """A mixin or a patch may stand in its place, and compute something else."""
+    return getattr(forward, "__globals__", {}).get("__package__") == "torch.nn.modules"
 
 
 def _must_ignore_earlier_calls() -> bool:

@@ -4,6 +4,7 @@ import copy
 import inspect
 import io
 import pickle
+from itertools import permutations
 
 import pytest
 
@@ -279,6 +280,53 @@ def test_a_small_batch_norm_gives_pytorchs_very_bits(change, device):
     torch.testing.assert_close(found, expected, atol=0, rtol=0)
     with pytest.raises(ValueError, match="expected 4D input"):
         ours(x[0])
+
+
+@everywhere
+@pytest.mark.usefixtures("any_size")
+@pytest.mark.parametrize("how", ["property", "shadowed", "no statistics", "mixin", "patch"])
+def test_a_batch_norm_that_was_tampered_with(how, device, monkeypatch):
+    """Pyro puts its own look-up before the parameters, and LoRA tools patch `forward`."""
+
+    class Rectified(nn.BatchNorm2d):
+        def forward(self, x):
+            return forward(self, x).relu()
+
+    def tampered(layer):
+        if how == "property":
+            weight = property(lambda self: self._parameters["weight"] + 1)
+            layer.__class__ = type("Shifted", (type(layer),), {"weight": weight})
+        elif how == "shadowed":
+            vars(layer)["weight"] = layer.weight * 2
+        elif how == "no statistics":
+            layer.track_running_stats = False
+            del layer.running_mean, layer.running_var, layer.num_batches_tracked
+        elif how == "mixin":
+            is_converted = type(layer) is ct.BatchNorm2d
+            layer.__class__ = type("Both", (*[ct.BatchNorm2d] * is_converted, Rectified), {})
+        return layer
+
+    forward, theirs = nn.BatchNorm2d.forward, nn.BatchNorm2d(8, device=device)
+    if how == "patch":
+        monkeypatch.setattr(nn.BatchNorm2d, "forward", Rectified.forward)
+    ours = ct.convert(copy.deepcopy(theirs))
+    x = torch.randn(4, 3, 3, 8, device=device).bfloat16().movedim(-1, 1)
+    y = tampered(ours)(x)
+    assert is_ours(y) == (device == "cuda" and how not in ("mixin", "patch"))
+    torch.testing.assert_close(y, tampered(theirs)(x), atol=0.02, rtol=0.02)
+
+
+@pytest.mark.gpu
+@pytest.mark.usefixtures("any_size")
+@pytest.mark.parametrize("kind", [nn.BatchNorm2d, nn.BatchNorm3d])
+def test_a_batch_norm_gives_pytorchs_strides_for_every_order_of_the_axes(kind):
+    shape, theirs = (2, 8, 3, 4, 5)[: 4 + (kind is nn.BatchNorm3d)], kind(8).cuda()
+    ours, taken = ct.convert(copy.deepcopy(theirs)), 0
+    for order in permutations(range(len(shape))):
+        x = torch.empty_permuted(shape, order, device="cuda", dtype=torch.bfloat16).normal_()
+        taken += is_ours(y := ours(x))
+        torch.testing.assert_close(y, theirs(x), atol=0.02, rtol=0.02, check_stride=True)
+    assert taken == 2  # with the channels first, and last
 
 
 def test_a_copy_of_a_model_counts_its_own_sizes():
