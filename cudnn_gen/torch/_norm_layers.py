@@ -29,6 +29,7 @@ _FEWEST_CHANNELS, _FEWEST_GROUPS = 256, 1024
 # A shape's kernels take about 2 s to compile. That waits until PyTorch's have spent 1 s on it.
 _ELEMENTS_BEFORE_COMPILING = 10**11
 _elements_seen: Cache[list[int]] = Cache(1024)
+_warm: Cache[bool] = Cache(1024)  # the kinds of call that ran ours outside a capture
 
 
 def count_together(model: torch.nn.Module) -> None:
@@ -67,20 +68,31 @@ class _Norm(DropIn):
         if not is_compiling() and type(input) is torch.Tensor:
             # `torch.jit.trace` would make a tensor of `numel()`.
             self._sizes[self._place] = size = input.nbytes // input.itemsize
-            is_large = size * self._leeway >= _FEWEST
-            is_busy = is_large and self._is_busy_training(input, size)
-            if is_busy and _is_pytorchs(super().forward) and self._gains(input):
+            if (
+                size * self._leeway >= _FEWEST
+                and self._is_busy_training(input, size)
+                and _is_pytorchs(super().forward)
+                and self._gains(input)
+                and self._is_warm(input)
+            ):
                 return self._run(input)
         return super().forward(input)
 
     def _is_busy_training(self, x: Any, size: int) -> bool:
         """On a GPU that has enough work to hide our time on the host."""
-        if _must_ignore_earlier_calls():
-            is_busy = size >= 2 * _FEWEST  # which is enough work by itself
-        else:
-            average = _FEWEST if size >= _FEWEST else _SPARE_WORK * _FEWEST
-            is_busy = sum(self._sizes) >= average * len(self._sizes)
+        average = _FEWEST if size >= _FEWEST else _SPARE_WORK * _FEWEST
+        is_busy = sum(self._sizes) >= average * len(self._sizes)
+        is_enough_alone = size >= 2 * _FEWEST
+        if (is_busy or is_enough_alone) and _must_ignore_earlier_calls():
+            is_busy = is_enough_alone
         return is_busy and can_launch(x) and torch.is_grad_enabled() and is_cudnn_enabled()
+
+    def _is_warm(self, x: Any) -> bool:
+        """cuDNN cannot start in a CUDA graph capture, whose warm-up may have run PyTorch's code."""
+        key = (type(self).__name__, x.shape, x.dtype, x.get_device())
+        if not torch.cuda.is_current_stream_capturing():
+            _warm.add(key, True)
+        return bool(_warm.get(key))
 
     def _gains(self, x: Any) -> bool:
         raise NotImplementedError
@@ -123,8 +135,7 @@ class _RowNorm(_Norm):
             return False
         key = (type(self).__name__, x.shape, x.dtype)
         seen = _elements_seen.get(key) or _elements_seen.add(key, [0]).value
-        if not torch.cuda.is_current_stream_capturing():  # which needs a warm-up
-            seen[0] += x.numel()
+        seen[0] += x.numel()
         return seen[0] >= _ELEMENTS_BEFORE_COMPILING
 
 

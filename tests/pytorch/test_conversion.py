@@ -9,6 +9,7 @@ from itertools import permutations
 import pytest
 
 import cudnn_gen as cg
+from cudnn_gen._core.cache import Cache
 from tests.pytorch.cases import DEVICES, assert_near, ct, torch
 
 nn, utils = torch.nn, torch.nn.utils
@@ -327,6 +328,29 @@ def test_a_batch_norm_gives_pytorchs_strides_for_every_order_of_the_axes(kind):
         taken += is_ours(y := ours(x))
         torch.testing.assert_close(y, theirs(x), atol=0.02, rtol=0.02, check_stride=True)
     assert taken == 2  # with the channels first, and last
+
+
+@pytest.mark.gpu
+@pytest.mark.parametrize("warmups", [1, 2])
+def test_a_capture_runs_ours_only_after_a_warm_up_has(warmups, monkeypatch):
+    """In the first step, the first layer does not yet know how large the last one's input is."""
+    monkeypatch.setattr(layers, "_FEWEST", 2**10)
+    monkeypatch.setattr(layers, "_warm", Cache(8))
+    theirs = nn.ModuleList([nn.BatchNorm2d(8), nn.BatchNorm2d(8)]).cuda()
+    ours, graph = ct.convert(copy.deepcopy(theirs)), torch.cuda.CUDAGraph()
+    x = torch.randn(8, 4, 4, 8, device="cuda").bfloat16().movedim(-1, 1)
+
+    def step(model):
+        return model[0](x), model[1](x.float().repeat(4, 1, 1, 1))
+
+    for _ in range(warmups):
+        step(ours), step(theirs)
+    with torch.cuda.graph(graph, capture_error_mode="thread_local"):
+        found = step(ours)
+    assert is_ours(found[0]) == (warmups == 2)
+    x.normal_(1, 2)
+    graph.replay()
+    assert_near([*found, *ours.buffers()], [*step(theirs), *theirs.buffers()], 0.02)
 
 
 def test_a_copy_of_a_model_counts_its_own_sizes():

@@ -6,6 +6,7 @@ from contextlib import nullcontext
 import pytest
 
 import cudnn_gen as cg
+from cudnn_gen._ops.attention import flash
 
 torch = pytest.importorskip("torch")
 ct = pytest.importorskip("cudnn_gen.torch")
@@ -71,9 +72,12 @@ def test_a_fused_batch_norm_keeps_its_route_outside_the_block_of_options(options
 
 
 @pytest.mark.parametrize("how", ["reentrant", "not reentrant", "compiled", "compiled, offloaded"])
-@pytest.mark.parametrize("size", [20, 64])
-def test_attention_keeps_its_mask_outside_the_block_of_options(how, size):
+def test_attention_keeps_its_mask_outside_the_block_of_options(how, monkeypatch):
     """For a given mask y is linear in v, so that `(v * dv).sum()` is `(y * dy).sum()`."""
+
+    def with_workspace(problem, is_padded, b, *layouts):  # Hopper's engine asks for none
+        b.need_workspace(2**26)
+        lower(problem, is_padded, b, *layouts)
 
     def attend(v):
         return ct.attention(q, q, v, dropout_p=0.5)
@@ -81,11 +85,14 @@ def test_attention_keeps_its_mask_outside_the_block_of_options(how, size):
     def checkpointed(v):
         return checkpoint(attend, v, use_reentrant=how == "reentrant")
 
-    q, v = torch.randn(2, 2, 2, 128, size, device="cuda").half()
+    lower = flash.lower_forward
+    monkeypatch.setattr(flash, "lower_forward", with_workspace)
+    cg.clear_caches()
+    q, v = torch.randn(2, 2, 2, 128, 64, device="cuda").half()
     call = attend if "offloaded" in how else checkpointed
     call = torch.compile(call, backend="aot_eager", fullgraph=True) if "compiled" in how else call
     saving = torch.autograd.graph.save_on_cpu() if "offloaded" in how else nullcontext()
-    with cg.options(workspace_limit=0), saving:
+    with cg.options(workspace_limit=2**25), saving:
         y = call(v.requires_grad_())
     y.backward(y.detach())
     expected = y.double().square().sum().item()
